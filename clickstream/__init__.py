@@ -1,0 +1,1 @@
+"""Click logs as events: the readers, time, naming and sessions."""

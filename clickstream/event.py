@@ -1,0 +1,38 @@
+"""The event, and what a reader makes of a stretch of a log."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+NAME = pa.dictionary(pa.int32(), pa.string())
+
+# An absent user, item, category, value or id is null, never "". Only the `sessions` format has no user.
+EVENTS = pa.schema(
+    [
+        ("user", NAME),
+        ("time", pa.timestamp("us", "UTC")),
+        ("type", NAME),
+        ("item", NAME),
+        ("category", NAME),
+        ("value", pa.float64()),
+        ("id", pa.string()),
+        # Where the row starts in its file, from 1: the line of a text file, the row of a Parquet file.
+        ("line", pa.int64()),
+        # One row may make several events, numbered from 0: the items of a GA4 event, which are one
+        # step together, or the steps of a line in the `sessions` format.
+        ("part", pa.int32()),
+    ]
+)
+
+# A reason is one of a few fixed phrases, and never holds text from the row.
+DROPPED = pa.schema([("line", pa.int64()), ("reason", pa.string())])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows of a log. Each is in exactly one of the three tables."""
+
+    events: pa.Table
+    filtered: pa.Table
+    rejected: pa.Table
+    used_timezone: bool = False  # some time named no zone, so it depends on the `timezone` setting

@@ -1,0 +1,1 @@
+"""Feature modules and the host that runs them."""

@@ -1,0 +1,1 @@
+"""The mrjob jobs, their wire protocol and their runners."""

@@ -1,0 +1,1 @@
+"""User profiles: the record, its JSON form, rolling, covering and consistent hashing."""

@@ -1,0 +1,1 @@
+"""Who will convert: labels, selection, training, metrics and segments."""

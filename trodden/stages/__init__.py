@@ -1,0 +1,1 @@
+"""The stages of a night. Each finds what is stale and has a job rebuild it."""
