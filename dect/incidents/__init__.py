@@ -1,0 +1,1 @@
+"""Find what changed on the paths, and tell each cause once."""
