@@ -1,0 +1,113 @@
+"""The `[targeting]` table and the `[[campaign]]` tables."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1)]
+Days = Annotated[int, Meta(ge=1, le=366)]
+Text = Annotated[str, Meta(min_length=1)]
+Weighting = Literal["days", "sum", "log", "recency"]
+Selection = Literal["types", "existence", "mutual-information", "l1", "mutual-information+l1"]
+
+
+class Action(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The events of one type, optionally only those with an item or in a category."""
+
+    type: Text
+    item: Text | None = None
+    category: Text | None = None
+
+    def __post_init__(self) -> None:
+        if self.item is not None and self.category is not None:
+            raise ValueError("give `item` or `category`, not both")
+        if self.category is not None and not self.category.replace("/", "").strip():
+            raise ValueError("`category` names no level")
+
+    def __str__(self) -> str:
+        if self.category is not None:
+            return f"{self.type} in {self.category!r}"
+        return self.type if self.item is None else f"{self.type} of {self.item!r}"
+
+
+class Exclusion(Action, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """An action that bars a user for `days` days; by default, for as long as the history."""
+
+    days: Days | None = None
+
+
+class Campaign(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Whom to look for, and how many of them."""
+
+    name: str
+    conversion: Action | None = None
+    exposure: Action | None = None
+    exclude: Exclusion | None = None
+    seeds: Text | None = None
+    segment: int | str = "5%"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w .&+()-]*", self.name) or len(self.name.encode()) > 200:
+            raise ValueError(
+                f"`name` {self.name!r} names the segment's file: use at most 200 bytes of letters, digits, "
+                "spaces and _.&+()-, starting with a letter or digit"
+            )
+        if self.conversion is None and self.seeds is None:
+            raise ValueError(f"campaign {self.name!r} needs a `conversion`, `seeds` or both")
+        if self.conversion is None and self.exposure is not None:
+            raise ValueError("`exposure` needs a `conversion`")
+        if not _is_size(self.segment):
+            raise ValueError(f'`segment` is a share such as "5%" or a number of users, not {self.segment!r}')
+
+    def segment_size(self, users: int) -> int:
+        """How many of `users` ranked users are in the segment. A share is rounded up."""
+        if isinstance(self.segment, int):
+            return min(self.segment, users)
+        return math.ceil(Fraction(self.segment[:-1]) * users / 100)
+
+
+def _is_size(segment: int | str) -> bool:
+    if isinstance(segment, int):
+        return segment >= 1
+    return bool(re.fullmatch(r"[0-9]+(\.[0-9]+)?%", segment)) and 0 < float(segment[:-1]) <= 100
+
+
+def check_campaign_names(campaigns: Iterable[Campaign]) -> None:
+    """Refuse names that would share a file, also where the file system ignores case."""
+    for name, count in Counter(campaign.name.casefold() for campaign in campaigns).items():
+        if count > 1:
+            raise ValueError(f"{count} campaigns have the `name` {name!r}")
+
+
+class PaperSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """`[targeting.paper]`: the choices within the paper's recipe. The defaults are its baseline."""
+
+    weighting: Weighting = "days"
+    decay: Annotated[float, Meta(ge=0.5, le=4)] = 1.25
+    selection: Selection = "existence"
+    # Patterns of the feature types that are never used, whatever the selection.
+    drop_types: tuple[str, ...] = ()
+    min_negatives: Annotated[int, Meta(ge=0)] = 100
+    min_positives: Annotated[int, Meta(ge=0)] = 1
+    top_features: Count = 10_000
+    cost: Annotated[float, Meta(gt=0, le=1000)] = 0.01
+
+
+class TargetingSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """How examples are drawn and models are trained, for all campaigns."""
+
+    history: Days = 28
+    horizon: Days = 7
+    recipe: Literal["default", "paper"] = "default"
+    target_days: Annotated[int, Meta(ge=1, le=64)] = 16
+    target_spacing: Days = 3
+    max_negatives: Annotated[int, Meta(ge=100, le=200_000)] = 200_000
+    max_positives: Annotated[int, Meta(ge=100, le=200_000)] = 10_000
+    # With fewer converters than this a campaign learns from its seeds, or is marked as uncertain.
+    min_conversions: Count = 30
+    paper: PaperSettings = PaperSettings()
