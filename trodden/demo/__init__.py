@@ -1,0 +1,1 @@
+"""A simulated outdoor shop, with faults and habits planted for Trodden to find."""

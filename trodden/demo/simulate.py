@@ -1,0 +1,167 @@
+"""Visitors walking through the shop, all at once, one step at a time.
+
+Four things are planted:
+- on one afternoon the address form fails for guests, who come straight from the cart;
+- from one day on, a banner on the home page sends more people to the deals;
+- on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
+- people research for a week or two before they buy, mostly in one department.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trodden.demo.shop import DEPARTMENTS, OUTSIDE, PAGE, PAGES, PRODUCTS, PRODUCTS_EACH, link_weights
+
+START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
+DAYS = 42
+SESSIONS = 100_000
+BROKEN_CHECKOUT = (START + timedelta(days=38, hours=13), START + timedelta(days=38, hours=21))
+BANNER = START + timedelta(days=30)
+
+_HOUR = 3600
+_DAY = 24 * _HOUR
+_SESSIONS_PER_USER = 5
+_KEEN_DAYS = 16
+_AD_CLICK_RATE = 0.03
+_GIFT_AD_CLICK_RATE = 0.25
+_FATIGUE = 0.6  # what is left of the click rate after each view
+
+Numbers = NDArray[np.int64]
+
+
+@dataclass
+class _Visits:
+    """The sessions still under way."""
+
+    user: Numbers
+    interest: Numbers
+    keen: Numbers
+    second: Numbers  # since START
+    before: Numbers
+    page: Numbers
+    product: Numbers  # the last one looked at
+    ads_seen: Numbers
+
+    def where(self, mask: NDArray[np.bool_]) -> "_Visits":
+        return _Visits(*(getattr(self, field.name)[mask] for field in fields(self)))
+
+
+def simulate(sessions: int = SESSIONS, days: int = DAYS, seed: int = 1) -> pa.Table:
+    """The shop's events from START on, in time order: four or five for each session."""
+    rng = np.random.default_rng(seed)
+    links = np.array([[link_weights(i, keen) for keen in (False, True)] for i in range(len(DEPARTMENTS))])
+    visits = _arrivals(rng, sessions, days)
+    events: list[pa.Table] = []
+    while len(visits.user):
+        visits.before, visits.page = visits.page, _next_pages(rng, visits, links)
+        visits = visits.where(visits.page != OUTSIDE)
+        visits.second += 10 + rng.exponential(45, len(visits.user)).astype(np.int64)
+        visits.product = np.where(visits.page < len(PRODUCTS), visits.page, visits.product)
+        events.extend(_events_on_page(rng, visits))
+        visits.ads_seen += visits.page == PAGE["/deals"]
+    log = pa.concat_tables(events).sort_by("time")
+    return log.slice(0, np.searchsorted(log["time"].to_numpy(), _instants(np.array(days * _DAY))))
+
+
+def _arrivals(rng: np.random.Generator, sessions: int, days: int) -> _Visits:
+    users = max(1, sessions // _SESSIONS_PER_USER)
+    interest = rng.choice(len(DEPARTMENTS), users, p=[0.36, 0.3, 0.2, 0.14])
+    habit = rng.gamma(1.5, size=users)
+    # Most spells of shopping fall outside the simulated days.
+    keen_from = rng.integers(-2 * days - _KEEN_DAYS, 3 * days, users)
+    weekdays = np.resize([1.0, 1.0, 1.0, 1.05, 0.95, 1.2, 1.3], days)
+    day = np.sort(rng.choice(days, sessions, p=_shares(weekdays)))
+    user, keen = np.zeros((2, sessions), np.int64)
+    for today in range(days):
+        is_keen = (keen_from <= today) & (today < keen_from + _KEEN_DAYS)
+        arriving = np.flatnonzero(day == today)
+        user[arriving] = rng.choice(users, len(arriving), p=_shares(habit * np.where(is_keen, 7, 1)))
+        keen[arriving] = is_keen[user[arriving]]
+    hour = rng.choice(24, sessions, p=_shares(1.4 + np.cos((np.arange(24) - 17) * np.pi / 12)))
+    return _Visits(
+        user=user,
+        interest=interest[user],
+        keen=keen,
+        second=day * _DAY + hour * _HOUR + rng.integers(0, _HOUR, sessions),
+        before=np.full(sessions, OUTSIDE),
+        page=np.full(sessions, OUTSIDE),
+        product=interest[user] * PRODUCTS_EACH,
+        ads_seen=np.zeros(sessions, np.int64),
+    )
+
+
+def _next_pages(rng: np.random.Generator, visits: _Visits, links: NDArray[np.float64]) -> Numbers:
+    weights = links[visits.interest, visits.keen, visits.page]
+    broke, mended, banner = ((time - START).total_seconds() for time in (*BROKEN_CHECKOUT, BANNER))
+    guest = (visits.before == PAGE["/cart"]) & (visits.page == PAGE["/address"])
+    stuck = guest & (broke <= visits.second) & (visits.second < mended)
+    weights[stuck, OUTSIDE] += 0.85 * weights[stuck, PAGE["/pay"]]
+    weights[stuck, PAGE["/pay"]] *= 0.15
+    weights[(visits.page == PAGE["/"]) & (visits.second >= banner), PAGE["/deals"]] *= 2
+    edges = weights.cumsum(axis=1)
+    chosen: Numbers = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
+    return chosen
+
+
+def _events_on_page(rng: np.random.Generator, visits: _Visits) -> Iterator[pa.Table]:
+    categories = [product.category for product in PRODUCTS]
+    page_categories = pa.array(categories + [None] * (len(PAGES) - len(PRODUCTS)))
+    yield _events(visits, "page", 0, pa.array(PAGES).take(visits.page), page_categories.take(visits.page))
+
+    searching = visits.where(visits.page == PAGE["/search"])
+    wanted = searching.interest * PRODUCTS_EACH + rng.integers(0, PRODUCTS_EACH, len(searching.user))
+    queries = pa.array([product.query for product in PRODUCTS]).take(wanted)
+    yield _events(searching, "search", 1, queries)
+    clicked = rng.random(len(queries)) < np.where(searching.keen, 0.6, 0.35)
+    yield _events(searching.where(clicked), "search_click", 5, queries.filter(clicked))
+
+    shown = visits.where(visits.page == PAGE["/deals"])
+    ads = pa.array([f"{department}-sale" for department in DEPARTMENTS]).take(shown.interest)
+    yield _events(shown, "ad_view", 1, ads)
+    rate = np.where(shown.before == PAGE["/gift-ideas"], _GIFT_AD_CLICK_RATE, _AD_CLICK_RATE)
+    clicked = rng.random(len(ads)) < rate * _FATIGUE**shown.ads_seen
+    yield _events(shown.where(clicked), "ad_click", 6, ads.filter(clicked))
+
+    buying = visits.where(visits.page == PAGE["/thanks"])
+    bought = pa.table(
+        {
+            "name": [product.name for product in PRODUCTS],
+            "category": categories,
+            "price": [product.price for product in PRODUCTS],
+        }
+    ).take(buying.product)
+    yield _events(buying, "purchase", 1, *bought.columns)
+
+
+def _events(
+    visits: _Visits,
+    kind: str,
+    delay: int,
+    item: pa.Array,
+    category: pa.Array | None = None,
+    value: pa.Array | None = None,
+) -> pa.Table:
+    size = len(visits.user)
+    return pa.table(
+        {
+            "user": pa.array(np.char.add("u", (100_000 + visits.user).astype(str)), pa.string()),
+            "time": pa.array(_instants(visits.second + delay), pa.timestamp("s", "UTC")),
+            "type": pa.repeat(kind, size),
+            "item": item,
+            "category": pa.nulls(size, pa.string()) if category is None else category,
+            "value": pa.nulls(size, pa.float64()) if value is None else value,
+        }
+    )
+
+
+def _instants(seconds: Numbers) -> NDArray[np.datetime64]:
+    return (int(START.timestamp()) + seconds).astype("datetime64[s]")
+
+
+def _shares(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    return weights / float(weights.sum())
