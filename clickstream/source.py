@@ -1,0 +1,118 @@
+"""The settings of one kind of log: a `[[source]]` table."""
+
+import re
+from datetime import date
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta, Struct, field
+
+Format = Literal["csv", "jsonl", "parquet", "sessions", "ga4", "access-log", "w3c", "snowplow"]
+DateOrder = Literal["day-first", "month-first"]
+DecimalMark = Literal[".", ","]
+
+# None leaves the choice to the format, and "" says that the log has no such column.
+# Of several names the first with a value counts, but those of `time` are joined: ["date", "time"].
+Column = str | tuple[str, ...] | None
+
+NUMERIC_TIME_FORMATS = ("excel", "nanoseconds")
+
+
+class Columns(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Where each part of an event is found in a row."""
+
+    user: Column = None
+    time: Column = None
+    item: Column = None
+    type: Column = None
+    category: Column = None
+    value: Column = None
+    id: Column = None
+    # What a server logs about a request. These decide what is a page view, and are never stored.
+    address: Column = None
+    agent: Column = None
+    method: Column = None
+    status: Column = None
+    host: Column = None
+
+
+class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Which files hold a kind of log, and how to read them."""
+
+    files: Annotated[tuple[str, ...], Meta(min_length=1)]
+    format: Format = "csv"
+    columns: Columns = field(default_factory=Columns)
+    type: Annotated[str, Meta(min_length=1)] = "page"
+    rename_types: dict[str, Annotated[str, Meta(min_length=1)]] = field(default_factory=dict)
+
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    header: tuple[str, ...] = ()
+    decimal: DecimalMark | None = None
+
+    time_format: str | None = None
+    date_order: DateOrder | None = None
+    year: Annotated[int, Meta(ge=1900, le=9999)] | None = None
+    timezone: str | None = None
+    earliest: date = date(1990, 1, 1)
+    max_hours_ahead: Annotated[float, Meta(ge=0, le=1e7)] = 24
+
+    salt: str = ""
+    keep_methods: tuple[str, ...] = ("GET",)
+    keep_statuses: tuple[int | str, ...] = ("2xx", 304)
+    drop_assets: bool = True
+    drop_robots: bool = True
+
+    overwritten: Literal["auto", "replace", "add"] = "auto"
+    max_rejected_share: Annotated[float, Meta(ge=0, le=1)] = 0.05
+    min_rejected_rows: Annotated[int, Meta(ge=1)] = 20
+    max_expansion: Annotated[int, Meta(ge=1)] = 200
+
+    def __post_init__(self) -> None:
+        self._check_spelling()
+        self._check_time()
+        for status in self.keep_statuses:
+            if not re.fullmatch(r"[1-5](\d\d|xx)", str(status)):
+                raise ValueError(f'`keep_statuses` takes codes such as 304 or "2xx", not {status!r}')
+        if self.columns.time in ("", ()):
+            raise ValueError("`columns.time` must name a column")
+        if self.columns.user in ("", ()) and not self.hashes_users:
+            raise ValueError("`columns.user` must name a column, unless `columns.address` does")
+
+    def _check_spelling(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise ValueError(f"`encoding` {self.encoding!r} is not a known text encoding") from None
+        if self.delimiter is not None and not re.fullmatch(r"[\x01-\t !#-/:-@|~^]", self.delimiter):
+            raise ValueError(f'`delimiter` must be one character such as ";", not {self.delimiter!r}')
+
+    def _check_time(self) -> None:
+        if self.time_format is not None and self.time_format not in NUMERIC_TIME_FORMATS:
+            _check_directives(self.time_format)
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (KeyError, ValueError, OSError):
+                raise ValueError(f"`timezone` {self.timezone!r} is not a zone like Europe/Paris") from None
+
+    @property
+    def is_server_log(self) -> bool:
+        """Whether rows are requests, of which only some are page views."""
+        return self.format in ("access-log", "w3c") or bool(self.columns.method or self.columns.status)
+
+    @property
+    def hashes_users(self) -> bool:
+        """Whether the user is made from the address and the agent."""
+        has_address = self.format in ("access-log", "w3c") or bool(self.columns.address)
+        return has_address and not self.columns.user
+
+
+def _check_directives(time_format: str) -> None:
+    directives = [letter for letter in re.findall("%(.?)", time_format) if letter != "%"]
+    known = set("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
+    if not directives or not known.issuperset(directives) or len(set(directives)) < len(directives):
+        raise ValueError(
+            f'`time_format` must be a strptime pattern such as "%d/%m/%Y %H:%M", "excel" or "nanoseconds", '
+            f"not {time_format!r}"
+        )
