@@ -1,0 +1,183 @@
+"""Whole-array operations on blocks of rows, in which names stand as small integers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+
+ABSENT = -1  # the code of a null
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The column as one array, with one dictionary if it has any."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def encode(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.StringArray]:
+    """A code for each value, and the distinct names that the codes point to."""
+    array = whole(column)
+    if not pa.types.is_dictionary(array.type):
+        array = array.dictionary_encode()
+    return array.indices.fill_null(ABSENT).to_numpy(), array.dictionary
+
+
+def decode(codes: Ints, names: pa.StringArray) -> pa.DictionaryArray:
+    """The inverse of `encode`. Unused names are left out, so that none outlives its rows."""
+    used = np.zeros(len(names) + 1, np.bool_)
+    used[codes] = True
+    absent = codes == ABSENT if used[ABSENT] else None
+    indices = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+    return pa.DictionaryArray.from_arrays(
+        pa.array(indices, mask=absent), names.filter(pa.array(used[:-1])), safe=False
+    )
+
+
+def compact(table: pa.Table) -> pa.Table:
+    """The table without the dictionary entries that none of its rows use."""
+    columns = [
+        decode(*encode(column)) if pa.types.is_dictionary(column.type) else column for column in table.columns
+    ]
+    return pa.Table.from_arrays(columns, schema=table.schema)
+
+
+def unify(name_lists: Sequence[pa.StringArray]) -> tuple[list[Ints], pa.StringArray]:
+    """One list of distinct names, and for each given list where its names went."""
+    codes, names = encode(pa.concat_arrays(name_lists))
+    return np.split(codes, np.cumsum([len(each) for each in name_lists[:-1]], dtype=np.int64)), names
+
+
+def alphabetical(column: pa.Array | pa.ChunkedArray) -> Ints:
+    """Codes that sort as the values do, nulls first."""
+    codes, names = encode(column)
+    ranks = np.append(pc.rank(names).to_numpy().astype(np.int64), 0)
+    return ranks[codes]
+
+
+def hash_names(names: pa.StringArray) -> Hashes:
+    """Hashes that are the same on every machine. They place a name, and never stand in for it."""
+    return np.fromiter(map(xxh3_64_intdigest, names.cast(pa.binary()).to_pylist()), np.uint64, len(names))
+
+
+def mix(hashes: Hashes) -> Hashes:
+    """Spread every input bit over the whole word, with SplitMix64's constants. Zero stays zero."""
+    hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes = (hashes ^ (hashes >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return hashes ^ (hashes >> np.uint64(31))
+
+
+def sort_order(*columns: Ints) -> Ints:
+    """The stable order of rows by these columns, the first most significant.
+
+    It equals `np.lexsort` and is several times as fast: as many columns as fit are packed into one
+    word above the row number, and numpy sorts plain words with vector instructions.
+
+    >>> sort_order(np.array([1, 0, 1]), np.array([5, 9, 2])).tolist()
+    [1, 2, 0]
+    """
+    rows = len(columns[0])
+    if rows == 0:
+        return np.arange(0)
+    row_bits = (rows - 1).bit_length()
+    lows = [int(column.min()) for column in columns]
+    widths = [(int(column.max()) - low).bit_length() for column, low in zip(columns, lows, strict=True)]
+    if max(widths) + row_bits > 63:
+        return np.lexsort(columns[::-1])
+
+    order: Ints | None = None
+    waiting = list(zip(columns, lows, widths, strict=True))
+    while waiting:
+        words, used = np.arange(rows), row_bits
+        while waiting and used + waiting[-1][2] <= 63:
+            column, low, width = waiting.pop()
+            if width:
+                digits = np.subtract(column if order is None else column[order], low, dtype=np.int64)
+                digits <<= used
+                words |= digits
+                used += width
+        words.sort()
+        words &= (1 << row_bits) - 1
+        order = words if order is None else order[words]
+    assert order is not None
+    return order
+
+
+def changes(*columns: Ints) -> Mask:
+    """Which rows differ from the row before. The first does."""
+    changed = np.zeros(len(columns[0]), np.bool_)
+    changed[:1] = True
+    for column in columns:
+        changed[1:] |= column[1:] != column[:-1]
+    return changed
+
+
+def group(*columns: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct rows in sorted order: each row's number, and the first row with each number."""
+    order = sort_order(*columns)
+    opens = changes(*(column[order] for column in columns))
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = np.cumsum(opens) - 1
+    return numbers, order[opens]
+
+
+def sum_by(groups: Ints, values: Ints, size: int) -> Ints:
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, groups, values.astype(np.int64, copy=False))
+    return totals
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each of some consecutive lists begins, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges from each start, laid end to end.
+
+    >>> spans(np.array([7, 2]), np.array([2, 3])).tolist()
+    [7, 8, 2, 3, 4]
+    """
+    offsets = offsets_of(lengths)
+    positions: Ints = np.repeat(starts - offsets[:-1], lengths)
+    positions += np.arange(offsets[-1])
+    return positions
+
+
+def lists(offsets: Ints, values: pa.Array | Ints) -> pa.ListArray:
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
+
+
+def unlist(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """The length of each list, and all their values."""
+    array = whole(column)
+    return np.diff(array.offsets.to_numpy()), array.flatten()
+
+
+def rows_by(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct key, ascending, with the rows that have it."""
+    order = sort_order(keys)
+    starts = np.flatnonzero(changes(keys[order]))
+    for rows in np.split(order, starts)[1:]:
+        yield int(keys[rows[0]]), rows
+
+
+def split_by(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
+    """Each distinct key, ascending, with its rows as a compact table."""
+    table = table.combine_chunks()
+    for key, rows in rows_by(keys):
+        yield key, compact(table if len(rows) == len(table) else table.take(rows))
+
+
+def times_of(table: pa.Table, column: str = "time") -> Ints:
+    """A timestamp column as microseconds since the epoch."""
+    times: Ints = whole(table[column]).cast(pa.int64()).to_numpy()
+    return times

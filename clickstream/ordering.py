@@ -1,0 +1,46 @@
+"""The one order of each user's events, in which duplicates count once."""
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.blocks import Ints, Mask, alphabetical, changes, encode, group, sort_order, whole
+
+
+def ordered(events: pa.Table, users: Ints, times: Ints) -> Ints:
+    """The rows that count, by user and time. `events` has a `log` column that numbers their files.
+
+    A user's events at one instant sort by their rank among those in their own file, then by type,
+    item and category, so that neither file names nor the order of arrival play a part.
+    """
+    order = sort_order(users, times)
+    opens = changes(users[order], times[order])
+    tied = ~(opens & np.append(opens[1:], True))
+    if not tied.any():
+        return order
+
+    ties = events.take(order[tied])
+    instants = np.cumsum(opens)[tied]
+    logs, lines = whole(ties["log"]).to_numpy(), whole(ties["line"]).to_numpy()
+    types, items, categories = (alphabetical(ties[name]) for name in ("type", "item", "category"))
+    within = sort_order(instants, _ranks(instants, logs, lines), types, items, categories, logs)
+    order[tied] = order[tied][within]
+
+    counts = np.ones(len(order), np.bool_)
+    counts[tied] = first_of_each_id(encode(ties["id"])[0][within], instants, types[within], items[within])
+    return order[counts]
+
+
+def first_of_each_id(ids: Ints, *identity: Ints) -> Mask:
+    """Which rows have no id, or are the first with theirs among rows of the same identity."""
+    counts: Mask = ids < 0
+    if not counts.all():
+        counts[group(*identity, ids)[1]] = True
+    return counts
+
+
+def _ranks(instants: Ints, logs: Ints, lines: Ints) -> Ints:
+    rows, _ = group(instants, logs, lines)
+    files, _ = group(instants, logs)
+    first_row = np.full(len(rows), len(rows))
+    np.minimum.at(first_row, files, rows)
+    return rows - first_row[files]

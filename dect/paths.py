@@ -1,0 +1,144 @@
+"""Many paths at once, as a matrix of integer symbols."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.blocks import (
+    Ints,
+    Mask,
+    decode,
+    encode,
+    group,
+    hash_names,
+    lists,
+    mix,
+    offsets_of,
+    unify,
+    unlist,
+)
+
+PAD = 0  # fills the left of a path that is shorter than the matrix
+EDGE = 1  # the start in a context, the exit as a target
+FIRST_NAME = 2  # symbol s, from here on, is names[s - FIRST_NAME]
+
+Step = str | None  # None is the start or the exit
+
+
+@dataclass(frozen=True)
+class Paths:
+    """One path a row: padding, its context from oldest to newest, and its target in the last column."""
+
+    names: pa.StringArray
+    symbols: Ints
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @property
+    def width(self) -> int:
+        return int(self.symbols.shape[1])
+
+    @property
+    def orders(self) -> Ints:
+        """The length of each context."""
+        orders: Ints = np.count_nonzero(self.symbols, axis=1) - 1
+        return orders
+
+    @classmethod
+    def of(cls, paths: Sequence[Sequence[Step]]) -> Self:
+        """
+        >>> Paths.of([[None, "/a"], ["/a"]]).symbols.tolist()
+        [[1, 2], [0, 2]]
+        """
+        return cls.from_arrow(pa.array(paths, pa.list_(pa.string())))
+
+    @classmethod
+    def from_arrow(cls, column: pa.Array | pa.ChunkedArray) -> Self:
+        lengths, steps = unlist(column)
+        codes, names = encode(steps)
+        width = int(lengths.max(initial=1))
+        symbols = np.zeros((len(lengths), width), np.int32)
+        symbols[np.arange(width, 0, -1) <= lengths[:, None]] = codes + FIRST_NAME
+        return cls(names, symbols)
+
+    def to_arrow(self) -> pa.ListArray:
+        """Each path as a list of names, in which null is the start or the exit."""
+        codes = self.symbols[self.symbols != PAD] - FIRST_NAME
+        return lists(offsets_of(self.orders + 1), decode(codes, self.names))
+
+    def to_columns(self) -> dict[str, pa.Array]:
+        """The `context` and `target` columns of a result, as plain text."""
+        contexts = Paths(self.names, self.symbols[:, :-1]).to_arrow()
+        return {
+            "context": contexts.cast(pa.list_(pa.string())),
+            "target": decode(self.symbols[:, -1] - FIRST_NAME, self.names).cast(pa.string()),
+        }
+
+    @classmethod
+    def concat(cls, parts: Sequence["Paths"]) -> Self:
+        """The rows of all parts, over one list of names."""
+        moves, names = unify([part.names for part in parts])
+        symbols = np.zeros((sum(map(len, parts)), max(part.width for part in parts)), np.int32)
+        row = 0
+        for part, moved in zip(parts, moves, strict=True):
+            recode = np.concatenate([[PAD, EDGE], moved + FIRST_NAME], dtype=np.int32)
+            symbols[row : row + len(part), -part.width :] = recode[part.symbols]
+            row += len(part)
+        return cls(names, symbols)
+
+    def take(self, rows: Ints | Mask) -> "Paths":
+        return Paths(self.names, self.symbols[rows])
+
+    def distinct(self) -> tuple["Paths", Ints]:
+        """Each path once, with the targets of a context together, and where each row went."""
+        numbers, firsts = group(*self.symbols.T)
+        return self.take(firsts), numbers
+
+    def contexts(self) -> Ints:
+        """A number for each row, from 0, that is equal where the context is."""
+        if self.width == 1:
+            return np.zeros(len(self), np.int64)
+        return group(*self.symbols.T[:-1])[0]
+
+    def find(self, wanted: "Paths") -> Ints:
+        """The row that holds each wanted path, or -1."""
+        distinct, numbers = Paths.concat([self, wanted]).distinct()
+        rows = np.full(len(distinct), -1)
+        rows[numbers[: len(self)]] = np.arange(len(self))
+        return rows[numbers[len(self) :]]
+
+    def alphabetical(self) -> Ints:
+        """Each row's rank by order, context and target, which does not depend on how names are coded."""
+        ranks = pc.rank(self.names).to_numpy().astype(np.int64)
+        return group(*np.concatenate([[PAD, EDGE], ranks + EDGE])[self.symbols].T)[0]
+
+    def shards(self, count: int) -> Ints:
+        """The shard of each path. It follows the whole context, so a popular page is no hot key."""
+        symbol_hashes = np.concatenate([np.array([PAD, EDGE], np.uint64), hash_names(self.names)])
+        hashes = np.zeros(len(self), np.uint64)
+        for column in self.symbols.T[:-1]:
+            hashes = mix(hashes + symbol_hashes[column])
+        return (hashes % np.uint64(count)).astype(np.int64)
+
+    def symbol(self, step: Step) -> int:
+        """The symbol of a step; for an unknown name, one that no path holds."""
+        if step is None:
+            return EDGE
+        index: int = pc.index(self.names, step).as_py()
+        return FIRST_NAME + (index if index >= 0 else len(self.names))
+
+    def with_target(self, target: Step) -> Mask:
+        matches: Mask = self.symbols[:, -1] == self.symbol(target)
+        return matches
+
+    def with_context(self, context: Sequence[Step]) -> Mask:
+        if len(context) >= self.width:
+            return np.zeros(len(self), np.bool_)
+        wanted = [PAD] * (self.width - 1 - len(context)) + [self.symbol(step) for step in context]
+        matches: Mask = (self.symbols[:, :-1] == np.array(wanted, np.int32)).all(axis=1)
+        return matches
