@@ -15,7 +15,7 @@ DecimalMark = Literal[".", ","]
 # Of several names the first with a value counts, but those of `time` are joined: ["date", "time"].
 Column = str | tuple[str, ...] | None
 
-NUMERIC_TIME_FORMATS = ("excel", "nanoseconds")
+NUMERIC_TIME_FORMATS = ("seconds", "milliseconds", "microseconds", "nanoseconds", "excel")
 
 
 class Columns(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -62,6 +62,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     keep_statuses: tuple[int | str, ...] = ("2xx", 304)
     drop_assets: bool = True
     drop_robots: bool = True
+    drop_urls: tuple[str, ...] = ()
 
     overwritten: Literal["auto", "replace", "add"] = "auto"
     max_rejected_share: Annotated[float, Meta(ge=0, le=1)] = 0.05
@@ -71,9 +72,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         self._check_spelling()
         self._check_time()
-        for status in self.keep_statuses:
-            if not re.fullmatch(r"[1-5](\d\d|xx)", str(status)):
-                raise ValueError(f'`keep_statuses` takes codes such as 304 or "2xx", not {status!r}')
+        self._check_filters()
         if self.columns.time in ("", ()):
             raise ValueError("`columns.time` must name a column")
         if self.columns.user in ("", ()) and not self.hashes_users:
@@ -96,6 +95,16 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             except (KeyError, ValueError, OSError):
                 raise ValueError(f"`timezone` {self.timezone!r} is not a zone like Europe/Paris") from None
 
+    def _check_filters(self) -> None:
+        for status in self.keep_statuses:
+            if not re.fullmatch(r"[1-5](\d\d|xx)", str(status)):
+                raise ValueError(f'`keep_statuses` takes codes such as 304 or "2xx", not {status!r}')
+        for pattern in self.drop_urls:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"`drop_urls` {pattern!r} is not a regular expression: {error}") from None
+
     @property
     def is_server_log(self) -> bool:
         """Whether rows are requests, of which only some are page views."""
@@ -113,6 +122,6 @@ def _check_directives(time_format: str) -> None:
     known = set("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
     if not directives or not known.issuperset(directives) or len(set(directives)) < len(directives):
         raise ValueError(
-            f'`time_format` must be a strptime pattern such as "%d/%m/%Y %H:%M", "excel" or "nanoseconds", '
-            f"not {time_format!r}"
+            f'`time_format` must be a strptime pattern such as "%d/%m/%Y %H:%M" or one of '
+            f"{', '.join(NUMERIC_TIME_FORMATS)}, not {time_format!r}"
         )

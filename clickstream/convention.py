@@ -1,0 +1,53 @@
+"""Settles text that can be read in two ways, such as 03/04/2026 or 1,234, from the rest of its file."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from clickstream.errors import UnreadableLogError
+
+T = TypeVar("T")
+
+
+class AmbiguousError(UnreadableLogError):
+    """The rows so far do not show how a value is meant. Later rows may."""
+
+
+class Convention:
+    """Which of two ways of writing one file follows."""
+
+    def __init__(self, chosen: int | None, advice: str) -> None:
+        self.chosen = chosen
+        self._advice = advice
+        self._shown: set[int] = set()
+        self._relied_on: str | None = None
+
+    def observe(self, way: int) -> None:
+        """Note a value that can only have been written in this way."""
+        self._shown.add(way)
+        if len(self._shown) > 1 and self._relied_on is not None:
+            raise UnreadableLogError(f"the file is not consistent, so {self._relied_on!r} {self._advice}")
+
+    def settle(
+        self, texts: Sequence[str], readings: Sequence[tuple[T | None, T | None]], *, insist: bool = True
+    ) -> list[T | None]:
+        """Pick from both readings of each text. Without `insist`, one that stays open is None."""
+        if self.chosen is not None:
+            return [pair[self.chosen] for pair in readings]
+        picked = [first if second is None or first == second else None for first, second in readings]
+        open_places = []
+        for place, (first, second) in enumerate(readings):
+            if first == second:
+                continue
+            if first is None or second is None:
+                self.observe(int(first is None))
+                picked[place] = second if first is None else first
+            else:
+                open_places.append(place)
+        if open_places and len(self._shown) == 1:
+            (way,) = self._shown
+            self._relied_on = texts[open_places[0]]
+            for place in open_places:
+                picked[place] = readings[place][way]
+        elif open_places and insist:
+            raise AmbiguousError(f"{texts[open_places[0]]!r} {self._advice}")
+        return picked

@@ -1,0 +1,132 @@
+"""Parquet tables, whose struct fields go by dotted names."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from clickstream import limits
+from clickstream.arrays import Integers, codes_of, encoded, names_at, plain
+from clickstream.cells import Cells
+from clickstream.errors import UnreadableLogError
+from clickstream.formats.records import text_of
+from clickstream.layout import Layout
+from clickstream.source import Source
+
+_BATCH_ROWS = 32_768
+
+
+def read_parquet(content: BinaryIO, source: Source, groups: range | None) -> Iterator[Cells]:
+    layout = Layout.of(source)
+    with parquet_errors():
+        names = list(flattened(schema_of(content).empty_table()))
+        places = layout.locate(names)
+        layout.check(places, names)
+        for lines, batch in read_batches(
+            content, source, [names[place] for place in places.values()], groups
+        ):
+            fields = flattened(batch)
+            columns = layout.assign(
+                {name: _cells(fields[names[place]], name, layout) for name, place in places.items()}
+            )
+            yield Cells(lines, columns)
+
+
+@contextmanager
+def parquet_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UnreadableLogError(
+            f"the Parquet file is damaged, cut short or of another kind ({cause})"
+        ) from None
+
+
+def schema_of(content: BinaryIO) -> pa.Schema:
+    return pq.ParquetFile(content).schema_arrow
+
+
+def leaf_paths(content: BinaryIO) -> list[str]:
+    return [column.path for column in pq.ParquetFile(content).schema]
+
+
+def group_sizes(content: BinaryIO) -> list[int]:
+    with parquet_errors():
+        metadata = pq.ParquetFile(content).metadata
+        return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+
+
+def read_batches(
+    content: BinaryIO, source: Source, names: Sequence[str], groups: range | None
+) -> Iterator[tuple[Integers, pa.Table]]:
+    """The named columns with their row numbers. Text comes as dictionaries, which cannot blow up."""
+    stored = pq.ParquetFile(content)
+    texts = [column.path for column in stored.schema if column.physical_type == "BYTE_ARRAY"]
+    table = pq.ParquetFile(
+        content,
+        metadata=stored.metadata,
+        read_dictionary=[path for path in texts if path in names and ".list." not in path],
+        page_checksum_verification=True,
+    )
+    firsts = list(accumulate(group_sizes(content), initial=1))
+    stored_size = content.seek(0, 2)
+    for group in range(table.num_row_groups) if groups is None else groups:
+        unpacked_size = table.metadata.row_group(group).total_byte_size
+        if unpacked_size > max(limits.FREE_EXPANSION_BYTES, source.max_expansion * stored_size):
+            raise limits.large_expansion(source.max_expansion)
+        line = firsts[group]
+        for batch in table.iter_batches(_BATCH_ROWS, [group], list(dict.fromkeys(names)), use_threads=False):
+            batch.validate(full=True)
+            yield np.arange(line, line + batch.num_rows), pa.table(batch)
+            line += batch.num_rows
+
+
+def flattened(table: pa.Table) -> dict[str, pa.Array]:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return {
+        name: column.combine_chunks() for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """A typed column as text, in which a whole number has no ".0"."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return names_at(plain(as_text(column.dictionary)), codes_of(column))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return as_text(
+            pc.list_element(pc.if_else(pc.equal(pc.list_value_length(column), 0), None, column), 0)
+        )
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or isinstance(kind, pa.BaseExtensionType):
+        return pa.array(map(_text, column.to_pylist()), pa.string())
+    return encoded(column.cast(pa.string()))
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, float):
+        return None if value != value else text_of(value)
+    digits, _, decimals = str(value).partition(".")
+    return str(value) if decimals.strip("0") else digits
+
+
+def _cells(column: pa.Array, name: str, layout: Layout) -> pa.Array:
+    """Times and values keep their types where they can, and all else becomes text."""
+    roles = [role for role, names in layout.roles.items() if name in names]
+    is_alone = len(roles) == 1 and len(layout.roles[roles[0]]) == 1
+    kind = column.type
+    if is_alone and roles == ["time"] and (pa.types.is_timestamp(kind) or pa.types.is_signed_integer(kind)):
+        return column
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    if is_alone and roles == ["value"] and is_number:
+        return column.cast(pa.string()).cast(pa.float64())  # by its digits: a 32-bit 0.1 stays 0.1
+    try:
+        return as_text(column)
+    except pa.ArrowNotImplementedError:
+        raise UnreadableLogError(f"the column {name!r} holds {kind}, not text: check `columns`") from None

@@ -1,0 +1,141 @@
+"""Reads a column of times. Machine-written columns are read whole; any other, a distinct text at a time."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import get_args
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream import datetext
+from clickstream.arrays import Integers, Mask, codes_of, encoded, mask_of, plain
+from clickstream.convention import Convention
+from clickstream.datetext import SECOND, Moment, NoYearError
+from clickstream.errors import UnreadableLogError
+from clickstream.source import NUMERIC_TIME_FORMATS, DateOrder, Source
+
+MINUTE = 60 * SECOND
+LONGEST_TIME_TEXT = 100
+
+_ORDERS = get_args(DateOrder)
+_ADVICE = (
+    'is ambiguous, as the day or the month may come first: set `date_order` to "day-first" or '
+    '"month-first", or give a `time_format`'
+)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?P<zone>Z|[-+][\d:]+)?)?")
+_CALENDAR = (-62_000_000_000 * SECOND, 253_000_000_000 * SECOND)  # within what datetime can hold
+
+
+class MissingYearError(UnreadableLogError):
+    """No date has a year, and the settings give none."""
+
+
+@dataclass(frozen=True)
+class Times:
+    """Microseconds since 1970. Where a time `is_local`, they count on the local clock."""
+
+    micros: Integers
+    is_read: Mask
+    is_local: Mask
+
+    @classmethod
+    def of(cls, micros: pa.Array, *, is_local: bool) -> "Times":
+        is_read = mask_of(micros.is_valid())
+        return cls(micros.cast(pa.int64()).fill_null(0).to_numpy(), is_read, is_read & is_local)
+
+    def in_utc(self, zone: str) -> Integers:
+        """A time that occurs twice is the earlier; one that the clocks skip is read as if they had not."""
+        if zone == "UTC" or not self.is_local.any():
+            return self.micros
+        minutes, places = np.unique(
+            self.micros[self.is_local].clip(*_CALENDAR) // MINUTE, return_inverse=True
+        )
+        offset_at, epoch = ZoneInfo(zone).utcoffset, datetime(1970, 1, 1)
+        offsets = [offset_at(epoch + timedelta(minutes=minute)) for minute in minutes.tolist()]
+        micros = self.micros.copy()
+        micros[self.is_local] -= np.array(offsets, "timedelta64[us]").astype(np.int64)[places]
+        return micros
+
+
+class TimeReader:
+    """Reads one file's times, and learns the order of its dates on the way."""
+
+    def __init__(self, source: Source) -> None:
+        self._format, self._year = source.time_format, source.year
+        self._order = Convention(_ORDERS.index(source.date_order) if source.date_order else None, _ADVICE)
+
+    def read(self, column: pa.Array) -> Times:
+        if pa.types.is_timestamp(column.type):
+            return _from_timestamps(column)
+        if self._format is None and (times := _from_uniform(plain(column))):
+            return times
+        texts = encoded(column if pa.types.is_dictionary(column.type) else column.cast(pa.string()))
+        moments = [*self._moments(texts.dictionary.to_pylist()), None]
+        codes = codes_of(texts)
+        return Times(
+            np.array([moment.micros if moment else 0 for moment in moments], np.int64)[codes],
+            np.array([moment is not None for moment in moments])[codes],
+            np.array([moment is not None and moment.is_local for moment in moments])[codes],
+        )
+
+    def _moments(self, texts: list[str]) -> list[Moment | None]:
+        texts = [text.strip() if len(text) <= LONGEST_TIME_TEXT else "" for text in texts]
+        moments: list[Moment | None] = [None] * len(texts)
+        spelt, readings, yearless = [], [], 0
+        for place, text in enumerate(texts):
+            try:
+                moments[place] = self._exact(text)
+                if moments[place] is None and self._format is None:
+                    readings.append(datetext.from_words(text, self._year))
+                    spelt.append(place)
+            except NoYearError:
+                yearless += 1
+        if 2 * yearless > len(texts):
+            raise MissingYearError("its dates have no year: set `year`")
+        # A stray 03/04/2026 among ISO times costs its row, not the file.
+        insist = 2 * len(spelt) >= len(texts)
+        settled = self._order.settle([texts[place] for place in spelt], readings, insist=insist)
+        for place, moment in zip(spelt, settled, strict=True):
+            moments[place] = moment
+        return moments
+
+    def _exact(self, text: str) -> Moment | None:
+        if self._format is None:
+            return datetext.from_number(text) or datetext.from_iso(text)
+        if self._format in NUMERIC_TIME_FORMATS:
+            return datetext.from_number(text, self._format)
+        return datetext.from_pattern(text, self._format, self._year)
+
+
+def _from_timestamps(column: pa.Array) -> Times:
+    times = Times.of(column, is_local=column.type.tz is None)
+    per_second = {"s": 1, "ms": 1000, "us": SECOND, "ns": 1000 * SECOND}[column.type.unit]
+    if per_second > SECOND:
+        return Times(times.micros // 1000, times.is_read, times.is_local)
+    step = SECOND // per_second
+    return Times(
+        times.micros.clip(*(edge // step for edge in _CALENDAR)) * step, times.is_read, times.is_local
+    )
+
+
+def _from_uniform(column: pa.Array) -> Times | None:
+    """The times, if all are whole epoch numbers, or all ISO 8601 with or all without a zone."""
+    first = str(column[0].as_py())
+    with suppress(pa.ArrowInvalid):
+        if first.isdigit():
+            numbers = Times.of(column, is_local=False)
+            counts = numbers.micros.clip(-datetext.SECONDS_BELOW, None)
+            unit = np.where(
+                counts < datetext.SECONDS_BELOW,
+                SECOND,
+                np.where(counts < datetext.MILLISECONDS_BELOW, 1000, 1),
+            )
+            return Times(counts * unit, numbers.is_read, numbers.is_local)
+        if iso := _ISO.fullmatch(first):
+            stamps = pc.cast(column, pa.timestamp("us", "UTC" if iso["zone"] else None))
+            return Times.of(stamps, is_local=not iso["zone"])
+    return None
