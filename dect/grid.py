@@ -1,0 +1,135 @@
+"""Time as the columns of a matrix, with their place in the day and the week."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clickstream.blocks import Ints, Mask, sum_by
+from clickstream.calendar import Batches, moment_of
+from clickstream.settings import DAY
+
+Floats = NDArray[np.floating[Any]]
+
+HOUR = DAY // 24
+_SATURDAY = 5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Column c holds `width` batches from `first + c * width`, in which `sessions[c]` sessions began."""
+
+    batches: Batches
+    first: int
+    width: int
+    sessions: Ints
+
+    @classmethod
+    def of(
+        cls, batches: Batches, sessions: Mapping[int, int], *, days: int | None = None, finest: int = 0
+    ) -> Self:
+        """From the first batch with a session, or the newest `days`, to the end of the last one's day.
+
+        `sessions` is by batch and not empty. Batches shorter than `finest` are joined.
+        """
+        per_day = max(1, DAY // batches.length)
+        widths = (w for w in range(1, per_day) if per_day % w == 0 and w * batches.length >= finest)
+        width = next(widths, per_day)
+        calendar = batches.calendar
+        last_day = calendar.day(batches.start(max(sessions)))
+        first, stop = min(sessions), max(batches.first_from(calendar.start(last_day + 1)), max(sessions) + 1)
+        if days is not None:
+            since = batches.first_from(calendar.start(last_day + 1 - days))
+            first = min(batch for batch in sessions if batch >= since)
+        first -= first % width
+        numbers, counts = np.array([item for item in sessions.items() if item[0] >= first]).T
+        size = -((first - stop) // width)
+        return cls(batches, first, width, sum_by((numbers - first) // width, counts, size))
+
+    def __len__(self) -> int:
+        return len(self.sessions)
+
+    @property
+    def span(self) -> range:
+        """The batches of all columns."""
+        return range(self.first, self.first + len(self) * self.width)
+
+    @property
+    def step(self) -> int:
+        """How long a column lasts."""
+        return self.batches.length * self.width
+
+    @property
+    def per_day(self) -> int:
+        """Columns in a day. With weekly batches a week stands in for the day, here and in `day`."""
+        return max(1, DAY // self.step)
+
+    def columns(self, batches: Ints) -> Ints:
+        return (batches - self.first) // self.width
+
+    def columns_in(self, length: int) -> int:
+        """How many columns come nearest to a length of time; at least one."""
+        return max(1, round(length / self.step))
+
+    @cached_property
+    def edges(self) -> Ints:
+        """When each column begins, and when the last one ends."""
+        return self.batches.starts(self.first + np.arange(len(self) + 1) * self.width)
+
+    @cached_property
+    def _local_days(self) -> Ints:
+        return self.batches.calendar.days(self.edges[:-1])
+
+    @cached_property
+    def day(self) -> Ints:
+        """The day of each column, from 0."""
+        return np.arange(len(self)) if self.per_day == 1 else self._local_days - self._local_days[0]
+
+    @cached_property
+    def day_starts(self) -> Ints:
+        """The first column of each day."""
+        return np.flatnonzero(np.diff(self.day, prepend=-1))
+
+    @cached_property
+    def weekday(self) -> Ints:
+        """From 0 on Monday."""
+        return (self._local_days + 3) % 7
+
+    @property
+    def weekend(self) -> Mask:
+        return self.weekday >= _SATURDAY
+
+    @cached_property
+    def hour(self) -> Ints:
+        """The hour on the local clock at which each column begins."""
+        return np.array([self.local(column).hour for column in range(len(self))])
+
+    def local(self, edge: int) -> datetime:
+        """When a column begins, on the local clock."""
+        return moment_of(int(self.edges[edge])).astimezone(ZoneInfo(self.batches.calendar.timezone))
+
+    def by_day(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Sum the last axis over each day."""
+        return np.add.reduceat(values, self.day_starts, axis=-1)
+
+
+def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = 0.0) -> Floats:
+    """
+    >>> ratio(np.array([1, 1]), np.array([2, 0])).tolist()
+    [0.5, 0.0]
+    """
+    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
+    quotient: Floats = np.divide(top, bottom, out=np.full(shape, float(otherwise)), where=bottom > 0)
+    return quotient
+
+
+def running(values: NDArray[Any]) -> Floats:
+    """Sums along the last axis from 0, so that a stretch's sum is the difference of two of them."""
+    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values, axis=-1, out=sums[..., 1:])
+    return sums

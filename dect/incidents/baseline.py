@@ -1,0 +1,67 @@
+"""What each listed path is expected to do, given its seasons and the changes found so far."""
+
+import numpy as np
+from scipy.special import expit
+
+from clickstream.blocks import Ints, Mask
+from dect.grid import Floats, Grid, running
+from dect.incidents.contrast import Contrast, Stretches, Sums
+from dect.incidents.noise import Noise
+from dect.incidents.seasons import usual_odds
+from dect.incidents.watched import Watched
+
+_CHUNK = 256
+
+
+class Baseline:
+    def __init__(self, watched: Watched, grid: Grid, complete: Mask) -> None:
+        self.watched, self.grid, self.complete = watched, grid, complete
+        self.odds = np.zeros(watched.taken.shape, np.float32)
+        self._shifts = np.zeros_like(self.odds)
+        taken, offered = running(watched.taken * complete), running(watched.offered * complete)
+        self.sums = Sums(taken, np.zeros_like(taken), offered)
+        self._refit(np.arange(len(watched)))
+        self.noise = Noise.of(self.sums, grid)
+
+    def counts(self, rows: int | Ints) -> tuple[Floats, Floats]:
+        """The sessions that took a path and that were offered it, in the complete columns."""
+        return np.diff(self.sums.taken[rows]), np.diff(self.sums.offered[rows])
+
+    def stretch(self, columns: range) -> Stretches:
+        return Stretches.of(np.array([columns.start]), np.array([columns.stop]), self.grid, self.complete)
+
+    def compare(self, columns: range) -> tuple[Contrast, Floats]:
+        """Every path in one stretch against its reference, and how many standard errors they differ."""
+        stretch = self.stretch(columns)
+        found = stretch.contrast(self.sums)
+        squares = self.noise.of_stretches(stretch).squares(found, slice(None))
+        return Contrast(*(each[:, 0] for each in found)), np.sqrt(squares[:, 0])
+
+    def before(self, row: int, columns: range) -> Floats:
+        """A path's log odds in every column, at the level of the stretch's reference."""
+        stretch = self.stretch(columns)
+        reference = slice(stretch.reference_start[0], stretch.reference_stop[0])
+        taken, offered = (counts[reference] for counts in self.counts(row))
+        odds = self.odds[row].astype(np.float64)
+        # Twice, because the ratio of sums only nears the odds ratio where the share has seasons.
+        for _ in range(2):
+            expected = offered @ expit(odds[reference])
+            passed, expected_to_pass = offered.sum() - taken.sum(), offered.sum() - expected
+            odds += np.log((taken.sum() + 0.5) / (passed + 0.5) * (expected_to_pass + 1e-9) / (expected + 1e-9))
+        return odds
+
+    def absorb(self, rows: Ints, columns: range) -> None:
+        """Expect from now on what these paths did in the stretch."""
+        stretch = self.stretch(columns)
+        # The seasons had bent toward the change. Once they are mended, it shows in full.
+        for _ in range(2):
+            sums = Sums(*(each[rows] for each in self.sums))
+            self._shifts[rows, columns.start : columns.stop] += stretch.contrast(sums).shift
+            self._refit(rows)
+
+    def _refit(self, rows: Ints) -> None:
+        for first in range(0, len(rows), _CHUNK):
+            chunk = rows[first : first + _CHUNK]
+            taken, offered = self.counts(chunk)
+            self.odds[chunk] = odds = usual_odds(taken, offered, self._shifts[chunk], self.grid)
+            self.sums.expected[chunk] = running(offered * expit(odds))

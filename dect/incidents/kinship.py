@@ -1,0 +1,33 @@
+"""How the listed paths are related to one another."""
+
+import numpy as np
+
+from clickstream.blocks import Ints, Mask
+from dect.paths import PAD, Paths
+
+
+class Kinship:
+    def __init__(self, paths: Paths) -> None:
+        self._symbols = np.pad(paths.symbols, ((0, 0), (1, 0)))
+        self.order: Ints = paths.orders
+        self.context: Ints = paths.contexts()
+        self.page: Ints = self._symbols[:, -2]  # where the visitor stood; PAD with an empty context
+        self.target: Ints = self._symbols[:, -1]
+        self.overall: Mask = self.page == PAD  # a target's share of all steps
+
+    def family(self, row: int) -> Mask:
+        """The longer, shorter and sibling paths: all that leave the same page."""
+        same: Mask = self.page == self.page[row]
+        return same
+
+    def downstream(self, rows: Mask) -> Mask:
+        """The paths whose context has passed a page that these leave or reach. Its visitors are others now."""
+        pages = np.union1d(self.page[rows], self.target[rows])
+        passed: Mask = np.isin(self._symbols[:, :-1], pages[pages > 1]).any(axis=1)
+        return passed
+
+    def alike(self, row: int) -> Mask:
+        """The paths that do on any page what this one does: go to its target, or reload."""
+        reloads = self.page == self.target
+        same: Mask = (self.target == self.target[row]) | (reloads & reloads[row])
+        return same & ~self.overall

@@ -1,0 +1,172 @@
+"""How much more than a binomial each path varies, over an hour, a day and a week.
+
+The mean log odds of a stretch have the variance `dispersion / v + wobble`, where v is the binomial
+variance of its count. The site as a whole gives a first estimate. A path's own, from few days, is
+drawn toward it as far as the paths prove alike, and what stays uncertain makes the test a t-test.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import nnls
+
+from clickstream.blocks import Mask
+from dect.grid import HOUR, Floats, Grid, ratio
+from dect.incidents.contrast import Contrast, Stretches, Sums, contrast
+
+_HOURS = (1, 3, 8, 24)  # the lengths at which noise is measured
+_LAG, _LONG_LAG = 2, 7  # days between compared stretches: a lasting shift spoils only so many pairs
+_LEAST_WOBBLE = 0.02**2  # however much traffic there is, a shift of a few percent is no incident
+_LEAST_VARIANCE = 2.0  # below this, counts are too coarse to show their noise
+_FEWEST_PAIRS = 4
+_FEWEST_PATHS = 20
+_DEFAULT_PRIOR, _PRIOR_RANGE = 10.0, (4.0, 300.0)  # the site's weight, in degrees of freedom
+_OUTLIER = 3.0**2
+_KEPT_VARIANCE = 0.973  # of a normal distribution, within three standard deviations
+_MEDIAN_SQUARE = 0.455
+_PAIR_WORTH = 0.5  # degrees of freedom: pairs overlap, and outliers are dropped
+
+
+class _Scale(NamedTuple):
+    """The noise at one length of stretch."""
+
+    dispersion: float
+    site_wobble: float
+    wobble: Floats  # by path, as is
+    freedom: Floats
+
+
+@dataclass(frozen=True)
+class Noise:
+    days: Floats  # the measured lengths, ascending to 1
+    dispersion: Floats  # by length
+    wobble: Floats  # by path and length
+    freedom: Floats  # by path and length
+    drift: Floats  # by path: the variance that a random walk of its level gains in a day
+
+    @classmethod
+    def of(cls, sums: Sums, grid: Grid) -> Self:
+        """From the running sums of the listed paths."""
+        lengths = sorted({min(grid.per_day, grid.columns_in(hours * HOUR)) for hours in _HOURS})
+        scales = [_measure(sums, grid, length, _LAG) for length in lengths]
+        wobble = np.stack([scale.wobble for scale in scales], axis=1)
+        # A stretch is never steadier than a longer one, which is all that is known of a thin path.
+        wobble = np.maximum.accumulate(wobble[:, ::-1], axis=1)[:, ::-1]
+        daily, weekly = scales[-1], _measure(sums, grid, grid.per_day, _LONG_LAG)
+        drift = 2 * max(0, weekly.site_wobble - daily.site_wobble) / (_LONG_LAG - _LAG)
+        return cls(
+            np.array(lengths) / grid.per_day,
+            np.array([scale.dispersion for scale in scales]),
+            wobble,
+            np.stack([scale.freedom for scale in scales], axis=1),
+            drift * np.maximum(1, daily.wobble / daily.site_wobble),
+        )
+
+    def of_stretches(self, stretches: Stretches) -> "StretchNoise":
+        days, reference_days = (np.maximum(d, self.days[0]) for d in (stretches.days, stretches.reference_days))
+        blend = np.stack([np.interp(np.log(days), np.log(self.days), row) for row in np.eye(len(self.days))])
+        weights = blend / np.maximum(days, 1)
+        weights[-1] += 1 / reference_days
+        return StretchNoise(self, blend, weights, (days + reference_days) / 3)
+
+
+@dataclass(frozen=True)
+class StretchNoise:
+    """The noise in the contrasts of some stretches with their references."""
+
+    noise: Noise
+    blend: Floats  # by measured length and stretch
+    weights: Floats
+    distance: Floats
+
+    @property
+    def dispersion(self) -> Floats:
+        return self.noise.dispersion @ self.blend
+
+    def wobble(self, rows: slice | Mask | list[int]) -> Floats:
+        return self.noise.wobble[rows] @ self.weights + self.noise.drift[rows, None] * self.distance
+
+    def squares(self, found: Contrast, rows: slice | Mask | list[int]) -> Floats:
+        """Each contrast as the square of a standard normal score."""
+        shift = found.shift**2
+        squares = shift * found.deviance / (shift * self.dispersion + found.deviance * self.wobble(rows) + 1e-12)
+        freedom = self.noise.freedom[rows] @ self.blend
+        normal: Floats = (freedom - 0.5) * np.log1p(squares / freedom)  # Student's t, to the same tail
+        return normal
+
+
+def _measure(sums: Sums, grid: Grid, length: int, lag: int) -> _Scale:
+    midnight = int(grid.day_starts[-1]) % length
+    squares, variance = _pairs(sums, grid, midnight, length, lag)
+    own, pairs = _mean_square(squares)
+    if length == grid.per_day > 1:
+        # The visitors' day may not be the calendar's, and days cut in two look steadier than they are.
+        other = _pairs(sums, grid, (midnight + length // 2) % length, length, lag)
+        if _mean_square(other[0])[0].sum() > own.sum():
+            squares, variance = other
+            own, pairs = _mean_square(squares)
+
+    known = pairs >= _FEWEST_PAIRS
+    dispersion, site_wobble = _site_noise(own[known], variance[known])
+    site = dispersion + site_wobble * variance
+    prior, worth = _weights(squares[known] / site[known, None], pairs[known])
+    freedom = np.where(known, pairs * worth, 0)
+    blended = (prior * site + freedom * own) / (prior + freedom)
+    # A path that is far noisier than its kind is taken at its word.
+    blended = np.maximum(blended, own / (1 + 2 * np.sqrt(ratio(np.array(2.0), freedom, np.inf))))
+    wobble = np.where(known, ratio(blended - dispersion, variance), site_wobble)
+    return _Scale(dispersion, site_wobble, np.maximum(wobble, _LEAST_WOBBLE), prior + freedom)
+
+
+def _pairs(sums: Sums, grid: Grid, first: int, length: int, lag: int) -> tuple[Floats, Floats]:
+    """The deviance between stretches `lag` days apart (NaN if too thin), and each path's mean variance."""
+    starts = np.arange(first, len(grid) - lag * grid.per_day - length + 1, length)
+    later = starts + lag * grid.per_day
+    one, other = sums.between(starts, starts + length), sums.between(later, later + length)
+    variance = ratio(2 * one.variance * other.variance, one.variance + other.variance)
+    # A share that stays at 0 or 1 says nothing of its noise at other times.
+    taken, offered = one.taken + other.taken, one.offered + other.offered
+    usable = (variance >= _LEAST_VARIANCE) & (taken > 0) & (taken < offered)
+    squares = np.where(usable, contrast(one, other).deviance, np.nan)
+    return squares, ratio((variance * usable).sum(axis=1), usable.sum(axis=1))
+
+
+def _mean_square(squares: Floats) -> tuple[Floats, Floats]:
+    """Each row's mean without its outliers, which are the incidents, and how many values it has."""
+    pairs = np.count_nonzero(~np.isnan(squares), axis=1)
+    ordered = np.sort(np.pad(squares, ((0, 0), (0, 1)), constant_values=np.nan), axis=1)
+    mean = np.nan_to_num(ordered[np.arange(len(pairs)), pairs // 2]) / _MEDIAN_SQUARE
+    for _ in range(3):
+        usual = squares <= _OUTLIER * np.maximum(mean, 1)[:, None]
+        mean = ratio(np.where(usual, squares, 0).sum(axis=1), usual.sum(axis=1)) / _KEPT_VARIANCE
+    return mean, pairs
+
+
+def _site_noise(own: Floats, variance: Floats) -> tuple[float, float]:
+    """Fit `own = dispersion + wobble * variance` over the paths, minding relative errors."""
+    dispersion, wobble = 1.0, _LEAST_WOBBLE
+    if len(own):
+        wobble = max(wobble, float(np.median((own - 1) / variance)))
+        for _ in range(6):
+            fitted = dispersion + wobble * variance
+            design = np.stack([1 / fitted, variance / fitted], axis=1)
+            extra, wobble = nnls(design, np.minimum(own / fitted, 4) - 1 / fitted)[0]
+            dispersion = 1 + extra if len(own) >= _FEWEST_PATHS else 1.0
+    return float(dispersion), max(float(wobble), _LEAST_WOBBLE)
+
+
+def _weights(relative: Floats, pairs: Floats) -> tuple[float, float]:
+    """The degrees of freedom that the site's estimate is worth, and those of one pair of a path's own.
+
+    Where the two halves of history agree that a path is noisier than its kind, paths truly differ.
+    Where they disagree, that is the error of measuring. A log variance has the variance 2 / freedom.
+    """
+    (early, early_pairs), (late, late_pairs) = map(_mean_square, np.array_split(relative, 2, axis=1))
+    both = np.minimum(early_pairs, late_pairs) >= _FEWEST_PAIRS
+    if both.sum() < _FEWEST_PATHS:
+        return _DEFAULT_PRIOR, _PAIR_WORTH
+    logs = np.log(np.maximum([early[both], late[both]], 0.05))
+    between = max(np.cov(logs)[0, 1], 1e-9)
+    error = np.mean((logs[0] - logs[1]) ** 2 * pairs[both]) / 4
+    return float(np.clip(2 / between, *_PRIOR_RANGE)), float(min(1, 2 / max(error, 1e-9)))

@@ -1,0 +1,108 @@
+"""Testing each path in stretches of many lengths, with one budget of false alarms for all the tests."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from clickstream.blocks import Ints, changes
+from clickstream.settings import DAY
+from dect.grid import HOUR, Floats, Grid
+from dect.incidents.baseline import Baseline
+from dect.incidents.contrast import Contrast, Stretches, Sums
+from dect.incidents.shortlist import Shortlist
+from dect.incidents.watched import FEWEST_A_DAY
+
+_HOURS = (0, 1, 2, 4, 6, 9, 12, 18)
+_DAYS = (1, 2, 3, 5, 7, 14)
+_BUDGET_PERIOD = 28 * DAY
+_FEWEST_SESSIONS = 20
+_LEAST_SHIFT = 0.1
+_FEWEST_TARGETS = 3
+_LEAST_VARIANCE = 5.0  # for a target to count in the test of its whole context
+_CELLS = 60_000  # tested at once, to stay in the processor's cache
+
+
+class Scan:
+    """Each path's most surprising stretch. Where `margin` is positive, it passed its threshold.
+
+    The budget is split by Bonferroni's rule, with weights: half evenly over all watched paths and
+    half by their traffic, then evenly over the lengths, then over the places of each length.
+    """
+
+    def __init__(self, baseline: Baseline, shortlist: Shortlist, false_alarms: float) -> None:
+        self._baseline = baseline
+        grid, size = baseline.grid, len(shortlist.watched)
+        start, stop, self._length_of, places = _candidates(grid)
+        self._stretches = Stretches.of(start, stop, grid, baseline.complete)
+        self._noise = baseline.noise.of_stretches(self._stretches)
+        self._fewest = np.maximum(
+            _FEWEST_SESSIONS, FEWEST_A_DAY * self._stretches.days * max(1, grid.step // DAY)
+        )
+        self._contexts = shortlist.watched.paths.contexts()
+        weights = (1 / shortlist.tested + baseline.sums.taken[:, -1] / shortlist.traffic) / 2
+        self._levels = false_alarms * weights[:, None] / (len(places) * places)
+
+        self.margin, self.score = np.zeros((2, size))
+        self.start, self.stop = np.zeros((2, size), np.int64)
+        self.collective = np.zeros(size, np.bool_)  # only the context's targets together passed
+        self.update(np.arange(size))
+
+    def columns(self, row: int) -> range:
+        return range(self.start[row], self.stop[row])
+
+    def update(self, rows: Ints) -> None:
+        """Test these paths again, with all targets of their contexts."""
+        rows = np.flatnonzero(np.isin(self._contexts, self._contexts[rows]))
+        firsts = np.flatnonzero(changes(self._contexts[rows]))
+        cuts = firsts[changes(firsts * len(self._length_of) // _CELLS)]
+        for chunk in np.split(rows, cuts)[1:]:
+            self._test(chunk)
+
+    def _test(self, rows: Ints) -> None:
+        found = self._stretches.contrast(Sums(*(sums[rows] for sums in self._baseline.sums)))
+        squares = self._noise.squares(found, rows)
+        scores = np.sqrt(squares)
+        notable = (np.maximum(found.taken, found.expected) >= self._fewest) & (abs(found.shift) >= _LEAST_SHIFT)
+        margins = scores * notable + ndtri(np.minimum(self._levels[rows] / 2, 0.01))[:, self._length_of]
+        best = margins.argmax(axis=1)
+        each = np.arange(len(rows))
+        self._record(rows, best, margins[each, best], scores[each, best], collective=False)
+
+        for targets in np.split(each, np.flatnonzero(changes(self._contexts[rows]))[1:]):
+            if len(targets) >= _FEWEST_TARGETS and self.margin[rows[targets]].max() <= 0:
+                self._test_context(rows[targets], Contrast(*(a[targets] for a in found)), squares[targets])
+
+    def _test_context(self, rows: Ints, found: Contrast, squares: Floats) -> None:
+        """Pearson's test of all targets at once, for a change that is spread too thin to show in any."""
+        passing = 1 - found.expected / np.maximum(found.offered, 1)
+        variance = found.expected * passing
+        counted = variance >= _LEAST_VARIANCE
+        targets = np.maximum(counted.sum(axis=0), 1)
+        # Noise beyond the binomial may move all targets as one, which leaves fewer degrees of freedom.
+        wobble = self._noise.wobble(rows) * variance
+        shared = (counted * (1 - 1 / (self._noise.dispersion + wobble))).sum(axis=0)
+        freedom = targets / (1 + shared**2 / targets)
+        # The cube root of a mean square is nearly normal (Wilson and Hilferty).
+        spread = 2 / (9 * freedom)
+        scores = (np.cbrt((squares * passing * counted).sum(axis=0) / targets) - 1 + spread) / np.sqrt(spread)
+        moved = (abs(found.taken - found.expected) * counted).sum(axis=0) / 2
+        notable = (targets >= _FEWEST_TARGETS) & (moved >= self._fewest)
+        margins = scores * notable + ndtri(np.minimum(self._levels[rows].mean(axis=0), 0.01))[self._length_of]
+        best = margins.argmax(keepdims=True)
+        if margins[best] > 0:
+            leader = rows[squares[:, best].argmax(axis=0)]
+            self._record(leader, best, margins[best], scores[best], collective=True)
+
+    def _record(self, rows: Ints, best: Ints, margin: Floats, score: Floats, *, collective: bool) -> None:
+        self.margin[rows], self.score[rows], self.collective[rows] = margin, score, collective
+        self.start[rows], self.stop[rows] = self._stretches.start[best], self._stretches.stop[best]
+
+
+def _candidates(grid: Grid) -> tuple[Ints, Ints, Ints, Floats]:
+    """The starts and stops to test, each one's length by number, and each length's places in four weeks."""
+    hours = {min(grid.per_day, grid.columns_in(hours * HOUR)) for hours in _HOURS}
+    lengths = np.array(sorted(hours | {days * grid.per_day for days in _DAYS}))
+    strides = np.clip((lengths + 2) // 3, 1, max(1, grid.per_day // 2))
+    stops = [np.arange(len(grid), length - 1, -stride) for length, stride in zip(lengths, strides, strict=True)]
+    length_of = np.repeat(np.arange(len(lengths)), [len(each) for each in stops])
+    stop = np.concatenate(stops)
+    return stop - lengths[length_of], stop, length_of, _BUDGET_PERIOD / (strides * grid.step)

@@ -1,0 +1,75 @@
+"""The shape in time of one path's change: where it begins and ends, and whether it is an event at all."""
+
+import numpy as np
+from scipy.special import expit
+
+from dect.grid import Floats, ratio, running
+from dect.incidents.baseline import Baseline
+from dect.incidents.contrast import Sums
+
+_RECOVERY = 3.0  # the log likelihood ratio, net of noise, at which a change counts as over
+_FEWEST_DAYS_OF_DRIFT = 2
+_FEWEST_REPEATS = 2
+
+
+def bounds(baseline: Baseline, row: int, columns: range) -> range:
+    """The most likely extent of a change that shows in these columns."""
+    taken, offered = baseline.counts(row)
+    for _ in range(3):
+        odds = baseline.before(row, columns)
+        shift = _shift(baseline, row, columns)
+        evidence = running(taken * shift - offered * (np.logaddexp(0, odds + shift) - np.logaddexp(0, odds)))
+        inside = evidence[columns.start : columns.stop + 1]
+        core = columns.start + max(1, int((inside - np.minimum.accumulate(inside)).argmax()))
+        start = core - 1 - int(evidence[core - 1 :: -1].argmin())
+        stop = core + int(evidence[core:].argmax())
+        columns = range(start, stop)
+
+    end = int(np.flatnonzero(baseline.complete)[-1]) + 1
+    if stop < end:
+        noise = baseline.noise.of_stretches(baseline.stretch(range(stop, end)))
+        share = expit(odds[stop:end])
+        inflation = noise.dispersion + noise.wobble([row]) * (offered[stop:end] @ (share * (1 - share)))
+        # A short lapse is needed as well: a thin path takes days to prove that it has recovered.
+        if evidence[stop] - evidence[end] < _RECOVERY * inflation.item() and end - stop <= len(columns) / 2:
+            return range(start, end)
+    return columns
+
+
+def is_drift(baseline: Baseline, row: int, columns: range) -> bool:
+    """Whether a straight line through the reference and the stretch fits better than a step does."""
+    stretch, grid = baseline.stretch(columns), baseline.grid
+    if stretch.days[0] < _FEWEST_DAYS_OF_DRIFT:
+        return False
+    first = min(stretch.reference_start[0], columns.start)
+    stop = max(stretch.reference_stop[0], columns.stop)
+    edges = np.arange(columns.start - (columns.start - first) // grid.per_day * grid.per_day, stop, grid.per_day)
+    days = Sums(*(sums[row] for sums in baseline.sums)).between(edges, np.append(edges[1:], stop))
+    taken, passed = days.taken + 0.5, days.offered - days.taken + 0.5
+    odds = np.log(taken / passed * (days.offered - days.expected + 0.5) / (days.expected + 0.5))
+    error = baseline.noise.dispersion[-1] * (1 / taken + 1 / passed) + baseline.noise.wobble[row, -1]
+    step = (edges >= columns.start) & (edges < columns.stop)
+    return _misfit(edges / grid.per_day, odds, 1 / error) < _misfit(step * 1.0, odds, 1 / error)
+
+
+def is_weekly(baseline: Baseline, row: int, columns: range) -> bool:
+    """Whether the same happens in these hours of most other weeks, as it does after a newsletter."""
+    grid = baseline.grid
+    if len(columns) >= grid.per_day:
+        return False
+    week = 7 * grid.per_day
+    starts = range(columns.start % week, len(grid) - len(columns) + 1, week)
+    others = [range(start, start + len(columns)) for start in starts if start != columns.start]
+    shift = _shift(baseline, row, columns)
+    repeats = sum(_shift(baseline, row, other) / shift >= 0.5 for other in others) if shift else 0
+    return repeats >= _FEWEST_REPEATS and repeats > len(others) / 2
+
+
+def _shift(baseline: Baseline, row: int, columns: range) -> float:
+    return float(baseline.stretch(columns).contrast(Sums(*(sums[row] for sums in baseline.sums))).shift[0])
+
+
+def _misfit(x: Floats, y: Floats, weights: Floats) -> float:
+    """The weighted squares that the best line of y on x leaves."""
+    x, y = x - np.average(x, weights=weights), y - np.average(y, weights=weights)
+    return float(weights @ y**2 - ratio((weights @ (x * y)) ** 2, weights @ x**2))

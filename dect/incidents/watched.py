@@ -1,0 +1,88 @@
+"""The paths that are busy enough to judge, as dense matrices of path by column."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.blocks import Ints, Mask, sum_by, whole
+from dect.grid import Grid
+from dect.paths import Paths
+from dect.series import Series
+
+FEWEST_A_DAY = 12  # sessions; a path that never has as many is not watched
+
+_MATRICES = ("taken", "offered", "count", "context_count")
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Evidence is counted in sessions, so that one reloader is one visitor. Shares are told in visits."""
+
+    paths: Paths
+    taken: Ints  # the sessions that took the path
+    offered: Ints  # the sum of `taken` over all targets of its context, watched or not
+    count: Ints
+    context_count: Ints
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @classmethod
+    def of(cls, paths: Paths, digests: Iterable[Series], grid: Grid) -> Self:
+        """Lay out these paths from digests, of which one is held at a time."""
+        contexts = paths.contexts()
+        taken, count = np.zeros((2, len(paths), len(grid)), np.int32)
+        offered, context_count = np.zeros((2, contexts.max(initial=-1) + 1, len(grid)), np.int32)
+        for digest in digests if len(paths) else ():
+            digest = digest.during(grid.span)
+            row_of, context_of = _locate(digest.paths, paths, contexts)
+            columns = grid.columns(digest.time)
+            for rows, sessions, visits in ((row_of, taken, count), (context_of, offered, context_count)):
+                entries = np.flatnonzero((rows >= 0)[digest.row])
+                cells = rows[digest.row[entries]] * len(grid) + columns[entries]
+                np.add.at(sessions.ravel(), cells, digest.values["sessions"][entries].astype(np.int32))
+                np.add.at(visits.ravel(), cells, digest.values["count"][entries].astype(np.int32))
+        return cls(paths, taken, offered[contexts], count, context_count[contexts])
+
+    @classmethod
+    def choose(cls, digests: Callable[[], Iterable[Series]], kept: Paths, grid: Grid) -> Self:
+        """The kept paths that are busy on some day. `digests` gives one series a day, and is read twice."""
+        busy = Paths.of([])
+        for digest in digests():
+            digest = digest.during(grid.span)
+            sessions = sum_by(digest.row, digest.values["sessions"], len(digest.paths))
+            busy = Paths.concat([busy, digest.paths.take(sessions >= FEWEST_A_DAY)]).distinct()[0]
+        return cls.of(busy.take(kept.find(busy) >= 0), digests(), grid)
+
+    def take(self, rows: Ints | Mask) -> "Watched":
+        return Watched(self.paths.take(rows), *(getattr(self, name)[rows] for name in _MATRICES))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Watched"]) -> Self:
+        matrices = (np.concatenate([getattr(part, name) for part in parts]) for name in _MATRICES)
+        return cls(Paths.concat([part.paths for part in parts]), *matrices)
+
+    def to_table(self) -> pa.Table:
+        size = self.taken.shape[1]
+        rows = {n: pa.FixedSizeListArray.from_arrays(getattr(self, n).ravel(), size) for n in _MATRICES}
+        return pa.table({"path": self.paths.to_arrow(), **rows})
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> Self:
+        shape = len(table), table["taken"].type.list_size
+        matrices = (whole(table[name]).flatten().to_numpy().reshape(shape) for name in _MATRICES)
+        return cls(Paths.from_arrow(table["path"]), *matrices)
+
+
+def _locate(paths: Paths, wanted: Paths, contexts: Ints) -> tuple[Ints, Ints]:
+    """For each of `paths`, its row among the wanted and the number of its context there, or -1."""
+    both = Paths.concat([wanted, paths])
+    distinct, numbers = both.distinct()
+    groups = distinct.contexts()[numbers]
+    rows, context_numbers = np.full((2, len(distinct)), -1)
+    rows[numbers[: len(wanted)]] = np.arange(len(wanted))
+    context_numbers[groups[: len(wanted)]] = contexts
+    return rows[numbers[len(wanted) :]], context_numbers[groups[len(wanted) :]]
