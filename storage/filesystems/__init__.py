@@ -133,6 +133,18 @@ def _files(url: str) -> FileSystem:
 
 @cache
 def _connect(scheme: str) -> FileSystem:
+    try:
+        if scheme == "s3://":
+            from storage.filesystems.s3 import S3Files
+
+            return S3Files()
+        if scheme == "hdfs://":
+            from storage.filesystems.hdfs import HdfsFiles
+
+            return HdfsFiles()
+    except ModuleNotFoundError as error:
+        extra = "aws" if scheme == "s3://" else "hdfs"
+        raise UsageError(f"{scheme} needs {error.name}: install Trodden with its [{extra}] extra") from None
     return LocalFiles()
 
 

@@ -1,0 +1,157 @@
+"""Files in HDFS, through WebHDFS: unlike the native client, it needs no JVM in each task."""
+
+import errno
+import getpass
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import BinaryIO
+from urllib.parse import quote, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from clickstream.errors import UsageError
+from storage.filesystems.base import FileInfo, temporary_sibling
+from storage.filesystems.remote import match_listing, open_ranges
+
+ADDRESS_VARIABLE = "TRODDEN_WEBHDFS"
+USER_VARIABLE = "HADOOP_USER_NAME"
+
+_DEFAULT_PORT = 9870
+_CONNECT_AND_READ_SECONDS = (10, 300)
+_ERRNO_OF_EXCEPTION = {
+    "FileNotFoundException": errno.ENOENT,
+    "FileAlreadyExistsException": errno.EEXIST,
+    "AccessControlException": errno.EACCES,
+}
+
+
+def hdfs_user() -> str:
+    return os.environ.get(USER_VARIABLE) or getpass.getuser()
+
+
+class HdfsFiles:
+    def __init__(self) -> None:
+        self._http = requests.Session()
+        # Only reads are repeated: a second rename would be refused by the first.
+        adapter = HTTPAdapter(max_retries=Retry(total=3, backoff_factor=0.2, allowed_methods=["GET"]))
+        self._http.mount("http://", adapter)
+        self._http.mount("https://", adapter)
+
+    def open_read(self, url: str) -> BinaryIO:
+        size = self._call("GET", url, "GETFILESTATUS").json()["FileStatus"]["length"]
+        return open_ranges(
+            size, lambda start, length: self._call("GET", url, "OPEN", offset=start, length=length).content
+        )
+
+    def read_bytes(self, url: str) -> bytes:
+        return self._call("GET", url, "OPEN").content
+
+    def write_bytes(self, url: str, data: bytes) -> None:
+        # The name node only says which data node takes the bytes.
+        target = self._call("PUT", url, "CREATE", overwrite="true", noredirect="true").json()["Location"]
+        self._send("PUT", url, target, data)
+
+    def replace_bytes(self, url: str, data: bytes) -> None:
+        self._publish(url, data, "OVERWRITE")
+
+    def create_bytes(self, url: str, data: bytes) -> None:
+        self._publish(url, data, "NONE")
+
+    def list_files(self, url: str, recursive: bool = True) -> Iterator[FileInfo]:
+        folder = url if url == "hdfs://" else url.removesuffix("/")
+        try:
+            entries = self._call("GET", f"{folder}/", "LISTSTATUS").json()["FileStatuses"]["FileStatus"]
+        except FileNotFoundError:
+            return
+        for entry in entries:
+            child = f"{folder}/{entry['pathSuffix']}"
+            if entry["type"] == "DIRECTORY" and recursive:
+                yield from self.list_files(child)
+            elif entry["type"] == "FILE" and entry["pathSuffix"]:  # a file lists itself, with no name
+                stamp = f"{entry['length']}-{entry['modificationTime']}-{entry['fileId']}"
+                yield FileInfo(child, entry["length"], stamp)
+
+    def glob(self, pattern: str) -> Iterator[FileInfo]:
+        return match_listing(pattern, self.list_files)
+
+    def remove(self, urls: Iterable[str]) -> None:
+        for url in urls:
+            self._call("DELETE", url, "DELETE")
+
+    def exclusive(self, url: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _publish(self, url: str, data: bytes, option: str) -> None:
+        staged = temporary_sibling(url)
+        try:
+            self.write_bytes(staged, data)
+            # With an option, even NONE, a rename is atomic and fails aloud.
+            self._call("PUT", staged, "RENAME", destination=_split(url)[1], renameoptions=option)
+        except OSError as error:
+            with suppress(OSError):
+                self.remove([staged])
+            if isinstance(error, FileExistsError):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from None
+            raise
+
+    def _call(self, method: str, url: str, operation: str, **parameters: str | int) -> requests.Response:
+        """Ask each name node in turn, until the active one answers."""
+        path = quote(_split(url)[1])
+        query = {"op": operation, "user.name": hdfs_user(), **parameters}
+        *others, last = (f"{address}/webhdfs/v1{path}" for address in _addresses(url))
+        for address in others:
+            with suppress(ConnectionError):
+                return self._send(method, url, address, query=query)
+        return self._send(method, url, last, query=query)
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        address: str,
+        data: bytes = b"",
+        query: dict[str, str | int] | None = None,
+    ) -> requests.Response:
+        headers = {"Content-Type": "application/octet-stream"}
+        try:
+            response = self._http.request(
+                method, address, params=query, data=data, headers=headers, timeout=_CONNECT_AND_READ_SECONDS
+            )
+        except requests.ConnectionError as error:
+            raise ConnectionError(
+                f"{url}: no answer from WebHDFS at {urlsplit(address).netloc} (see {ADDRESS_VARIABLE})"
+            ) from error
+        if not response.ok:
+            raise _error(url, response)
+        return response
+
+
+def _split(url: str) -> tuple[str, str]:
+    authority, _, path = url.removeprefix("hdfs://").partition("/")
+    return authority, f"/{path}"
+
+
+def _addresses(url: str) -> list[str]:
+    if named := os.environ.get(ADDRESS_VARIABLE):
+        return [address.strip().rstrip("/") for address in named.split(",")]
+    if host := _split(url)[0].partition(":")[0]:
+        return [f"http://{host}:{_DEFAULT_PORT}"]
+    raise UsageError(
+        f"{url} names no name node: write hdfs://HOST/..., or set {ADDRESS_VARIABLE}=http://HOST:{_DEFAULT_PORT}"
+    )
+
+
+def _error(url: str, response: requests.Response) -> OSError:
+    try:
+        remote = response.json()["RemoteException"]
+    except (ValueError, KeyError):
+        hint = " (Kerberos is not supported)" if response.status_code == 401 else ""
+        return OSError(f"{url}: WebHDFS answered {response.status_code} {response.reason}{hint}")
+    message = remote.get("message", remote["exception"]).partition("\n")[0]
+    if remote["exception"] == "StandbyException":
+        return ConnectionError(f"{url}: {message} (list every name node in {ADDRESS_VARIABLE})")
+    if code := _ERRNO_OF_EXCEPTION.get(remote["exception"]):
+        return OSError(code, message, url)
+    return OSError(f"{url}: {message}")

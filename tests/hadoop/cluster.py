@@ -1,0 +1,231 @@
+"""A one-node Hadoop cluster on loopback, run straight from its jars."""
+
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from urllib.request import urlopen
+from xml.etree import ElementTree
+
+import psutil
+
+HERE = Path(__file__).resolve().parent
+CACHE = HERE.parents[1] / ".cache" / "hadoop"
+HOST = "127.0.0.1"
+
+# These JVMs live for seconds, so start-up time matters and peak speed does not.
+LEAN_JVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Djava.net.preferIPv4Stack=true"
+DAEMONS = {
+    "namenode": "org.apache.hadoop.hdfs.server.namenode.NameNode",
+    "datanode": "org.apache.hadoop.hdfs.server.datanode.DataNode",
+    "resourcemanager": "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
+    "nodemanager": "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
+}
+LOG4J = """\
+log4j.rootLogger=INFO,console
+log4j.appender.console=org.apache.log4j.ConsoleAppender
+log4j.appender.console.target=System.err
+log4j.appender.console.layout=org.apache.log4j.PatternLayout
+log4j.appender.console.layout.ConversionPattern=%d %p %c{2}: %m%n
+log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
+"""
+LAUNCHER = """\
+#!/bin/sh
+case "$1" in
+  version) main=org.apache.hadoop.util.VersionInfo ;;
+  fs) main=org.apache.hadoop.fs.FsShell ;;
+  jar) main=org.apache.hadoop.util.RunJar ;;
+  *) echo "unknown command: $1" >&2; exit 2 ;;
+esac
+shift
+exec {java} "$main" "$@"
+"""
+
+
+def fetch_jars():
+    """Hadoop's jars, fetched once for each version of pom.xml."""
+    pom = HERE / "pom.xml"
+    jars = CACHE / sha256(pom.read_bytes()).hexdigest()[:12]
+    if not jars.is_dir():
+        partial = jars.with_suffix(".partial")
+        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
+        subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", pom, *goal], check=True)
+        partial.rename(jars)
+    return jars
+
+
+@contextmanager
+def running_cluster(folder):
+    """Start HDFS and YARN with all their files in `folder`, and yield the environment that finds them."""
+    cluster = Cluster(folder, fetch_jars())
+    cluster.configure()
+    with ExitStack() as stack:
+        if cluster.start("namenode", "-format", "-nonInteractive").wait():
+            raise RuntimeError(f"HDFS could not be formatted:\n{cluster.log('namenode')}")
+        daemons = {}
+        for name in DAEMONS:
+            daemons[name] = cluster.start(name)
+            stack.callback(kill_with_children, daemons[name])
+        cluster.wait_until_ready(daemons)
+        yield cluster.environment()
+
+
+def kill_with_children(process):
+    """YARN starts each container in a session of its own, which a signal to the group would miss."""
+    with suppress(psutil.NoSuchProcess):
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+    process.wait()
+
+
+def free_addresses(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
+        return [f"{HOST}:{one.getsockname()[1]}" for one in sockets]
+
+
+class Cluster:
+    def __init__(self, folder, jars):
+        self.folder = folder
+        self.conf = folder / "etc"
+        self.jars = jars
+        self.java_home = Path(os.environ.get("JAVA_HOME") or Path(shutil.which("java")).resolve().parents[1])
+        self.classpath = f"{self.conf}:{jars}/*"
+        # The hosts file keeps this machine's own name on loopback too.
+        self.jvm = (
+            f"{LEAN_JVM} -Djdk.net.hosts.file={self.conf}/hosts --add-opens=java.base/java.lang=ALL-UNNAMED"
+        )
+        self.java = [f"{self.java_home}/bin/java", "-Xmx512m", *self.jvm.split(), "-cp", self.classpath]
+        self.hdfs, self.webhdfs, self.yarn_web, *self.spare = free_addresses(13)
+
+    def environment(self):
+        return {
+            "HADOOP_HOME": str(self.folder),
+            "TRODDEN_WEBHDFS": f"http://{self.webhdfs}",
+            "TRODDEN_TEST_HDFS": f"hdfs://{self.hdfs}",
+            "TRODDEN_TEST_YARN": f"http://{self.yarn_web}",
+        }
+
+    def configure(self):
+        # HDFS will not serve WebHDFS without the folders of its web pages, which its jars leave out.
+        for name in ("bin", "logs", "etc/webapps/hdfs", "etc/webapps/datanode"):
+            (self.folder / name).mkdir(parents=True)
+        (self.conf / "hosts").write_text(f"{HOST} localhost {socket.gethostname()}\n")
+        (self.conf / "log4j.properties").write_text(LOG4J)
+        sites = {
+            "core-site": self.core_site(),
+            "hdfs-site": self.hdfs_site(),
+            "yarn-site": self.yarn_site(),
+            "mapred-site": self.mapred_site(),
+            "capacity-scheduler": self.scheduler(),
+        }
+        for name, properties in sites.items():
+            write_site(self.conf / f"{name}.xml", properties)
+        launcher = self.folder / "bin" / "hadoop"
+        launcher.write_text(LAUNCHER.format(java=shlex.join(self.java)))
+        launcher.chmod(0o755)
+        shutil.copy(next(self.jars.glob("hadoop-streaming-*.jar")), self.folder)
+
+    def core_site(self):
+        return {"fs.defaultFS": f"hdfs://{self.hdfs}", "hadoop.tmp.dir": self.folder / "data"}
+
+    def hdfs_site(self):
+        return {
+            "dfs.replication": 1,
+            "dfs.namenode.http-address": self.webhdfs,
+            "dfs.datanode.hostname": HOST,
+            "dfs.datanode.address": self.spare.pop(),
+            "dfs.datanode.http.address": self.spare.pop(),
+            "dfs.datanode.ipc.address": self.spare.pop(),
+            "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 20,
+        }
+
+    def yarn_site(self):
+        services = ("resourcemanager", "resourcemanager.scheduler", "resourcemanager.resource-tracker")
+        services += ("resourcemanager.admin", "nodemanager.localizer", "nodemanager.webapp")
+        return {f"yarn.{service}.address": self.spare.pop() for service in services} | {
+            "yarn.resourcemanager.webapp.address": self.yarn_web,
+            "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
+            "yarn.nodemanager.hostname": HOST,
+            "yarn.nodemanager.aux-services": "mapreduce_shuffle",
+            "yarn.nodemanager.log-dirs": self.folder / "logs" / "userlogs",
+            "yarn.nodemanager.resource.memory-mb": 4096,  # the master and three tasks
+            "yarn.nodemanager.vmem-check-enabled": "false",
+            "yarn.nodemanager.disk-health-checker.enable": "false",
+            "yarn.nodemanager.env-whitelist": "JAVA_HOME,PATH",
+        }
+
+    def mapred_site(self):
+        return {
+            "mapreduce.framework.name": "yarn",
+            "mapreduce.application.classpath": self.classpath,
+            "mapreduce.shuffle.port": self.spare.pop().rpartition(":")[2],
+            "mapreduce.task.io.sort.mb": 32,
+            "mapreduce.map.java.opts": f"-Xmx400m {self.jvm}",
+            "mapreduce.reduce.java.opts": f"-Xmx400m {self.jvm}",
+            "mapreduce.client.completion.pollinterval": 200,
+            "mapreduce.client.progressmonitor.pollinterval": 200,
+            "mapreduce.client.submit.file.replication": 1,
+            "yarn.app.mapreduce.am.command-opts": f"-Xmx400m {self.jvm}",
+            "yarn.app.mapreduce.am.resource.mb": 1024,
+            "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
+            "yarn.app.mapreduce.am.job.node-blacklisting.enable": "false",
+        }
+
+    def scheduler(self):
+        return {
+            "yarn.scheduler.capacity.root.queues": "default",
+            "yarn.scheduler.capacity.root.default.capacity": 100,
+            "yarn.scheduler.capacity.maximum-am-resource-percent": 0.5,
+            "yarn.scheduler.capacity.node-locality-delay": -1,
+        }
+
+    def start(self, daemon, *arguments):
+        environment = {"JAVA_HOME": str(self.java_home), "HADOOP_HOME": str(self.folder), "PATH": os.defpath}
+        with (self.folder / "logs" / f"{daemon}.log").open("w") as log:
+            command = [*self.java, DAEMONS[daemon], *arguments]
+            return subprocess.Popen(command, stdout=log, stderr=log, env=environment, cwd=self.folder)
+
+    def log(self, daemon):
+        return (self.folder / "logs" / f"{daemon}.log").read_text()[-4000:]
+
+    def wait_until_ready(self, daemons, seconds=300):
+        deadline = time.monotonic() + seconds
+        while not self.has_its_node():
+            for name, process in daemons.items():
+                if process.poll() is not None:
+                    raise RuntimeError(f"the {name} stopped:\n{self.log(name)}")
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the cluster was not up after {seconds} s:\n{self.log('nodemanager')}")
+            time.sleep(1)
+
+    def has_its_node(self):
+        try:
+            hdfs = fetch_json(f"http://{self.webhdfs}/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState")
+            yarn = fetch_json(f"http://{self.yarn_web}/ws/v1/cluster/metrics")
+            return hdfs["beans"][0]["NumLiveDataNodes"] and yarn["clusterMetrics"]["activeNodes"]
+        except (OSError, LookupError):
+            return False
+
+
+def fetch_json(url):
+    with urlopen(url, timeout=30) as response:
+        return json.load(response)
+
+
+def write_site(path, properties):
+    root = ElementTree.Element("configuration")
+    for name, value in properties.items():
+        entry = ElementTree.SubElement(root, "property")
+        ElementTree.SubElement(entry, "name").text = name
+        ElementTree.SubElement(entry, "value").text = str(value)
+    ElementTree.ElementTree(root).write(path)
