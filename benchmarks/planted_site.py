@@ -12,19 +12,22 @@ from dect.ngrams import count_paths
 from dect.paths import FIRST_NAME
 
 START = 1_767_571_200_000_000  # Monday 2026-01-05T00:00:00Z
-_NOWHERE = -1
+EXIT = -1
 
 
 @dataclass(frozen=True)
 class Change:
-    """From hour `start` to hour `stop`, the share of a path is `factor` times its usual one."""
+    """From hour `start` to hour `stop`, the share of a path is `factor` times its usual one.
+
+    With an empty context it is so on every page that links to the target.
+    """
 
     context: tuple[int, ...]
     target: int
     start: int
     stop: int
     factor: float
-    kind: str
+    kind: str = ""
 
     @property
     def names(self):
@@ -53,7 +56,7 @@ class Site:
         hour = rng.choice(hours, self.sessions, p=_shares(traffic))
         start = np.sort(hour * HOUR + rng.integers(0, HOUR, self.sessions))
 
-        session, trail = np.arange(self.sessions), np.full((self.sessions, 3), _NOWHERE)
+        session, trail = np.arange(self.sessions), np.full((self.sessions, 3), EXIT)
         trail[:, -1] = rng.choice(self.pages, self.sessions, p=popularity)
         steps = []
         while len(session):
@@ -64,7 +67,7 @@ class Site:
                 _apply(change, chances, links, trail, hour)
             choice = (chances.cumsum(axis=1)[:, :-1] < rng.random((len(page), 1))).sum(axis=1)
             trail = np.column_stack([trail[:, 1:], links[page, choice]])
-            stays = trail[:, -1] != _NOWHERE
+            stays = trail[:, -1] != EXIT
             session, trail = session[stays], trail[stays]
         return self._as_sessions(rng, start, *map(np.concatenate, zip(*steps, strict=True)))
 
@@ -92,7 +95,9 @@ class Site:
                 visits = np.bincount(series.row[during], count[during], len(totals))
                 visits /= scale * (100 if kind == "spike" else 300)
                 # Where no path of this order is busy enough, a shorter one has to do.
-                fits = (visits >= 1) & (visits <= 1.3) & (series.paths.orders == max(1, order - attempt // 100))
+                fits = (
+                    (visits >= 1) & (visits <= 1.3) & (series.paths.orders == max(1, order - attempt // 100))
+                )
                 if len(rows := np.flatnonzero(fits & usable)):
                     *context, target = (int(s) - FIRST_NAME for s in symbols[rng.choice(rows)] if s)
                     factor = {"spike": 2, "ravine": 0.5, "plateau": float(rng.choice([0.5, 1.5]))}[kind]
@@ -105,7 +110,7 @@ class Site:
     def _links(self, rng, popularity):
         """Where each link leads, its weight in each hour, and its weight by the page before."""
         shape = (self.pages, self.links + 1)
-        links = np.full(shape, _NOWHERE)  # the last link of a page is the exit
+        links = np.full(shape, EXIT)  # the last link of a page is the exit
         for page in range(self.pages):
             others = _shares(popularity * (np.arange(self.pages) != page))
             links[page, :-1] = rng.choice(self.pages, self.links, replace=False, p=others)
@@ -131,15 +136,15 @@ class Site:
         return Sessions(names, START + start, offsets, page.repeat(views), names[:0], nothing, nothing)
 
 
-def page_name(page: int) -> str:
-    return f"/p{page}"
+def page_name(page: int) -> str | None:
+    return None if page == EXIT else f"/p{page}"
 
 
 def _apply(change, chances, links, trail, hour):
     """Scale one link's share, and let the others make room in proportion."""
-    on_path = (trail[:, -len(change.context) :] == change.context).all(axis=1)
-    rows = np.flatnonzero(on_path & (hour >= change.start) & (hour < change.stop))
-    link = links[change.context[-1]].tolist().index(change.target)
+    on_path = (trail[:, trail.shape[1] - len(change.context) :] == change.context).all(axis=1)
+    during = on_path & (hour >= change.start) & (hour < change.stop)
+    rows, link = np.nonzero(during[:, None] & (links[trail[:, -1]] == change.target))
     usual = chances[rows, link]
     changed = np.minimum(usual * change.factor, 0.98)
     chances[rows] *= ((1 - changed) / (1 - usual))[:, None]

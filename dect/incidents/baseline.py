@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from clickstream.blocks import Ints, Mask
 from dect.grid import Floats, Grid, running
-from dect.incidents.contrast import Contrast, Stretches, Sums
+from dect.incidents.contrast import Contrast, Stretches, Sums, early_columns
 from dect.incidents.noise import Noise
 from dect.incidents.seasons import usual_odds
 from dect.incidents.watched import Watched
@@ -16,6 +16,7 @@ _CHUNK = 256
 class Baseline:
     def __init__(self, watched: Watched, grid: Grid, complete: Mask) -> None:
         self.watched, self.grid, self.complete = watched, grid, complete
+        self.early = early_columns(grid, complete)
         self.odds = np.zeros(watched.taken.shape, np.float32)
         self._shifts = np.zeros_like(self.odds)
         taken, offered = running(watched.taken * complete), running(watched.offered * complete)
@@ -28,7 +29,10 @@ class Baseline:
         return np.diff(self.sums.taken[rows]), np.diff(self.sums.offered[rows])
 
     def stretch(self, columns: range) -> Stretches:
-        return Stretches.of(np.array([columns.start]), np.array([columns.stop]), self.grid, self.complete)
+        return self.stretches(np.array([columns.start]), np.array([columns.stop]))
+
+    def stretches(self, start: Ints, stop: Ints) -> Stretches:
+        return Stretches.of(start, stop, self.grid, self.complete, self.noise.reference_days)
 
     def compare(self, columns: range) -> tuple[Contrast, Floats]:
         """Every path in one stretch against its reference, and how many standard errors they differ."""
@@ -47,7 +51,9 @@ class Baseline:
         for _ in range(2):
             expected = offered @ expit(odds[reference])
             passed, expected_to_pass = offered.sum() - taken.sum(), offered.sum() - expected
-            odds += np.log((taken.sum() + 0.5) / (passed + 0.5) * (expected_to_pass + 1e-9) / (expected + 1e-9))
+            odds += np.log(
+                (taken.sum() + 0.5) / (passed + 0.5) * (expected_to_pass + 1e-9) / (expected + 1e-9)
+            )
         return odds
 
     def absorb(self, rows: Ints, columns: range) -> None:
@@ -55,8 +61,7 @@ class Baseline:
         stretch = self.stretch(columns)
         # The seasons had bent toward the change. Once they are mended, it shows in full.
         for _ in range(2):
-            sums = Sums(*(each[rows] for each in self.sums))
-            self._shifts[rows, columns.start : columns.stop] += stretch.contrast(sums).shift
+            self._shifts[rows, columns.start : columns.stop] += stretch.contrast(self.sums.of(rows)).shift
             self._refit(rows)
 
     def _refit(self, rows: Ints) -> None:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickstream.blocks import Mask
-from dect.grid import HOUR, Floats
+from dect.grid import Floats
 from dect.incidents.baseline import Baseline
 from dect.incidents.contrast import Contrast
 from dect.incidents.incident import Scope
 from dect.incidents.kinship import Kinship
 from dect.incidents.scan import Scan
-from dect.incidents.shape import bounds
+from dect.incidents.shape import bounds, slack
 from dect.paths import EDGE
 
 _STIRRED, _MOVED, _PLAIN = 2.0, 3.0, 4.5  # standard errors: worth fitting, worth listing, no accident
@@ -33,12 +33,6 @@ class Cause:
     related: Floats  # the scores of those that it did, and 0 for the rest
 
 
-def slack(baseline: Baseline, columns: range) -> int:
-    """By how many columns two sightings of one change may differ."""
-    grid = baseline.grid
-    return max(grid.columns_in(2 * HOUR), min(grid.per_day, len(columns) // 4))
-
-
 def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     """Find the cause of the change that `scan` holds for the path `seed`."""
     columns, lead = scan.columns(seed), seed
@@ -57,9 +51,7 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     elsewhere = together & ~echoes
     if len(np.unique(kin.page[alike])) >= _FEWEST_PAGES or _is_wide(elsewhere, found, kin):
         reach, scope = np.ones_like(reach), "site"
-        total = np.flatnonzero(kin.overall & (kin.target == kin.target[lead]) & (scores >= _MOVED))
-        if len(total) and len(np.unique(kin.page[alike & (kin.target == kin.target[lead])])) >= _FEWEST_PAGES:
-            lead = int(total[0])
+        lead = _site_path(together, found, scores, kin)
 
     # A path with a stronger change at another time is left to tell of that first.
     otherwise = (scan.margin > 0) & (scores < _SAME_CHANGE * scan.score)
@@ -89,6 +81,15 @@ def _best_path(row: int, found: Contrast, scores: Floats, kin: Kinship, dispersi
     return other if -surplus[other] / surplus[best] >= min((1 + part) / 2, 0.9) else best
 
 
+def _site_path(changed: Mask, found: Contrast, scores: Floats, kin: Kinship) -> int:
+    """The most changed path; or its target's overall share, if several pages lead there differently now."""
+    best = int(np.where(changed, found.deviance, -1).argmax())
+    likewise = (kin.target == kin.target[best]) & (found.shift * found.shift[best] > 0)
+    overall = np.flatnonzero(likewise & kin.overall & (scores >= _MOVED))
+    several = len(np.unique(kin.page[likewise & changed])) >= _FEWEST_PAGES
+    return int(overall[0]) if several and len(overall) else best
+
+
 def _changed_together(
     columns: range, lead: int, scores: Floats, baseline: Baseline, scan: Scan, kin: Kinship
 ) -> Mask:
@@ -97,8 +98,10 @@ def _changed_together(
     rows = np.flatnonzero(plain)
     rows = rows[np.argsort(-scores[rows], kind="stable")]
     leaders = rows[np.sort(np.unique(kin.page[rows], return_index=True)[1])][:_PAGES_TRIED]
-    near = slack(baseline, columns) // 2
-    pages = [kin.page[row] for row in leaders if abs(bounds(baseline, row, columns).start - columns.start) <= near]
+    near = slack(baseline.grid, columns) // 2
+    pages = [
+        kin.page[row] for row in leaders if abs(bounds(baseline, row, columns).start - columns.start) <= near
+    ]
     together: Mask = plain & np.isin(kin.page, [*pages, kin.page[lead]])
     return together
 

@@ -9,8 +9,7 @@ from clickstream.blocks import Ints, Mask
 from dect.grid import Floats, Grid, running
 
 _TINY = 1e-9
-_REFERENCE_DAYS = 7
-_FEWEST_REFERENCE_DAYS = 2
+_EARLY_DAYS = 2
 
 
 class Sums(NamedTuple):
@@ -22,7 +21,15 @@ class Sums(NamedTuple):
 
     def between(self, starts: Ints, stops: Ints) -> "Sums":
         """From running sums, those of each stretch."""
-        return Sums(*(sums.take(stops, axis=-1) - sums.take(starts, axis=-1) for sums in self))
+        return Sums(*((s.take(stops, axis=-1) - s.take(starts, axis=-1)).astype(np.float32) for s in self))
+
+    def of(self, rows: int | slice | Ints) -> "Sums":
+        return Sums(*(sums[rows] for sums in self))
+
+    @property
+    def passed(self) -> "Sums":
+        """The same for all other targets together."""
+        return Sums(self.offered - self.taken, np.maximum(self.offered - self.expected, 0), self.offered)
 
     @property
     def variance(self) -> Floats:
@@ -45,36 +52,34 @@ def contrast(inside: Sums, reference: Sums) -> Contrast:
     >>> [round(contrast(sums(k, 2 * k), usual).deviance.item()) for k in (1, 500)]
     [2, 881]
     """
-    taking, taking_deviance = _compare(inside.taken, inside.expected, reference.taken, reference.expected)
-    passing, passing_deviance = _compare(
-        inside.offered - inside.taken,
-        inside.offered - inside.expected,
-        reference.offered - reference.taken,
-        reference.offered - reference.expected,
-    )
-    shift = np.log(taking / passing)
-    hits = inside.expected * reference.taken / (reference.expected + _TINY)
-    misses = (inside.offered - inside.expected) * (reference.offered - reference.taken)
-    misses /= np.maximum(reference.offered - reference.expected, _TINY)
+    taking, taking_deviance, hits = _compare(inside, reference)
+    passing, passing_deviance, misses = _compare(inside.passed, reference.passed)
     expected = inside.offered * hits / (hits + misses + _TINY)
     deviance = np.maximum(taking_deviance + passing_deviance, 0)
-    return Contrast(shift, deviance, inside.taken, expected, inside.offered)
+    return Contrast(np.log(taking / passing), deviance, inside.taken, expected, inside.offered)
 
 
-def _compare(count: Floats, usual: Floats, other: Floats, other_usual: Floats) -> tuple[Floats, Floats]:
-    """The ratio of two Poisson rates, drawn slightly toward 1 so that it is never 0, and their deviance."""
-    usual, other_usual = np.maximum(usual, _TINY), np.maximum(other_usual, _TINY)
+def _compare(inside: Sums, reference: Sums) -> tuple[Floats, Floats, Floats]:
+    """Of two Poisson rates: their ratio, kept off 0, their deviance, and the count if they were equal."""
+    count, usual = inside.taken, inside.expected + _TINY
+    other, other_usual = reference.taken, reference.expected + _TINY
     rate = (count + other + _TINY) / (usual + other_usual)
     due, other_due = usual * rate, other_usual * rate
     deviance = count * np.log((count + _TINY) / due) + other * np.log((other + _TINY) / other_due)
-    return (count + 0.5) / (due + 0.5) * (other_due + 0.5) / (other + 0.5), 2 * deviance
+    times = (count + 0.5) / (due + 0.5) * (other_due + 0.5) / (other + 0.5)
+    return times, 2 * deviance, usual * other / other_usual
+
+
+def early_columns(grid: Grid, complete: Mask) -> int:
+    """How many columns pass before there is enough history to compare with."""
+    return int(np.searchsorted(running(complete), _EARLY_DAYS * grid.per_day))
 
 
 @dataclass(frozen=True)
 class Stretches:
-    """Ranges of columns, each with its reference: the week before, or as long again if that is more.
+    """Ranges of columns, each with its reference: the `days` before, or as long again if that is more.
 
-    A stretch in the first two days is compared with what follows it. Gaps do not count toward a week.
+    A stretch in the first two days is compared with what follows it. Gaps do not count as days.
     """
 
     start: Ints
@@ -85,15 +90,15 @@ class Stretches:
     reference_days: Floats
 
     @classmethod
-    def of(cls, start: Ints, stop: Ints, grid: Grid, complete: Mask) -> Self:
+    def of(cls, start: Ints, stop: Ints, grid: Grid, complete: Mask, days: int) -> Self:
         seen = running(complete)
-        wanted = np.maximum(_REFERENCE_DAYS * grid.per_day, seen[stop] - seen[start])
-        early = seen[start] < _FEWEST_REFERENCE_DAYS * grid.per_day
+        wanted = np.maximum(days * grid.per_day, seen[stop] - seen[start])
+        early = start < early_columns(grid, complete)
         back = np.searchsorted(seen, seen[start] - wanted)
         ahead = np.minimum(np.searchsorted(seen, seen[stop] + wanted), len(grid))
         first, last = np.where(early, stop, back), np.where(early, ahead, start)
-        days = (seen[stop] - seen[start]) / grid.per_day
-        return cls(start, stop, first, last, days, (seen[last] - seen[first]) / grid.per_day)
+        seen /= grid.per_day
+        return cls(start, stop, first, last, seen[stop] - seen[start], seen[last] - seen[first])
 
     def contrast(self, sums: Sums) -> Contrast:
         """Each path in each stretch, given the paths' running sums."""

@@ -9,6 +9,7 @@ from dect.grid import Floats, ratio
 from dect.incidents.baseline import Baseline
 from dect.incidents.causes import Cause
 from dect.incidents.incident import Chart, Incident, Kind, Path
+from dect.incidents.shape import onset
 from dect.paths import Paths
 
 _BAND = 2.576  # standard errors, for 99%
@@ -17,7 +18,8 @@ _DAYS_BEFORE, _DAYS_AFTER = 7, 2
 
 def describe(cause: Cause, baseline: Baseline) -> Incident:
     """Call this before the baseline absorbs the cause. `related` is left empty."""
-    grid, columns = baseline.grid, cause.columns
+    grid = baseline.grid
+    columns = range(onset(baseline, cause.lead, cause.columns), cause.columns.stop)
     count, context_count, odds = _in_visits(baseline, cause.lead, columns)
     inside = np.zeros(len(grid))
     inside[columns] = baseline.complete[columns]
@@ -92,4 +94,8 @@ def _chart(baseline: Baseline, cause: Cause, count: Floats, context_count: Float
         low=listed(np.maximum(middle - radius, 0)),
         high=listed(np.minimum(middle + radius, 1)),
         missing=missing[shown].tolist(),
+        count=count[shown].astype(np.int64).tolist(),
+        context_count=context_count[shown].astype(np.int64).tolist(),
+        dispersion=round(float(noise.dispersion[0] * context_count.sum() / sessions.sum()), 3),
+        wobble=round(float(noise.wobble[cause.lead, 0]), 5),
     )

@@ -22,6 +22,12 @@ class Chart(Struct, frozen=True):
     low: list[float | None]
     high: list[float | None]
     missing: list[bool]
+    count: list[int]
+    context_count: list[int]
+    dispersion: (
+        float  # a count whose binomial variance is v has the variance dispersion * v + wobble * v ** 2
+    )
+    wobble: float
 
 
 class Incident(Struct, frozen=True, kw_only=True):

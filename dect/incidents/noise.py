@@ -11,12 +11,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from clickstream.blocks import Mask
+from clickstream.blocks import Ints
 from dect.grid import HOUR, Floats, Grid, ratio
-from dect.incidents.contrast import Contrast, Stretches, Sums, contrast
+from dect.incidents.contrast import Contrast, Stretches, Sums
 
 _HOURS = (1, 3, 8, 24)  # the lengths at which noise is measured
 _LAG, _LONG_LAG = 2, 7  # days between compared stretches: a lasting shift spoils only so many pairs
+_STEADY = 1.2  # by this factor the long lag's noise exceeds the short one's through seasons and chance
+_REFERENCE_DAYS = (7, 14)
 _LEAST_WOBBLE = 0.02**2  # however much traffic there is, a shift of a few percent is no incident
 _LEAST_VARIANCE = 2.0  # below this, counts are too coarse to show their noise
 _FEWEST_PAIRS = 4
@@ -44,6 +46,7 @@ class Noise:
     wobble: Floats  # by path and length
     freedom: Floats  # by path and length
     drift: Floats  # by path: the variance that a random walk of its level gains in a day
+    reference_days: int  # a longer reference averages out more noise, and lets in more drift
 
     @classmethod
     def of(cls, sums: Sums, grid: Grid) -> Self:
@@ -54,17 +57,20 @@ class Noise:
         # A stretch is never steadier than a longer one, which is all that is known of a thin path.
         wobble = np.maximum.accumulate(wobble[:, ::-1], axis=1)[:, ::-1]
         daily, weekly = scales[-1], _measure(sums, grid, grid.per_day, _LONG_LAG)
-        drift = 2 * max(0, weekly.site_wobble - daily.site_wobble) / (_LONG_LAG - _LAG)
+        drift = 2 * max(0, weekly.site_wobble - _STEADY * daily.site_wobble) / (_LONG_LAG - _LAG)
         return cls(
             np.array(lengths) / grid.per_day,
             np.array([scale.dispersion for scale in scales]),
             wobble,
             np.stack([scale.freedom for scale in scales], axis=1),
             drift * np.maximum(1, daily.wobble / daily.site_wobble),
+            int(np.clip(np.sqrt(3 * daily.site_wobble / (drift + 1e-12)), *_REFERENCE_DAYS)),
         )
 
     def of_stretches(self, stretches: Stretches) -> "StretchNoise":
-        days, reference_days = (np.maximum(d, self.days[0]) for d in (stretches.days, stretches.reference_days))
+        days, reference_days = (
+            np.maximum(d, self.days[0]) for d in (stretches.days, stretches.reference_days)
+        )
         blend = np.stack([np.interp(np.log(days), np.log(self.days), row) for row in np.eye(len(self.days))])
         weights = blend / np.maximum(days, 1)
         weights[-1] += 1 / reference_days
@@ -84,13 +90,15 @@ class StretchNoise:
     def dispersion(self) -> Floats:
         return self.noise.dispersion @ self.blend
 
-    def wobble(self, rows: slice | Mask | list[int]) -> Floats:
+    def wobble(self, rows: slice | Ints | list[int]) -> Floats:
         return self.noise.wobble[rows] @ self.weights + self.noise.drift[rows, None] * self.distance
 
-    def squares(self, found: Contrast, rows: slice | Mask | list[int]) -> Floats:
+    def squares(self, found: Contrast, rows: slice | Ints | list[int]) -> Floats:
         """Each contrast as the square of a standard normal score."""
         shift = found.shift**2
-        squares = shift * found.deviance / (shift * self.dispersion + found.deviance * self.wobble(rows) + 1e-12)
+        squares = (
+            shift * found.deviance / (shift * self.dispersion + found.deviance * self.wobble(rows) + 1e-12)
+        )
         freedom = self.noise.freedom[rows] @ self.blend
         normal: Floats = (freedom - 0.5) * np.log1p(squares / freedom)  # Student's t, to the same tail
         return normal
@@ -120,16 +128,22 @@ def _measure(sums: Sums, grid: Grid, length: int, lag: int) -> _Scale:
 
 
 def _pairs(sums: Sums, grid: Grid, first: int, length: int, lag: int) -> tuple[Floats, Floats]:
-    """The deviance between stretches `lag` days apart (NaN if too thin), and each path's mean variance."""
+    """Chi-square between stretches `lag` days apart (NaN if too thin), and each path's mean variance."""
     starts = np.arange(first, len(grid) - lag * grid.per_day - length + 1, length)
     later = starts + lag * grid.per_day
     one, other = sums.between(starts, starts + length), sums.between(later, later + length)
-    variance = ratio(2 * one.variance * other.variance, one.variance + other.variance)
+    variance = 2 * one.variance * other.variance / (one.variance + other.variance + 1e-9)
     # A share that stays at 0 or 1 says nothing of its noise at other times.
     taken, offered = one.taken + other.taken, one.offered + other.offered
     usable = (variance >= _LEAST_VARIANCE) & (taken > 0) & (taken < offered)
-    squares = np.where(usable, contrast(one, other).deviance, np.nan)
+    squares = np.where(usable, _pearson(one, other) + _pearson(one.passed, other.passed), np.nan)
     return squares, ratio((variance * usable).sum(axis=1), usable.sum(axis=1))
+
+
+def _pearson(one: Sums, other: Sums) -> Floats:
+    """Unlike the deviance, this has the mean 1 for small counts too."""
+    gap = one.taken * other.expected - other.taken * one.expected
+    return gap**2 / ((one.taken + other.taken) * one.expected * other.expected + 1e-9)
 
 
 def _mean_square(squares: Floats) -> tuple[Floats, Floats]:

@@ -7,13 +7,14 @@ from clickstream.blocks import Ints, changes
 from clickstream.settings import DAY
 from dect.grid import HOUR, Floats, Grid
 from dect.incidents.baseline import Baseline
-from dect.incidents.contrast import Contrast, Stretches, Sums
+from dect.incidents.contrast import Contrast
 from dect.incidents.shortlist import Shortlist
 from dect.incidents.watched import FEWEST_A_DAY
 
 _HOURS = (0, 1, 2, 4, 6, 9, 12, 18)
 _DAYS = (1, 2, 3, 5, 7, 14)
 _BUDGET_PERIOD = 28 * DAY
+_OVERLAP = 6  # tests that share visits raise one false alarm together; measured on sites with no change
 _FEWEST_SESSIONS = 20
 _LEAST_SHIFT = 0.1
 _FEWEST_TARGETS = 3
@@ -31,15 +32,18 @@ class Scan:
     def __init__(self, baseline: Baseline, shortlist: Shortlist, false_alarms: float) -> None:
         self._baseline = baseline
         grid, size = baseline.grid, len(shortlist.watched)
-        start, stop, self._length_of, places = _candidates(grid)
-        self._stretches = Stretches.of(start, stop, grid, baseline.complete)
+        start, stop, length_of, places = _candidates(grid)
+        # A long stretch from the first days is only the mirror image of a change at its end.
+        tested = (start >= baseline.early) | (stop <= baseline.early + grid.per_day)
+        start, stop, self._length_of = start[tested], stop[tested], length_of[tested]
+        self._stretches = baseline.stretches(start, stop)
         self._noise = baseline.noise.of_stretches(self._stretches)
         self._fewest = np.maximum(
             _FEWEST_SESSIONS, FEWEST_A_DAY * self._stretches.days * max(1, grid.step // DAY)
         )
         self._contexts = shortlist.watched.paths.contexts()
         weights = (1 / shortlist.tested + baseline.sums.taken[:, -1] / shortlist.traffic) / 2
-        self._levels = false_alarms * weights[:, None] / (len(places) * places)
+        self._levels = _OVERLAP * false_alarms * weights[:, None] / (len(places) * places)
 
         self.margin, self.score = np.zeros((2, size))
         self.start, self.stop = np.zeros((2, size), np.int64)
@@ -58,10 +62,12 @@ class Scan:
             self._test(chunk)
 
     def _test(self, rows: Ints) -> None:
-        found = self._stretches.contrast(Sums(*(sums[rows] for sums in self._baseline.sums)))
+        found = self._stretches.contrast(self._baseline.sums.of(rows))
         squares = self._noise.squares(found, rows)
         scores = np.sqrt(squares)
-        notable = (np.maximum(found.taken, found.expected) >= self._fewest) & (abs(found.shift) >= _LEAST_SHIFT)
+        notable = (np.maximum(found.taken, found.expected) >= self._fewest) & (
+            abs(found.shift) >= _LEAST_SHIFT
+        )
         margins = scores * notable + ndtri(np.minimum(self._levels[rows] / 2, 0.01))[:, self._length_of]
         best = margins.argmax(axis=1)
         each = np.arange(len(rows))
@@ -102,7 +108,9 @@ def _candidates(grid: Grid) -> tuple[Ints, Ints, Ints, Floats]:
     hours = {min(grid.per_day, grid.columns_in(hours * HOUR)) for hours in _HOURS}
     lengths = np.array(sorted(hours | {days * grid.per_day for days in _DAYS}))
     strides = np.clip((lengths + 2) // 3, 1, max(1, grid.per_day // 2))
-    stops = [np.arange(len(grid), length - 1, -stride) for length, stride in zip(lengths, strides, strict=True)]
+    stops = [
+        np.arange(len(grid), length - 1, -stride) for length, stride in zip(lengths, strides, strict=True)
+    ]
     length_of = np.repeat(np.arange(len(lengths)), [len(each) for each in stops])
     stop = np.concatenate(stops)
     return stop - lengths[length_of], stop, length_of, _BUDGET_PERIOD / (strides * grid.step)

@@ -1,33 +1,40 @@
 """Take the strongest change, name its cause, expect it from then on, and look again."""
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec.structs import replace
 
-from clickstream.blocks import Mask
+from dect.gaps import complete_columns
 from dect.grid import Grid
 from dect.incidents.baseline import Baseline
-from dect.incidents.causes import Cause, explain, slack
+from dect.incidents.causes import Cause, explain
 from dect.incidents.describe import describe, named
 from dect.incidents.incident import Incident
 from dect.incidents.kinship import Kinship
 from dect.incidents.scan import Scan
-from dect.incidents.shape import is_drift, is_weekly
+from dect.incidents.shape import is_drift, is_weekly, slack
 from dect.incidents.shortlist import Shortlist
 
-MOST_CHANGES = 400  # the strongest so many are followed up
+_MOST_CHANGES = 400
 _MOST_RELATED = 200
 _MOST_TRIES = 6  # for one path; one that needs more has no usual share
 
 
-def find_incidents(shortlist: Shortlist, grid: Grid, complete: Mask, false_alarms: float) -> list[Incident]:
-    """The incidents on the listed paths, gravest first and without ids."""
-    if not len(shortlist.watched):
-        return []
+class Found(NamedTuple):
+    incidents: list[Incident]  # gravest first, without ids
+    cut_short: bool = False  # weaker changes were left
+
+
+def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Found:
+    complete = complete_columns(grid)
+    if not len(shortlist.watched) or not complete.any():
+        return Found([])
     baseline = Baseline(shortlist.watched, grid, complete)
     scan, kin = Scan(baseline, shortlist, false_alarms), Kinship(shortlist.watched.paths)
     tries = np.zeros(len(shortlist.watched), np.int64)
     told: list[tuple[Cause, Incident]] = []
-    for _ in range(MOST_CHANGES):
+    for _ in range(_MOST_CHANGES):
         waiting = (scan.margin > 0) & (tries < _MOST_TRIES)
         # A target's overall share follows every change upstream of it, so it is heard last.
         if (waiting & ~kin.overall).any():
@@ -45,7 +52,8 @@ def find_incidents(shortlist: Shortlist, grid: Grid, complete: Mask, false_alarm
         scan.update(np.flatnonzero(cause.moved))
 
     incidents = [_with_related(incident, cause, shortlist) for cause, incident in told]
-    return sorted(incidents, key=lambda incident: (-abs(incident.excess), incident.start))
+    incidents.sort(key=lambda incident: (-abs(incident.excess), incident.start))
+    return Found(incidents, cut_short=bool(tries.sum() == _MOST_CHANGES))
 
 
 def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -> bool:
@@ -53,7 +61,7 @@ def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -
     if not earlier.reach[cause.lead]:
         return False
     old, new = earlier.columns, cause.columns
-    near = slack(baseline, old)
+    near = slack(baseline.grid, old)
     overlaps = new.start < old.stop and old.start < new.stop
     if kin.overall[cause.lead] and not kin.overall[earlier.lead] and overlaps and cause.scope != "site":
         return True
@@ -61,14 +69,17 @@ def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -
         # Ramps and aftershocks touch an edge. Inside a long change, a new one can begin.
         edges = (old.start, old.stop) if baseline.complete[old.stop :].any() else (old.start,)
         touches = any(abs(edge - other) <= near for edge in edges for other in (new.start, new.stop))
-        return touches or (overlaps and len(old) <= baseline.grid.per_day)
-    return overlaps and abs(new.start - old.start) <= min(near, slack(baseline, new))
+        leads_up = earlier.scope == "site" and 0 < old.start - new.start < 7 * baseline.grid.per_day
+        return touches or (overlaps and leads_up) or (overlaps and len(old) <= baseline.grid.per_day)
+    return overlaps and abs(new.start - old.start) <= min(near, slack(baseline.grid, new))
 
 
 def _is_news(cause: Cause, baseline: Baseline) -> bool:
-    from_the_first = not baseline.complete[: cause.columns.start].any()
+    start, stop = cause.columns.start, cause.columns.stop
+    # In the first days, what has no beginning or no end in sight may be how things used to be.
+    unbounded = start < baseline.early and (stop >= 2 * baseline.early or not baseline.complete[:start].any())
     return not (
-        from_the_first
+        unbounded
         or is_drift(baseline, cause.lead, cause.columns)
         or is_weekly(baseline, cause.lead, cause.columns)
     )
@@ -76,4 +87,6 @@ def _is_news(cause: Cause, baseline: Baseline) -> bool:
 
 def _with_related(incident: Incident, cause: Cause, shortlist: Shortlist) -> Incident:
     rows = np.argsort(-cause.related.round(3), kind="stable")[: np.count_nonzero(cause.related)]
-    return replace(incident, related=named(shortlist.watched.paths.take(rows[rows != cause.lead][:_MOST_RELATED])))
+    return replace(
+        incident, related=named(shortlist.watched.paths.take(rows[rows != cause.lead][:_MOST_RELATED]))
+    )

@@ -3,26 +3,28 @@
 import numpy as np
 from scipy.special import expit
 
-from dect.grid import Floats, ratio, running
+from dect.grid import HOUR, Floats, Grid, ratio, running
 from dect.incidents.baseline import Baseline
-from dect.incidents.contrast import Sums
 
 _RECOVERY = 3.0  # the log likelihood ratio, net of noise, at which a change counts as over
 _FEWEST_DAYS_OF_DRIFT = 2
 _FEWEST_REPEATS = 2
+_BEGUN = 3.5  # standard errors
 
 
 def bounds(baseline: Baseline, row: int, columns: range) -> range:
     """The most likely extent of a change that shows in these columns."""
     taken, offered = baseline.counts(row)
+    # The reference stays on its side: the first days are compared with later ones.
+    first, last = (0, 2 * baseline.early) if columns.start < baseline.early else (baseline.early, len(taken))
     for _ in range(3):
         odds = baseline.before(row, columns)
         shift = _shift(baseline, row, columns)
         evidence = running(taken * shift - offered * (np.logaddexp(0, odds + shift) - np.logaddexp(0, odds)))
         inside = evidence[columns.start : columns.stop + 1]
         core = columns.start + max(1, int((inside - np.minimum.accumulate(inside)).argmax()))
-        start = core - 1 - int(evidence[core - 1 :: -1].argmin())
-        stop = core + int(evidence[core:].argmax())
+        start = core - 1 - int(evidence[first:core][::-1].argmin())
+        stop = core + int(evidence[core : max(core, last) + 1].argmax())
         columns = range(start, stop)
 
     end = int(np.flatnonzero(baseline.complete)[-1]) + 1
@@ -36,6 +38,21 @@ def bounds(baseline: Baseline, row: int, columns: range) -> range:
     return columns
 
 
+def onset(baseline: Baseline, row: int, columns: range) -> int:
+    """Where a change began that took some hours, or part of a day, to reach its full size."""
+    starts = np.arange(max(0, columns.start - slack(baseline.grid, columns)), columns.start)
+    before = baseline.stretches(starts, np.full(len(starts), columns.start))
+    found = before.contrast(baseline.sums.of(row))
+    squares = baseline.noise.of_stretches(before).squares(found, [row])[0]
+    squares *= baseline.complete[starts] & (found.shift * _shift(baseline, row, columns) > 0)
+    return int(starts[squares.argmax()]) if squares.max(initial=0) >= _BEGUN**2 else columns.start
+
+
+def slack(grid: Grid, columns: range) -> int:
+    """By how many columns two sightings of one change may differ."""
+    return max(grid.columns_in(2 * HOUR), min(grid.per_day, len(columns) // 4))
+
+
 def is_drift(baseline: Baseline, row: int, columns: range) -> bool:
     """Whether a straight line through the reference and the stretch fits better than a step does."""
     stretch, grid = baseline.stretch(columns), baseline.grid
@@ -43,8 +60,10 @@ def is_drift(baseline: Baseline, row: int, columns: range) -> bool:
         return False
     first = min(stretch.reference_start[0], columns.start)
     stop = max(stretch.reference_stop[0], columns.stop)
-    edges = np.arange(columns.start - (columns.start - first) // grid.per_day * grid.per_day, stop, grid.per_day)
-    days = Sums(*(sums[row] for sums in baseline.sums)).between(edges, np.append(edges[1:], stop))
+    edges = np.arange(
+        columns.start - (columns.start - first) // grid.per_day * grid.per_day, stop, grid.per_day
+    )
+    days = baseline.sums.of(row).between(edges, np.append(edges[1:], stop))
     taken, passed = days.taken + 0.5, days.offered - days.taken + 0.5
     odds = np.log(taken / passed * (days.offered - days.expected + 0.5) / (days.expected + 0.5))
     error = baseline.noise.dispersion[-1] * (1 / taken + 1 / passed) + baseline.noise.wobble[row, -1]
@@ -66,7 +85,7 @@ def is_weekly(baseline: Baseline, row: int, columns: range) -> bool:
 
 
 def _shift(baseline: Baseline, row: int, columns: range) -> float:
-    return float(baseline.stretch(columns).contrast(Sums(*(sums[row] for sums in baseline.sums))).shift[0])
+    return float(baseline.stretch(columns).contrast(baseline.sums.of(row)).shift[0])
 
 
 def _misfit(x: Floats, y: Floats, weights: Floats) -> float:

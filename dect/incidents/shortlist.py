@@ -3,20 +3,26 @@
 A path is judged alone, so the shortlist of all paths does not depend on how they were sharded.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import Ints, Mask, whole
+from clickstream.blocks import Ints, whole
+from dect.gaps import complete_columns
 from dect.grid import Floats, Grid, ratio
-from dect.incidents.watched import Watched
+from dect.incidents.watched import Watched, busy_paths
+from dect.paths import Paths
+from dect.series import Series
 
 _SUSPECT = 4.0  # standard errors; well under any threshold of the search
 _NOISE = 0.05  # assumed here, in log odds, so that the busiest paths do not crowd out the rest
 _BUSY = 1 / 500  # of all sessions. Such paths are always listed: they show the site's usual noise.
 _CELLS = 3_000_000  # paths times columns, which bounds the search's time and memory
+_CELLS_LOADED = 8_000_000
 _FEWEST_PLACES = 500
 _CHUNK = 256
 
@@ -29,8 +35,17 @@ class Shortlist:
     traffic: int  # and how often they were taken
 
     @classmethod
-    def of(cls, watched: Watched, grid: Grid, complete: Mask) -> "Shortlist":
-        suspicion = np.zeros(len(watched))
+    def of(cls, digests: Callable[[], Iterable[Series]], kept: Paths, grid: Grid) -> "Shortlist":
+        """`digests` gives one series a day. It is read once to find the busy paths, and again for each load."""
+        busy = busy_paths(digests(), grid)
+        rows = np.flatnonzero(kept.find(busy) >= 0)
+        loads = np.array_split(rows, 1 + len(rows) * len(grid) // _CELLS_LOADED)
+        parts = (cls._of_load(Watched.of(busy.take(load), digests(), grid), grid) for load in loads)
+        return reduce(lambda one, other: one.merge(other, grid), parts)
+
+    @classmethod
+    def _of_load(cls, watched: Watched, grid: Grid) -> "Shortlist":
+        suspicion, complete = np.zeros(len(watched)), complete_columns(grid)
         for first in range(0, len(watched), _CHUNK):
             rows = slice(first, first + _CHUNK)
             suspicion[rows] = _suspicion(watched.taken[rows] * complete, watched.offered[rows] * complete)

@@ -1,6 +1,6 @@
 """The paths that are busy enough to judge, as dense matrices of path by column."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,16 +47,6 @@ class Watched:
                 np.add.at(visits.ravel(), cells, digest.values["count"][entries].astype(np.int32))
         return cls(paths, taken, offered[contexts], count, context_count[contexts])
 
-    @classmethod
-    def choose(cls, digests: Callable[[], Iterable[Series]], kept: Paths, grid: Grid) -> Self:
-        """The kept paths that are busy on some day. `digests` gives one series a day, and is read twice."""
-        busy = Paths.of([])
-        for digest in digests():
-            digest = digest.during(grid.span)
-            sessions = sum_by(digest.row, digest.values["sessions"], len(digest.paths))
-            busy = Paths.concat([busy, digest.paths.take(sessions >= FEWEST_A_DAY)]).distinct()[0]
-        return cls.of(busy.take(kept.find(busy) >= 0), digests(), grid)
-
     def take(self, rows: Ints | Mask) -> "Watched":
         return Watched(self.paths.take(rows), *(getattr(self, name)[rows] for name in _MATRICES))
 
@@ -75,6 +65,16 @@ class Watched:
         shape = len(table), table["taken"].type.list_size
         matrices = (whole(table[name]).flatten().to_numpy().reshape(shape) for name in _MATRICES)
         return cls(Paths.from_arrow(table["path"]), *matrices)
+
+
+def busy_paths(digests: Iterable[Series], grid: Grid) -> Paths:
+    """The paths that enough sessions took on some day. There is one digest for each day."""
+    busy = Paths.of([])
+    for digest in digests:
+        digest = digest.during(grid.span)
+        sessions = sum_by(digest.row, digest.values["sessions"], len(digest.paths))
+        busy = Paths.concat([busy, digest.paths.take(sessions >= FEWEST_A_DAY)]).distinct()[0]
+    return busy
 
 
 def _locate(paths: Paths, wanted: Paths, contexts: Ints) -> tuple[Ints, Ints]:

@@ -1,0 +1,79 @@
+"""A series as trend + daily season + weekly season + the rest (DECT, equation 1)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clickstream.blocks import Ints
+from clickstream.settings import DAY
+from dect.gaps import missing_columns
+from dect.grid import Floats, Grid, ratio, running
+
+_ROUNDS = 12
+_PLAIN_ROUNDS = 4  # before outliers are judged
+_OUTLIER = 2.5  # typical errors, beyond which a column's weight falls
+_TREND_DAYS = 7
+_FEWEST_CYCLES = 2
+
+
+class Decomposition(NamedTuple):
+    """Shares by path and column. `rest` is NaN where there is no share, and `trend` where none is near."""
+
+    trend: Floats
+    daily: Floats
+    weekly: Floats
+    rest: Floats
+
+
+def decompose(count: Ints, context_count: Ints, grid: Grid) -> Decomposition:
+    """Split each row's `count / context_count` by weighted backfitting.
+
+    The trend is a moving mean over a week. A season is the mean by hour or by weekday, sums to zero,
+    and is zero until two of its cycles have data. A column weighs as much as its visits, and less if
+    it is an outlier, so that an incident stays in the rest.
+    """
+    visits = context_count * ~missing_columns(grid)
+    share = ratio(count, visits)
+    days = np.count_nonzero(grid.by_day(grid.sessions))
+    has_daily = grid.per_day > 1 and days >= _FEWEST_CYCLES
+    has_weekly = grid.step <= DAY and days >= 7 * _FEWEST_CYCLES
+
+    weights = visits.astype(np.float64)
+    daily, weekly = np.zeros((2, *share.shape))
+    for done in range(_ROUNDS):
+        trend = _moving_mean(share - daily - weekly, weights, _TREND_DAYS * grid.per_day)
+        level = np.nan_to_num(trend)
+        if has_daily:
+            daily = _season(share - level - weekly, weights, grid.hour)
+        if has_weekly:
+            weekly = _season(share - level - daily, weights, grid.weekday)
+        rest = share - level - daily - weekly
+        if done >= _PLAIN_ROUNDS:
+            weights = visits * _trust(rest, visits, level + daily + weekly)
+    return Decomposition(trend, daily, weekly, np.where(visits > 0, rest, np.nan))
+
+
+def _moving_mean(values: Floats, weights: Floats, width: int) -> Floats:
+    """Centred, but at the ends it stays a whole week wide, so that no season leaks in."""
+    size = values.shape[1]
+    first = np.clip(np.arange(size) - width // 2, 0, max(0, size - width))
+    stop = np.minimum(first + width, size)
+    sums, total = running(values * weights), running(weights)
+    return ratio(sums[:, stop] - sums[:, first], total[:, stop] - total[:, first], np.nan)
+
+
+def _season(values: Floats, weights: Floats, phase: Ints) -> Floats:
+    membership = (phase[:, None] == np.arange(phase.max() + 1)).astype(np.float64)
+    total = weights @ membership
+    means, seen = ratio((values * weights) @ membership, total), total > 0
+    means -= seen * ratio(means.sum(axis=1), seen.sum(axis=1))[:, None]
+    return means[:, phase]
+
+
+def _trust(rest: Floats, visits: Ints, fitted: Floats) -> Floats:
+    """1 for an ordinary column, and falling with the square of the error for an outlier."""
+    squares = rest**2 * visits
+    typical = ratio(np.sqrt(squares).sum(axis=1), np.count_nonzero(visits, axis=1))[:, None] ** 2 * np.pi / 2
+    # In a thin column, one visit is never an outlier.
+    usual = np.maximum(typical, fitted * (1 - fitted)) * _OUTLIER**2 + ratio(np.array(4), visits)
+    return np.minimum(1, ratio(usual, squares, 1))

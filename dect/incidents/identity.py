@@ -1,0 +1,69 @@
+"""Ids that stay with an incident from night to night, while new data moves its start or its context."""
+
+from collections.abc import Sequence
+from itertools import count
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from clickstream.settings import DAY
+from dect.incidents.incident import Incident
+
+_RELATED_KEPT = 20
+
+
+class Sighting(msgspec.Struct, frozen=True):
+    """How an incident last looked. Names are hashed, so that none outlives the events that held it."""
+
+    id: str
+    start: int
+    end: int
+    path: str
+    page: str
+    related: tuple[str, ...]
+    site: bool
+
+    @classmethod
+    def of(cls, incident: Incident, id: str = "") -> "Sighting":
+        path, related = incident.path, tuple(map(_hash, incident.related[:_RELATED_KEPT]))
+        page = _hash(path.context[-1:] or path)
+        return cls(id, incident.start, incident.end, _hash(path), page, related, incident.scope == "site")
+
+
+def identify(incidents: Sequence[Incident], earlier: Sequence[Sighting], since: int) -> list[Sighting]:
+    """A sighting for each incident, in order, then the earlier ones that ended after `since` and may return."""
+    fresh = [Sighting.of(incident) for incident in incidents]
+    pairs = sorted(
+        (-likeness, number, old.id)
+        for number, new in enumerate(fresh)
+        for old in earlier
+        if (likeness := _likeness(old, new))
+    )
+    ids: dict[int, str] = {}
+    for _, number, id in pairs:
+        if number not in ids and id not in ids.values():
+            ids[number] = id
+
+    used = {old.id for old in earlier}
+    for number, new in enumerate(fresh):
+        if number not in ids:
+            candidates = (f"i-{_hash((new.path, new.start, attempt))[:8]}" for attempt in count())
+            ids[number] = next(id for id in candidates if id not in used)
+            used.add(ids[number])
+    absent = [old for old in earlier if old.id not in ids.values() and old.end > since]
+    return [Sighting.of(incident, ids[number]) for number, incident in enumerate(incidents)] + absent
+
+
+def _likeness(old: Sighting, new: Sighting) -> float:
+    """0 unless they overlap, began about together and concern the same paths. Nearer starts count most."""
+    akin = (
+        old.page == new.page or old.path in new.related or new.path in old.related or (old.site and new.site)
+    )
+    apart = abs(old.start - new.start) / max(DAY, min(old.end - old.start, new.end - new.start))
+    if not akin or apart > 1 or old.end <= new.start or new.end <= old.start:
+        return 0
+    return 2 - apart + (old.path == new.path) / 2 + (old.page == new.page) / 2
+
+
+def _hash(value: object) -> str:
+    return xxh3_64_hexdigest(msgspec.json.encode(value))

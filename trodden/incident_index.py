@@ -1,0 +1,50 @@
+"""Reading the stored incidents, and what the manifest tells of gaps in the data."""
+
+import msgspec
+from msgspec.structs import replace
+
+from dect.gaps import missing_stretches
+from dect.grid import Grid
+from dect.incidents.history import FINEST
+from dect.incidents.identity import Sighting
+from dect.incidents.incident import Incident
+from storage.manifest import Manifest
+from storage.store import Store
+from trodden.path_index import ALL, sessions_by_batch
+from trodden.project import Project
+
+INCIDENTS = "incidents"
+IDS = "incident_ids"  # apart, because they depend on the run before
+
+
+def stored_incidents(store: Store, manifest: Manifest) -> list[Incident]:
+    """Gravest first, with their ids."""
+    incidents = [msgspec.json.decode(line, type=Incident) for line in _lines(store, manifest, INCIDENTS)]
+    sightings = stored_sightings(store, manifest)
+    return [replace(incident, id=seen.id) for incident, seen in zip(incidents, sightings, strict=False)]
+
+
+def stored_sightings(store: Store, manifest: Manifest) -> list[Sighting]:
+    return [msgspec.json.decode(line, type=Sighting) for line in _lines(store, manifest, IDS)]
+
+
+def search_note(manifest: Manifest) -> str | None:
+    """Why the incidents are none, or not all, if the search has a reason."""
+    partition = manifest.dataset(INCIDENTS).get(ALL)
+    return partition.facts.get("note") if partition else None
+
+
+def gaps(project: Project, manifest: Manifest, now: int) -> list[tuple[int, int]]:
+    """When each stretch of missing data begins and ends. The rest of today is not missing yet."""
+    if not (sessions := sessions_by_batch(manifest)):
+        return []
+    grid = Grid.of(project.batches, sessions, finest=FINEST)
+    stretches = (
+        (int(grid.edges[each.start]), int(grid.edges[each.stop])) for each in missing_stretches(grid)
+    )
+    return [(start, min(end, now)) for start, end in stretches if start + grid.step <= now]
+
+
+def _lines(store: Store, manifest: Manifest, dataset: str) -> list[bytes]:
+    files = (file for partition in manifest.dataset(dataset).values() for file in partition.files)
+    return [line for file in files if file.rows for line in store.read_lines(file)]
