@@ -8,15 +8,12 @@ import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import pyarrow as pa
 
 from clickstream import limits
 from clickstream.errors import UnreadableLogError
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 CHUNK_BYTES = limits.MIB
 
@@ -33,26 +30,30 @@ _UNREAD_KINDS = {
 _FIRST_LINE_ENDS_IN_CR = re.compile(rb"[^\r\n]*\r+[^\r\n]")
 
 
-class ChunkReader(io.RawIOBase):
-    """A read-only file over an iterator of chunks."""
+class _ChunkReader(io.BufferedIOBase):
+    """A read-only file over an iterator of chunks. A read of just one chunk's size copies nothing."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._left = memoryview(b"")
+        self._chunks = chunks
+        self._current = io.BytesIO()
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        self._left = self._left or memoryview(next(self._chunks, b""))
-        target = memoryview(buffer).cast("B")
-        size = min(len(target), len(self._left))
-        target[:size], self._left = self._left[:size], self._left[size:]
-        return size
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            return b"".join([self._current.read(), *self._chunks])
+        pieces = [self._current.read(size)]
+        while (size := size - len(pieces[-1])) and (chunk := next(self._chunks, None)) is not None:
+            self._current = io.BytesIO(chunk)
+            pieces.append(self._current.read(size))
+        return b"".join([piece for piece in pieces if piece])
+
+    read1 = read
 
 
 def as_file(chunks: Iterator[bytes]) -> BinaryIO:
-    return cast(BinaryIO, io.BufferedReader(ChunkReader(chunks)))
+    return cast(BinaryIO, _ChunkReader(chunks))
 
 
 def chunks_of(stream: BinaryIO) -> Iterator[bytes]:

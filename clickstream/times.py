@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from clickstream import datetext
 from clickstream.arrays import Integers, Mask, codes_of, encoded, mask_of, plain
@@ -27,6 +28,11 @@ _ADVICE = (
     '"month-first", or give a `time_format`'
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?P<zone>Z|[-+][\d:]+)?)?")
+_SERVER_TIME = np.dtype([("day", "u8"), ("year", "u4"), ("clock", "u8"), ("sign", "u2"), ("zone", "u4")])
+_SERVER_DAY = re.compile(r"\d\d/[A-Za-z]{3}/\d{4}:00:00:00 [-+]\d{4}", re.ASCII)
+_CLOCK_DIGITS = np.array(
+    [2, 9, 0, 5, 9, 0, 5, 9], np.uint8
+)  # the most that each place may exceed 00:00:00 by
 _CALENDAR = (-62_000_000_000 * SECOND, 253_000_000_000 * SECOND)  # within what datetime can hold
 
 
@@ -74,13 +80,7 @@ class TimeReader:
         if self._format is None and (times := _from_uniform(plain(column))):
             return times
         texts = encoded(column if pa.types.is_dictionary(column.type) else column.cast(pa.string()))
-        moments = [*self._moments(texts.dictionary.to_pylist()), None]
-        codes = codes_of(texts)
-        return Times(
-            np.array([moment.micros if moment else 0 for moment in moments], np.int64)[codes],
-            np.array([moment is not None for moment in moments])[codes],
-            np.array([moment is not None and moment.is_local for moment in moments])[codes],
-        )
+        return _spread(self._moments(texts.dictionary.to_pylist()), codes_of(texts))
 
     def _moments(self, texts: list[str]) -> list[Moment | None]:
         texts = [text.strip() if len(text) <= LONGEST_TIME_TEXT else "" for text in texts]
@@ -138,4 +138,46 @@ def _from_uniform(column: pa.Array) -> Times | None:
         if iso := _ISO.fullmatch(first):
             stamps = pc.cast(column, pa.timestamp("us", "UTC" if iso["zone"] else None))
             return Times.of(stamps, is_local=not iso["zone"])
-    return None
+    return _from_server_times(column) if first[2:3] == "/" else None
+
+
+def _from_server_times(texts: pa.Array) -> Times | None:
+    """The times, if all are like 10/Feb/2012:16:42:07 -0500, whose parts stand at fixed places."""
+    if texts.null_count or pc.min_max(pc.binary_length(texts)).as_py() != dict.fromkeys(
+        ("min", "max"), _SERVER_TIME.itemsize
+    ):
+        return None
+    fixed = texts.cast(pa.binary(_SERVER_TIME.itemsize))
+    parts = np.frombuffer(fixed.buffers()[1], _SERVER_TIME, len(fixed), fixed.offset * _SERVER_TIME.itemsize)
+    clock = (
+        parts["clock"].copy().view(np.uint8).reshape(-1, 8).T - np.frombuffer(b"00:00:00", np.uint8)[:, None]
+    )
+    if np.any(clock > _CLOCK_DIGITS[:, None]):
+        return None
+    hours, minutes, seconds = (clock[place].astype(np.int32) * 10 + clock[place + 1] for place in (0, 3, 6))
+
+    # The date and the zone seldom change from one line to the next, so each run of them is read once.
+    is_new = np.zeros(len(parts), bool)
+    is_new[0] = True
+    for name in ("day", "year", "sign", "zone"):
+        is_new[1:] |= parts[name][1:] != parts[name][:-1]
+    midnights = encoded(pc.binary_replace_slice(texts.filter(is_new), 12, 20, "00:00:00"))
+    moments = [
+        datetext.from_words(text, None)[0]
+        for text in midnights.dictionary.to_pylist()
+        if _SERVER_DAY.match(text)
+    ]
+    if len(moments) < len(midnights.dictionary):
+        return None
+    days = _spread(moments, codes_of(midnights)[np.cumsum(is_new) - 1])
+    since_midnight = (hours * 3600 + minutes * 60 + seconds).astype(np.int64) * SECOND
+    return Times(days.micros + since_midnight, days.is_read & (hours < 24), days.is_local)
+
+
+def _spread(moments: list[Moment | None], codes: NDArray[np.int32]) -> Times:
+    moments = [*moments, None]
+    return Times(
+        np.array([moment.micros if moment else 0 for moment in moments], np.int64)[codes],
+        np.array([moment is not None for moment in moments])[codes],
+        np.array([moment is not None and moment.is_local for moment in moments])[codes],
+    )

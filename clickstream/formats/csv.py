@@ -17,7 +17,7 @@ from clickstream import limits
 from clickstream.arrays import Integers
 from clickstream.cells import Cells, Fault, text_columns
 from clickstream.errors import UnreadableLogError
-from clickstream.formats.delimited import parse_regular
+from clickstream.formats.delimited import parse_regular, width_fault
 from clickstream.formats.header import Header, find_header, header_of, split_line
 from clickstream.formats.lines import Block, line_blocks
 from clickstream.layout import Layout
@@ -101,7 +101,7 @@ class _Table:
                 width, places = self._header.width, list(self._header.places.values())
                 time_place = self._header.places[self._layout.roles["time"][0]]
                 lines, rows, faults = [], [], []
-            elif fault := _width_fault(row, width):
+            elif fault := width_fault(row, width):
                 faults.append((line, fault))
             else:
                 lines.append(line)
@@ -120,7 +120,7 @@ class _Table:
                 quoted_row, span = _quoted_row(texts, place, delimiter, is_padded)
                 if quoted_row is None and place + span == len(texts) and not is_last:
                     break
-                if quoted_row is None or (span > 1 and _width_fault(quoted_row, self._header.width)):
+                if quoted_row is None or (span > 1 and width_fault(quoted_row, self._header.width)):
                     self._count_rereading(span - 1, self._first_unread + place)
                     # Programs that write tabs often quote nothing, so there a quote is plain text.
                     quoted_row, span = (row if delimiter == "\t" else None), 1
@@ -160,12 +160,6 @@ def _quoted_row(
         return next(reader), reader.line_num
     except csv.Error:
         return None, reader.line_num
-
-
-def _width_fault(row: list[str], width: int) -> str | None:
-    if len(row) < width:
-        return "too few fields"
-    return "too many fields" if "".join(row[width:]).strip() else None
 
 
 def _has_sound_quotes(block: Block, delimiter: str) -> bool:

@@ -1,11 +1,13 @@
-"""Arrow's parser, for blocks in which every line is one well-formed row."""
+"""Cuts lines at a delimiter: by Arrow's parser where every line is one well-formed row."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from clickstream.arrays import whole
+from clickstream.arrays import Integers, whole
+from clickstream.cells import Fault, text_columns
 from clickstream.formats.lines import Block
 
 
@@ -34,3 +36,27 @@ def parse_regular(
     if table.num_rows != len(block.ends):
         return None
     return {int(name): whole(table[name]) for name in names}
+
+
+def parse_lines(
+    block: Block, delimiter: str, width: int, places: Mapping[str, int], split: Callable[[str], list[str]]
+) -> tuple[Integers, dict[str, pa.Array], list[Fault]]:
+    """For formats with one row a line. `split` cuts a line that the delimiter alone does not."""
+    if regular := parse_regular(block, delimiter, width, places.values(), quoted=False):
+        return block.lines, {name: regular[place] for name, place in places.items()}, []
+    lines, rows, faults = [], [], []
+    for line, text in block.texts():
+        row = text.split(delimiter)
+        row = row if len(row) == width else split(text)
+        if fault := width_fault(row, width):
+            faults.append((line, fault))
+        else:
+            lines.append(line)
+            rows.append([row[place] for place in places.values()])
+    return np.array(lines, np.int64), text_columns(places, rows), faults
+
+
+def width_fault(row: list[str], width: int) -> str | None:
+    if len(row) < width:
+        return "too few fields"
+    return "too many fields" if "".join(row[width:]).strip() else None

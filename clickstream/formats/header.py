@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from clickstream import limits, streams
 from clickstream.formats.lines import Block
@@ -11,7 +10,7 @@ from clickstream.layout import Layout, fold
 from clickstream.source import Source
 
 DELIMITERS = ",;\t|"
-TITLE_LINES = 50
+TITLE_LINES = 100
 _LONGEST_HEADER = 100_000
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
@@ -70,6 +69,6 @@ def find_header(block: Block, source: Source, layout: Layout) -> tuple[Header, i
 
 
 def _splits(block: Block, source: Source) -> Iterator[tuple[int, list[str], str]]:
-    for line, text in islice(block.texts(), TITLE_LINES):
+    for line, text in block.part(0, TITLE_LINES).texts():
         for delimiter in source.delimiter or DELIMITERS:
             yield line, split_line(text[:_LONGEST_HEADER], delimiter), delimiter

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
 
 from clickstream import limits, streams
 from clickstream.arrays import Integers
@@ -40,9 +39,10 @@ class Block:
 
     def part(self, start: int, stop: int | None = None) -> "Block":
         """Some of the lines, counted from 0, without the faults."""
-        edges = np.concatenate([[0], self.ends + 1])[start : None if stop is None else stop + 1]
-        data = self.data[edges[0] : edges[-1]]
-        return Block(data, self.first_line + start, edges[1:] - edges[0] - 1)
+        ends = self.ends[start:stop]
+        offset = int(self.ends[start - 1]) + 1 if start else 0
+        data = self.data[offset : ends[-1] + 1] if len(ends) else b""
+        return Block(data, self.first_line + start, ends - offset)
 
     def texts(self) -> Iterator[tuple[int, str]]:
         """Each line that is not blank, with its number and without its line end."""
@@ -103,11 +103,3 @@ def _is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
-
-
-def slices(data: bytes, starts: Integers, stops: Integers) -> pa.Array:
-    """The text of `data` between each start and stop. They ascend, and do not overlap."""
-    edges = np.empty(2 * len(starts) + 1, np.int32)
-    edges[0:-1:2], edges[1::2], edges[-1] = starts, stops, len(data)
-    with_gaps = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data))
-    return with_gaps.take(np.arange(0, len(edges) - 1, 2))
