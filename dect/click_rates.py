@@ -68,12 +68,28 @@ def rates_over_time(tally: pa.Table) -> pa.Table:
 
 
 def rates_by_view(tally: pa.Table) -> pa.Table:
-    """Fatigue: a row for a session's first view of the page, its second, and so on."""
+    """Fatigue: a row for a session's first view of the page, its second, and so on.
+
+    Each is shrunk toward the one before. Toward the page's rate, the thin last views would seem to recover.
+    """
     views, view_of = np.unique(tally["view"].to_numpy(), return_inverse=True)
     visits, events = _sums(tally, np.arange(len(tally)), view_of)
     page = _whole_page(tally)
-    _, estimate = _shrunk_toward(page, np.zeros(len(views), np.int64), visits, events)
-    return _rows({"view": views}, visits, events, estimate, page.estimate.rate)
+    priors = page.prior
+    for view in range(len(views) - 1):
+        priors = np.append(priors, posterior(events[view], visits[view], priors[-1:])[0])
+    return _rows({"view": views}, visits, events, shrunk(events, visits, priors), page.estimate.rate)
+
+
+def telling(rates: pa.Table) -> pa.Table:
+    """`rates_by_path` without the longer paths whose interval holds the rate of their suffix."""
+    rows = rates.select(["context", "rate", "low", "high"]).to_pylist()
+    rate_of = {tuple(row["context"]): row["rate"] for row in rows}
+    tells = [
+        len(row["context"]) <= 1 or not row["low"] <= rate_of[tuple(row["context"][1:])] <= row["high"]
+        for row in rows
+    ]
+    return rates.filter(pa.array(tells, pa.bool_()))
 
 
 def _levels(tally: pa.Table) -> Iterator[_Level]:

@@ -49,6 +49,7 @@ PAGES = (
     *("/", "/search", "/deals", "/gift-ideas", "/cart", "/login", "/address", "/pay", "/thanks", "/help"),
 )
 PAGE = {page: number for number, page in enumerate(PAGES)}
+GUIDES = [PAGE[f"/guides/{department}"] for department in DEPARTMENTS]
 # The start of a session as a row of `link_weights`, and the exit as a column.
 OUTSIDE = len(PAGES)
 
@@ -95,7 +96,7 @@ def _spread(kind: str, interest: int) -> NDArray[np.float64]:
     elif kind == "{department}":
         shares[[PAGE[f"/{department}"] for department in DEPARTMENTS]] = taste
     elif kind == "{guide}":
-        shares[[PAGE[f"/guides/{department}"] for department in DEPARTMENTS]] = taste
+        shares[GUIDES] = taste
     else:
         shares[OUTSIDE if kind in ("start", "exit") else PAGE[kind]] = 1
     return shares

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from trodden.demo.shop import DEPARTMENTS, OUTSIDE, PAGE, PAGES, PRODUCTS, PRODUCTS_EACH, link_weights
+from trodden.demo.shop import DEPARTMENTS, GUIDES, OUTSIDE, PAGE, PAGES, PRODUCTS, PRODUCTS_EACH, link_weights
 
 START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
 DAYS = 42
@@ -103,6 +103,9 @@ def _next_pages(rng: np.random.Generator, visits: _Visits, links: NDArray[np.flo
     weights[stuck, OUTSIDE] += 0.85 * weights[stuck, PAGE["/pay"]]
     weights[stuck, PAGE["/pay"]] *= 0.15
     weights[(visits.page == PAGE["/"]) & (visits.second >= banner), PAGE["/deals"]] *= 2
+    # Rhythms, which are no incidents: people linger in the evening, and read guides at the weekend.
+    weights[:, OUTSIDE] *= 1 - 0.15 * np.cos((visits.second / _HOUR - 20) * np.pi / 12)
+    weights[np.ix_(visits.second // _DAY % 7 >= 5, GUIDES)] *= 1.4
     edges = weights.cumsum(axis=1)
     chosen: Numbers = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
     return chosen

@@ -1,0 +1,83 @@
+"""The rate of an event on a page, by the path that led there."""
+
+from typing import Literal, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.calendar import Batches
+from clickstream.errors import UsageError
+from clickstream.sessions import Sessions
+from clickstream.settings import DAY
+from dect.click_rates import rates_by_path, rates_by_view, rates_over_time
+from dect.clicks import Views, Within, add_tallies
+from dect.moments import EVENT
+from storage.manifest import Manifest
+from trodden.api.arguments import When, steps_of, times_between
+from trodden.project import CONFIG, Config, Project, read
+from trodden.session_reader import SessionReader
+
+By = Literal["total", "batch", "day", "week", "view"]
+
+LONGEST_ORDER = 16
+
+
+def clicks(
+    step: str,
+    event: str,
+    *,
+    within: Within = "session",
+    by: By = "total",
+    order: int | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    config: Config = CONFIG,
+) -> pa.Table:
+    """How often `step` is followed by an event of this type, by the steps before it (`context`).
+
+    Within "session", `visits` are first arrivals and the event may come any time later. Within "step"
+    they are all views, and it must come before the next step. The row with an empty context is the page's
+    own; `lift` is against it. A path's `rate` and 95% interval are shrunk toward its shorter path.
+
+    By batch, day or week there is a row for each `period`. By view there is no context, but a row for a
+    session's first view of the page, its second, and so on.
+    """
+    for name, value, choices in (("within", within, get_args(Within)), ("by", by, get_args(By))):
+        if value not in choices:
+            raise UsageError(f"{name} is {value!r}, which is none of {', '.join(choices)}")
+    if order is not None and not 0 <= order <= LONGEST_ORDER:
+        raise UsageError(f"order is {order}, but must be from 0 to {LONGEST_ORDER}")
+    event = event.removeprefix(EVENT)
+
+    def answer(project: Project, manifest: Manifest) -> pa.Table:
+        pages, reader = steps_of(project, step), SessionReader(project, manifest)
+        lengths = {"day": DAY, "week": 7 * DAY}
+        periods = Batches(project.calendar, lengths.get(by, project.batches.length))
+
+        def tally_of(sessions: Sessions) -> pa.Table:
+            views = Views(sessions, pages, [event], within)
+            if by == "view":
+                return views.by_view()
+            numbers = np.zeros(len(sessions), np.int64) if by == "total" else periods.of(sessions.start)
+            return views.by_path(project.settings.paths.order if order is None else order, numbers)
+
+        tallies = [tally_of(_no_sessions())]
+        for sessions in reader.during(times_between(project, since, until)):
+            # Periods share no rows, so adding them up as they come would save nothing.
+            tallies.append(tally_of(sessions))
+            tallies = [add_tallies(tallies)] if by in ("total", "view") else tallies
+        reader.warn_of_unseen([*pages, EVENT + event])
+        tally = pa.concat_tables(tallies)
+        if by in ("total", "view"):
+            return rates_by_view(tally) if by == "view" else rates_by_path(tally)
+        rates = rates_over_time(tally)
+        starts = pa.array(periods.starts(rates["period"].to_numpy()), pa.timestamp("us", "UTC"))
+        return rates.set_column(rates.column_names.index("period"), "period", starts)
+
+    return read(config, "paths", answer)
+
+
+def _no_sessions() -> Sessions:
+    """Its tally gives a period without sessions the usual columns."""
+    none, names = np.arange(0), pa.array([], pa.string())
+    return Sessions(names, none, np.arange(1), none, names, none, none)

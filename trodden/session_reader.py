@@ -1,0 +1,53 @@
+"""Reading stored sessions a file at a time, for a question about some steps."""
+
+import difflib
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from clickstream.blocks import times_of
+from clickstream.calendar import day_number
+from clickstream.sessions import Sessions
+from dect.moments import EVENT
+from storage.manifest import Manifest
+from trodden.path_index import session_files
+from trodden.project import Project
+
+log = logging.getLogger("trodden")
+
+
+@dataclass
+class SessionReader:
+    project: Project
+    manifest: Manifest
+    seen: set[str] = field(default_factory=set)  # the steps and events in the files read so far
+
+    def during(self, period: range) -> Iterator[Sessions]:
+        """The sessions that began in a period of microseconds."""
+        calendar = self.project.calendar
+        for day in map(day_number, self.manifest.dataset("sessions")):
+            if calendar.start(day + 1) <= period.start or period.stop <= calendar.start(day):
+                continue
+            for file in session_files(self.manifest, range(day, day + 1)):
+                table = self.project.store.read_table(file)
+                starts = times_of(table, "start")
+                if (inside := (starts >= period.start) & (starts < period.stop)).any():
+                    sessions = Sessions.from_table(table if inside.all() else table.filter(inside))
+                    self.seen.update(sessions.names.to_pylist())
+                    self.seen.update(EVENT + kind for kind in sessions.event_types.to_pylist())
+                    yield sessions
+
+    def warn_of_unseen(self, steps: Collection[str]) -> None:
+        if self.seen:
+            warn_of_unseen([step for step in steps if step != f"{EVENT}page"], self.seen)
+        else:
+            log.warning("no session began in that period")
+
+
+def warn_of_unseen(steps: Collection[str], seen: Collection[str]) -> None:
+    """A misspelt step gives a true but useless answer, so name the nearest ones."""
+    for step in dict.fromkeys(steps):
+        if step not in seen:
+            as_event = [EVENT + step] if EVENT + step in seen else []
+            nearest = ", ".join(map(repr, as_event or difflib.get_close_matches(step, sorted(seen), 3)))
+            log.warning("no session has %r%s", step, nearest and f"; nearest: {nearest}")
