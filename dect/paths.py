@@ -94,6 +94,16 @@ class Paths:
     def take(self, rows: Ints | Mask) -> "Paths":
         return Paths(self.names, self.symbols[rows])
 
+    def compact(self) -> "Paths":
+        """The same paths without the names that none of them use."""
+        return Paths.from_arrow(self.to_arrow())
+
+    def without_targets(self) -> "Paths":
+        """Each context with the exit as its target, which stands for all of them."""
+        symbols = self.symbols.copy()
+        symbols[:, -1] = EDGE
+        return Paths(self.names, symbols)
+
     def distinct(self) -> tuple["Paths", Ints]:
         """Each path once, with the targets of a context together, and where each row went."""
         numbers, firsts = group(*self.symbols.T)
@@ -111,6 +121,10 @@ class Paths:
         rows = np.full(len(distinct), -1)
         rows[numbers[: len(self)]] = np.arange(len(self))
         return rows[numbers[len(self) :]]
+
+    def shares_context(self, others: "Paths") -> Mask:
+        """Which rows have the context of any of the others."""
+        return others.without_targets().find(self.without_targets()) >= 0
 
     def alphabetical(self) -> Ints:
         """Each row's rank by order, context and target, which does not depend on how names are coded."""

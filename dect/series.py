@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -23,10 +24,14 @@ class Series:
     time: Ints
     values: dict[str, Ints]
 
-    @property
+    @cached_property
     def offsets(self) -> Ints:
         """Path p has the entries from `offsets[p]` up to `offsets[p + 1]`."""
         return offsets_of(np.bincount(self.row, minlength=len(self.paths)))
+
+    @classmethod
+    def empty(cls, *values: str) -> Self:
+        return cls(Paths.of([]), np.arange(0), np.arange(0), {name: np.arange(0) for name in values})
 
     @classmethod
     def from_table(cls, table: pa.Table, time: str = "batch") -> Self:

@@ -44,6 +44,9 @@ class Totals:
     def take(self, rows: Ints | Mask) -> "Totals":
         return Totals(self.paths.take(rows), self.visits[rows], self.windows[rows])
 
+    def compact(self) -> "Totals":
+        return Totals(self.paths.compact(), self.visits, self.windows)
+
     def pruned(self, settings: PathSettings) -> "Totals":
         """The paths that meet both criteria. Each is judged alone, and by Theorem 1 its suffixes stay too."""
         return self.take((self.visits >= settings.min_visits) & (self.windows >= settings.min_windows))

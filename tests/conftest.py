@@ -3,6 +3,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.site import Site
+
+pytest_plugins = ["tests.hadoop.fixtures"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -15,3 +19,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real data in ../shared is absent")
     return folder
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path / "site")

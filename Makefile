@@ -1,0 +1,66 @@
+# Every target sets up what it needs, in .venv. Choose the interpreter with PYTHON=python3.13.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: help demo test test-hadoop lint format wheel screenshot clean
+.PHONY: bench bench-targeting bench-incidents bench-predict bench-formats bench-scale
+
+help:  ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' Makefile
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.cfg | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: setup.cfg | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed
+
+demo: .venv/installed  ## Simulate a shop, and run everything on it
+	$(BIN)/trodden demo
+
+test: .venv/installed-dev  ## Run the tests that need no Java
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
+
+test-hadoop: .venv/installed-dev  ## Start HDFS and YARN, and run the jobs on them (needs Java 17 and Maven)
+	$(BIN)/python -m tests.hadoop.run
+
+lint: .venv/installed-dev  ## Check style, types and the layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev  ## Format the code
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+wheel: .venv/installed-dev  ## Build the wheel, in dist/
+	$(BIN)/python -m build --wheel
+
+bench: .venv/installed-dev  ## Time and memory against DuckDB; ONLY=paths,night picks some
+	$(BIN)/python -m benchmarks.speed $(ONLY)
+
+bench-targeting: .venv/installed-dev  ## AUC on the public benchmarks
+	$(BIN)/python -m benchmarks.targeting
+
+bench-incidents: .venv/installed-dev  ## Planted changes found, and false alarms
+	$(BIN)/python -m benchmarks.incidents
+
+bench-predict: .venv/installed-dev  ## Log loss of the next step
+	$(BIN)/python -m benchmarks.prediction
+
+bench-formats: .venv/installed-dev  ## Reading server logs, against CSV
+	$(BIN)/python -m benchmarks.formats
+
+bench-scale: .venv/installed-dev  ## CPU seconds and shuffled bytes for each event
+	$(BIN)/python -m benchmarks.scale
+
+screenshot: .venv/installed-dev  ## Redraw docs/report.png (needs Chromium)
+	$(BIN)/python -m benchmarks.screenshot
+
+clean:  ## Remove the environment and what was built
+	rm -rf .venv .cache build dist trodden-demo

@@ -1,0 +1,73 @@
+"""What passes through mrjob: JSON tasks in, Arrow blocks through the shuffle, JSON results out."""
+
+from base64 import b64decode, b64encode
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+_ORDER_ZERO = 1 << 63  # so that negative orders sort as text too
+_LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
+
+class Block(NamedTuple):
+    """A shuffled value. A reducer gets the blocks of one key by ascending `order`."""
+
+    order: int
+    table: pa.Table
+
+
+class JsonProtocol:
+    """One typed JSON value a line, with no key."""
+
+    def __init__(self, kind: Any) -> None:
+        self._decoder = msgspec.json.Decoder(kind)
+
+    def read(self, line: bytes) -> tuple[None, Any]:
+        # JSON holds no raw tab. Hadoop puts one after an input line's offset, and after an output line.
+        return None, self._decoder.decode(line.rstrip(b"\t").rpartition(b"\t")[2])
+
+    def write(self, _key: None, value: object) -> bytes:
+        return msgspec.json.encode(value)
+
+
+class BlockProtocol:
+    """`token TAB key:order TAB block`. Key k goes to reducer `k % reducers` under every runner."""
+
+    def __init__(self, reducers: int) -> None:
+        self._reducers = reducers
+
+    def read(self, line: bytes) -> tuple[int, Block]:
+        _, position, payload = line.split(b"\t", 2)
+        key, order = (int(number, 16) for number in position.split(b":"))
+        table = pa.ipc.open_stream(b64decode(payload), options=_ONE_THREAD).read_all()
+        return key, Block(order - _ORDER_ZERO, table)
+
+    def write(self, key: int, block: Block) -> bytes:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, block.table.schema, options=_LZ4) as stream:
+            stream.write_table(block.table)
+        token = reducer_tokens(self._reducers)[key % self._reducers]
+        return b"%b\t%016x:%016x\t%b" % (token, key, block.order + _ORDER_ZERO, b64encode(sink.getvalue()))
+
+
+def hadoop_partition(token: bytes, reducers: int) -> int:
+    """Where Hadoop's KeyFieldBasedPartitioner sends a line whose first field is this ASCII token."""
+    code = 0
+    for byte in token:
+        code = 31 * code + byte
+    return (code & 0x7FFFFFFF) % reducers
+
+
+@cache
+def reducer_tokens(reducers: int) -> dict[int, bytes]:
+    """A token that Hadoop sends to each reducer, which lets a job choose its reducer without Java."""
+    tokens: dict[int, bytes] = {}
+    candidates = (b"%d" % number for number in count())
+    while len(tokens) < reducers:
+        token = next(candidates)
+        tokens.setdefault(hadoop_partition(token, reducers), token)
+    return tokens

@@ -1,0 +1,34 @@
+"""Job: rewrite event files without forgotten users and expired events."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from mr.job import Job
+from storage.files import File
+from storage.ledger import Forgotten
+from storage.pieces import purge, write_events
+
+
+class PurgeSpec(Struct, frozen=True):
+    forgotten: Forgotten
+    horizon: int | None
+
+
+class Purged(Struct, frozen=True):
+    path: str
+    remains: File | None
+    dropped: dict[str, int]  # rows, by reason
+
+
+class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
+    def mapper(self, _: None, files: list[File]) -> Iterator[tuple[None, Purged]]:
+        for file in files:
+            events, dropped = purge(self.store.read_table(file), self.spec.forgotten, self.spec.horizon)
+            if dropped:
+                remains = write_events(self.store, file.folder, events) if len(events) else None
+                yield None, Purged(file.path, remains, dropped)
+
+
+if __name__ == "__main__":
+    PurgeEvents.run()

@@ -1,0 +1,88 @@
+"""Profiles as JSON lines.
+
+Every line has the layout that `encode` gives it: no spaces, `user` then `days` then `meta`, and `day`
+first in each day. Quotes within text are escaped, so that layout lets a line be cut into days
+without parsing them. Lines have no newline here, and sort bytewise into one run for each user.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import ujson
+from sortedcontainers import SortedDict
+
+from profiles.profile import Profile
+
+Record = dict[str, Any]
+
+DAY_OPENS = b'{"day":"'
+_USER_OPENS = b'{"user":'
+_DAYS_OPEN = b',"days":['
+_DATE = slice(len(DAY_OPENS), len(DAY_OPENS) + len("2026-01-01"))
+
+
+class _Outline(msgspec.Struct):
+    days: list[msgspec.Raw]
+    meta: Record = {}
+
+
+def to_json(value: object) -> str:
+    return ujson.dumps(value, ensure_ascii=False, escape_forward_slashes=False, sort_keys=True)
+
+
+def decode(line: bytes) -> Record:
+    """The whole record."""
+    record: Record = ujson.loads(line)
+    return record
+
+
+def encode(record: Record) -> bytes:
+    days = {
+        day["day"]: _object(b'"day":"%b"' % day["day"].encode(), {k: v for k, v in day.items() if k != "day"})
+        for day in record["days"]
+    }
+    return dump(Profile(record["user"], SortedDict(days), record.get("meta", {})))
+
+
+def outline(lines: Sequence[bytes]) -> Profile:
+    """The profile in one user's lines, its days undecoded. A day that is in several counts once."""
+    days: dict[str, bytes] = {}
+    meta: Record = {}
+    for line in lines:
+        for day in _days(line, meta):
+            days[day[_DATE].decode()] = day
+    return Profile(ujson.loads(user_key(lines[0])[len(_USER_OPENS) :]), SortedDict(days), meta)
+
+
+def dump(profile: Profile) -> bytes:
+    days: Iterable[bytes] = map(profile.days.__getitem__, profile.days)
+    meta = b',"meta":' + to_json(profile.meta).encode() if profile.meta else b""
+    return b"%b%b]%b}" % (line_start(profile.user), b",".join(days), meta)
+
+
+def line_start(user: str) -> bytes:
+    """How this user's lines begin, and no other's."""
+    return _USER_OPENS + to_json(user).encode() + _DAYS_OPEN
+
+
+def user_key(line: bytes) -> bytes:
+    """Equal for the lines of one user, and cheaper than the user's name."""
+    return line[: line.index(_DAYS_OPEN)]
+
+
+def count_days(line: bytes) -> int:
+    return len(_days(line, {})) if b'"meta":' in line else line.count(DAY_OPENS)
+
+
+def _days(line: bytes, meta: Record) -> list[bytes]:
+    if b'"meta":' in line:  # which may hold anything, also what looks like a day
+        parts = msgspec.json.decode(line, type=_Outline)
+        meta.update(parts.meta)
+        return [bytes(day) for day in parts.days]
+    days = line[line.index(_DAYS_OPEN) + len(_DAYS_OPEN) : -len(b"]}")]
+    return days.replace(b"," + DAY_OPENS, b"\n" + DAY_OPENS).split(b"\n") if days else []
+
+
+def _object(first: bytes, rest: Record) -> bytes:
+    return b"{%b,%b" % (first, to_json(rest).encode()[1:]) if rest else b"{%b}" % first

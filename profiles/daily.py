@@ -1,0 +1,102 @@
+"""One day's events as daily profiles. The JSON is assembled on whole arrays, not user by user."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.blocks import (
+    Ints,
+    alphabetical,
+    changes,
+    encode,
+    group,
+    lists,
+    sort_order,
+    sum_by,
+    times_of,
+    whole,
+)
+from clickstream.ordering import first_of_each_id
+from profiles.codec import to_json
+
+_NAMES = ("user", "type", "item", "category")
+
+
+def tally(events: pa.Table) -> pa.Table:
+    """Fold the events of one day that a profile cannot tell apart into one row with a `count`.
+
+    A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
+    since their duplicates may be in another block.
+    """
+    events = events.select([*_NAMES, "value", "id", "time", "part"]).combine_chunks()
+    apart = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
+    numbers, firsts = group(*(encode(events[name])[0] for name in _NAMES), np.cumsum(apart) * apart)
+    return events.take(firsts).append_column("count", pa.array(np.bincount(numbers, minlength=len(firsts))))
+
+
+def daily_profiles(day: str, tallies: pa.Table) -> list[bytes]:
+    """The sorted profile lines of the users in these tallies."""
+    rows = _without_duplicates(tallies.combine_chunks())
+    _, users = encode(rows["user"])
+    counts = _section("counts", rows, "item", len(users))
+    categories = _section("categories", rows.filter(rows["category"].is_valid()), "category", len(users))
+    values = _section("values", rows.filter(rows["value"].is_valid()), "item", len(users))
+    # A user with no counts gets null, and no line.
+    lines = _joined(
+        '{"user":', _quoted(users), f',"days":[{{"day":"{day}"',
+        categories.fill_null(""), counts, values.fill_null(""), "}]}",
+    )  # fmt: skip
+    return sorted(lines.drop_null().cast(pa.binary()).to_pylist())
+
+
+def _without_duplicates(rows: pa.Table) -> pa.Table:
+    if rows["id"].null_count == len(rows):
+        return rows
+    # Duplicates may differ in what is no part of their identity: the choice must not follow arrival.
+    rows = rows.take(sort_order(alphabetical(rows["category"]), alphabetical(rows["value"])))
+    identity = [encode(rows[name])[0] for name in ("user", "type", "item")]
+    return rows.filter(first_of_each_id(encode(rows["id"])[0], *identity, times_of(rows)))
+
+
+def _section(title: str, rows: pa.Table, key: str, user_count: int) -> pa.StringArray:
+    """`,"title":{"type":{"key":sum,...},...}` for each entry of the user dictionary, or null."""
+    if len(rows) == 0:
+        return pa.nulls(user_count, pa.string())
+    users, _ = encode(rows["user"])
+    numbers, firsts = group(users, alphabetical(rows["type"]), alphabetical(rows[key]))
+    if title == "values":
+        sums = _exact_sums(numbers, whole(rows["value"]).to_numpy())
+    else:
+        sums = pa.array(sum_by(numbers, whole(rows["count"]).to_numpy(), len(firsts))).cast(pa.string())
+
+    (types, type_names), (keys, key_names) = encode(rows["type"]), encode(rows[key])
+    users, types, keys = users[firsts], types[firsts], keys[firsts]
+    new_user, new_type = changes(users), changes(users, types)
+    opening = _joined(_quoted(type_names), ":{")
+    leads = pa.concat_arrays([pa.array([","]), _joined("},", opening), _joined(f',"{title}":{{', opening)])
+    lead = leads.take(np.where(new_type, 1 + types + new_user * len(type_names), 0))
+    name = pa.concat_arrays([pa.array(['""']), _quoted(key_names)]).take(keys + 1)
+
+    entries = lists(np.append(np.flatnonzero(new_user), len(users)), _joined(lead, name, ":", sums))
+    position = np.full(user_count, -1)
+    position[users[new_user]] = np.arange(len(entries))
+    return _joined(pc.binary_join(entries, ""), "}}").take(pa.array(position, mask=position < 0))
+
+
+def _exact_sums(groups: Ints, values: np.typing.NDArray[np.float64]) -> pa.StringArray:
+    """Sums that do not depend on the order of their terms."""
+    order = sort_order(groups)
+    starts = np.flatnonzero(changes(groups[order]))[1:]
+    return pa.array([repr(math.fsum(terms) + 0.0) for terms in np.split(values[order], starts)])
+
+
+def _quoted(names: pa.StringArray) -> pa.StringArray:
+    escapes = pc.match_substring_regex(names, r'["\\\x00-\x1f]')
+    escaped = pa.array(map(to_json, names.filter(escapes).to_pylist()), pa.string())
+    return pc.replace_with_mask(_joined('"', names, '"'), escapes, escaped)
+
+
+def _joined(*pieces: pa.Array | str) -> pa.StringArray:
+    return pc.binary_join_element_wise(*pieces, "")

@@ -1,0 +1,32 @@
+"""What a manifest knows of a file in the store."""
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
+
+
+class File(Struct, frozen=True, omit_defaults=True):
+    """A file is written once, under a name of its own, and never changed."""
+
+    path: str  # from the store's root
+    size: int
+    checksum: str
+    rows: int = 0
+    shard: int = 0  # or the part, for profiles
+    first: int = 0  # for events: the earliest and latest time in it
+    last: int = 0
+    ids: int = 0  # for events: how many have an id
+
+    @property
+    def folder(self) -> str:
+        """As it was given when the file was written."""
+        return self.path.partition("/")[2].rpartition("/")[0]
+
+
+def checksum(data: bytes) -> str:
+    return xxh3_64_hexdigest(data)
+
+
+def fingerprint(*inputs: object) -> str:
+    """A name for everything that a result follows from: plain values and settings structs."""
+    return xxh3_128_hexdigest(msgspec.json.encode(inputs, order="deterministic"))

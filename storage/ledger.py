@@ -1,0 +1,174 @@
+"""The ledger: which logs were read, known by their content, and what became of their rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+
+import msgspec
+from msgspec import Struct, field
+
+from storage.files import File
+
+
+class Piece(Struct, omit_defaults=True):
+    """What became of some consecutive rows of a log."""
+
+    events: list[File] = []
+    rejects: list[File] = []  # line and reason
+    kept: int = 0  # duplicates included
+    filtered: dict[str, int] = {}
+    rejected: dict[str, int] = {}
+
+    @classmethod
+    def sum(cls, pieces: Iterable["Piece"]) -> "Piece":
+        total, filtered, rejected = cls(), Counter[str](), Counter[str]()
+        for piece in pieces:
+            total.events += piece.events
+            total.rejects += piece.rejects
+            total.kept += piece.kept
+            filtered.update(piece.filtered)
+            rejected.update(piece.rejected)
+        total.filtered, total.rejected = dict(sorted(filtered.items())), dict(sorted(rejected.items()))
+        return total
+
+    @property
+    def read(self) -> int:
+        return self.kept + sum(self.filtered.values()) + sum(self.rejected.values())
+
+
+class Identity(Struct, frozen=True, omit_defaults=True):
+    """A log's content once it is decompressed and decoded."""
+
+    digest: str
+    length: int
+    lines: int | None = None  # that end in a newline; None for Parquet
+    # Hashes of its first 16, 32, 64... bytes, which show cheaply that it is not the start of another.
+    marks: tuple[str, ...] = ()
+
+    def may_begin(self, longer: "Identity") -> bool:
+        is_text = self.lines is not None and longer.lines is not None
+        return is_text and self.length < longer.length and self.marks == longer.marks[: len(self.marks)]
+
+
+class Content(Struct, omit_defaults=True):
+    """One content that a log has had. It holds only the rows that its base does not."""
+
+    identity: Identity
+    name: str  # under which it was first read
+    base: str | None = None  # the longest known content that it begins with
+    body: Piece = field(default_factory=Piece)
+    tail: Piece = field(default_factory=Piece)  # a last line with no newline: it counts until the log grows
+    span: tuple[int, int] | None = None  # the times of its own events
+    shadowed_by: str | None = None  # the content whose rows count in place of these
+
+    def give_way_to(self, digest: str) -> None:
+        self.body, self.tail, self.shadowed_by = Piece(), Piece(), digest
+
+
+class Name(Struct, omit_defaults=True):
+    """What has been seen under one file name, which is relative to the settings file where it can be."""
+
+    stamp: str = ""  # of the file when it was last looked at; empty if it must be looked at again
+    contents: list[str] = []  # the newest last
+    problem: str | None = None  # why the file is held back
+
+
+class Logs(Struct, omit_defaults=True):
+    """All that was read in one way: by sources whose settings read a row alike."""
+
+    has_users: bool = True
+    timezone: str | None = None  # set once a time that names no zone was read
+    contents: dict[str, Content] = {}
+    names: dict[str, Name] = {}
+
+    def chain(self, digest: str | None) -> list[Content]:
+        """A content and those that it begins with, the shortest first."""
+        chain = []
+        while digest is not None:
+            chain.append(self.contents[digest])
+            digest = chain[-1].base
+        return chain[::-1]
+
+    def chains(self, digests: Iterable[str]) -> set[str]:
+        return {content.identity.digest for digest in digests for content in self.chain(digest)}
+
+    def live(self) -> Iterator[tuple[Content, Piece]]:
+        """The pieces whose rows count."""
+        contents = [content for content in self.contents.values() if not content.shadowed_by]
+        grown = {content.base for content in contents}
+        for content in contents:
+            yield content, content.body
+            if content.identity.digest not in grown:
+                yield content, content.tail
+
+    def origins(self) -> dict[str, str]:
+        """For each content, the first in its chain with events: what a log stays known by as it grows."""
+        origins: dict[str, str] = {}
+        for content in sorted(self.contents.values(), key=lambda content: content.identity.length):
+            if content.base in origins:
+                origins[content.identity.digest] = origins[content.base]
+            elif content.span:
+                origins[content.identity.digest] = content.identity.digest
+        return origins
+
+
+class Forgotten(Struct, frozen=True, omit_defaults=True):
+    """The users who stay out, as keyed hashes."""
+
+    key: str = ""
+    hashes: frozenset[str] = frozenset()
+
+    def hash(self, user: str) -> str:
+        return blake2b(user.encode(), key=self.key.encode(), digest_size=16).hexdigest()
+
+    def __contains__(self, user: str) -> bool:
+        return bool(self.hashes) and self.hash(user) in self.hashes
+
+
+class EventFile(Struct, frozen=True):
+    file: File
+    log: int  # equal for the events of one log
+    has_users: bool
+
+
+class Ledger(Struct, omit_defaults=True):
+    readings: dict[str, Logs] = {}  # by the fingerprint of a source's settings
+    sources: str = ""  # a fingerprint of which files were to be read in which way
+    forgotten: Forgotten = Forgotten()
+    horizon: int | None = None  # events before this instant have expired
+
+    def copy(self) -> "Ledger":
+        """A ledger to change, while the last commit's stays as it is."""
+        return msgspec.json.decode(msgspec.json.encode(self), type=Ledger)
+
+    def pieces(self) -> Iterator[Piece]:
+        """Every piece, whether its rows count or not."""
+        for logs in self.readings.values():
+            for content in logs.contents.values():
+                yield from (content.body, content.tail)
+
+    def held_back(self) -> dict[str, str]:
+        """Why each file is held back."""
+        names = (each for logs in self.readings.values() for each in logs.names.items())
+        return dict(sorted((name, seen.problem) for name, seen in names if seen.problem))
+
+    def names_after(self, time: int) -> list[str]:
+        """The files that brought events from this instant on."""
+        live = (each for logs in self.readings.values() for each in logs.live())
+        return sorted(
+            {content.name for content, piece in live if any(file.last >= time for file in piece.events)}
+        )
+
+    def total(self) -> Piece:
+        return Piece.sum(piece for logs in self.readings.values() for _, piece in logs.live())
+
+    def event_files(self) -> list[EventFile]:
+        """The events that count, by the time they begin."""
+        files = []
+        for reading, logs in self.readings.items():
+            origins = logs.origins()
+            for content, piece in logs.live():
+                if piece.events:
+                    log = int(origins[content.identity.digest][:15], 16) ^ int(reading[:15], 16)
+                    files += [EventFile(file, log, logs.has_users) for file in piece.events]
+        return sorted(files, key=lambda each: (each.file.first, each.log, each.file.checksum))

@@ -1,0 +1,77 @@
+"""Writing a log's rows into the store by day, with every row accounted for."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.blocks import compact, encode, split_by, times_of, whole
+from clickstream.calendar import Calendar, day_name
+from clickstream.event import Rows
+from storage.files import File
+from storage.ledger import Forgotten, Piece
+from storage.store import Store
+
+ROWS_PER_FILE = 500_000
+
+
+def count_rows(events: pa.Table) -> int:
+    """How many rows of a log these events came from."""
+    return int(np.count_nonzero(whole(events["part"]).to_numpy() == 0))
+
+
+def purge(events: pa.Table, forgotten: Forgotten, horizon: int | None) -> tuple[pa.Table, Counter[str]]:
+    """The events that may be stored, and how many rows may not, by reason."""
+    dropped = Counter[str]()
+    if forgotten.hashes:
+        users, names = encode(events["user"])
+        gone = np.array([*(name in forgotten for name in names.to_pylist()), False])[users]
+        dropped["forgotten user"] = count_rows(events.filter(gone))
+        events = events.filter(~gone)
+    if horizon is not None:
+        gone = times_of(events) < horizon
+        dropped["expired"] = count_rows(events.filter(gone))
+        events = events.filter(~gone)
+    return events, +dropped
+
+
+def write_events(store: Store, folder: str, events: pa.Table) -> File:
+    times, ids = times_of(events), len(events) - events["id"].null_count
+    return store.write_table(folder, compact(events), first=int(times.min()), last=int(times.max()), ids=ids)
+
+
+class PieceWriter:
+    def __init__(self, store: Store, calendar: Calendar, forgotten: Forgotten, horizon: int | None) -> None:
+        self._store, self._calendar, self._forgotten, self._horizon = store, calendar, forgotten, horizon
+        self._piece = Piece()
+        self._filtered, self._rejected = Counter[str](), Counter[str]()
+        self._events: list[pa.Table] = []
+        self._rejects: list[pa.Table] = []
+
+    def add(self, rows: Rows) -> None:
+        events, dropped = purge(rows.events, self._forgotten, self._horizon)
+        self._piece.kept += count_rows(events)
+        self._filtered += dropped + _by_reason(rows.filtered)
+        self._rejected += _by_reason(rows.rejected)
+        self._events.append(events)
+        self._rejects.append(rows.rejected)
+        if sum(map(len, self._events + self._rejects)) >= ROWS_PER_FILE:
+            self._flush()
+
+    def finish(self) -> Piece:
+        self._flush()
+        self._piece.filtered, self._piece.rejected = dict(self._filtered), dict(self._rejected)
+        return self._piece
+
+    def _flush(self) -> None:
+        if any(map(len, self._events)):
+            events = pa.concat_tables(self._events)
+            for day, rows in split_by(events, self._calendar.days(times_of(events))):
+                self._piece.events.append(write_events(self._store, f"events/day={day_name(day)}", rows))
+        if any(map(len, self._rejects)):
+            self._piece.rejects.append(self._store.write_table("rejects", pa.concat_tables(self._rejects)))
+        self._events, self._rejects = [], []
+
+
+def _by_reason(dropped: pa.Table) -> Counter[str]:
+    return Counter({each["values"]: each["counts"] for each in dropped["reason"].value_counts().to_pylist()})

@@ -1,0 +1,96 @@
+"""Reading and writing the files of a store."""
+
+import io
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec import Struct
+
+from clickstream.errors import TroddenError
+from storage import filesystems
+from storage.files import File, checksum
+
+DATA = "data"
+_ZSTD_LEVEL = 1
+_LINES_PER_FRAME = 8192
+
+
+class DamagedFileError(TroddenError):
+    """A file of the store is not as it was written."""
+
+
+class Store(Struct, frozen=True):
+    """A store as a task or a reader holds it. What is written belongs to no commit until one names it."""
+
+    url: str
+    writer: str = ""  # begins the name of each file written: the commit being prepared, and by which run
+
+    def preparing(self, version: int) -> "Store":
+        return Store(self.url, f"v{version}-{secrets.token_hex(4)}")
+
+    def locate(self, path: str) -> str:
+        return f"{self.url}/{path}"
+
+    def write(self, folder: str, suffix: str, data: bytes, **about: int) -> File:
+        """Write under a new name, so that retried and speculative attempts never meet.
+
+        `folder` is like "sessions/day=2026-01-01", and `about` sets fields of the `File`.
+        """
+        path = f"{DATA}/{folder}/{self.writer}-{secrets.token_hex(6)}{suffix}"
+        filesystems.write_bytes(self.locate(path), data)
+        return File(path, len(data), checksum(data), **about)
+
+    def read(self, file: File) -> bytes:
+        data = filesystems.read_bytes(self.locate(file.path))
+        if checksum(data) != file.checksum:
+            raise DamagedFileError(f"{self.locate(file.path)} is damaged: it does not match its checksum")
+        return data
+
+    def write_table(self, folder: str, table: pa.Table, **about: int) -> File:
+        leaves = dict(_leaves(table.schema))
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            table,
+            sink,
+            compression="zstd",
+            compression_level=_ZSTD_LEVEL,
+            use_dictionary=[name for name, kind in leaves.items() if pa.types.is_dictionary(kind)],
+            column_encoding={name: "DELTA_BINARY_PACKED" for name, kind in leaves.items() if _is_int(kind)},
+            write_statistics=False,
+            row_group_size=max(len(table), 1),
+        )
+        return self.write(folder, ".parquet", sink.getvalue().to_pybytes(), rows=len(table), **about)
+
+    def read_table(self, file: File, columns: Sequence[str] | None = None) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.read(file))).read(columns, use_threads=False)
+
+    def write_lines(self, folder: str, lines: Iterable[bytes], **about: int) -> File:
+        """Write JSON Lines. Only the compressed form is ever whole in memory."""
+        codec, frames, rows = pa.Codec("zstd", _ZSTD_LEVEL), [], 0
+        remaining = iter(lines)
+        while chunk := list(islice(remaining, _LINES_PER_FRAME)):
+            rows += len(chunk)
+            frames.append(codec.compress(b"\n".join(chunk) + b"\n", asbytes=True))
+        return self.write(folder, ".jsonl.zst", b"".join(frames), rows=rows, **about)
+
+    def read_lines(self, file: File) -> Iterator[bytes]:
+        """The lines, without their newlines."""
+        stream = pa.CompressedInputStream(pa.BufferReader(self.read(file)), "zstd")
+        return (line[:-1] for line in io.BufferedReader(stream, 1 << 18))
+
+
+def _leaves(fields: Iterable[Any], prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
+    """Parquet's name for each column and list element, with its type."""
+    for field in fields:
+        if pa.types.is_list(field.type):
+            yield from _leaves([field.type.value_field.with_name("element")], f"{prefix}{field.name}.list.")
+        else:
+            yield prefix + field.name, field.type
+
+
+def _is_int(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_timestamp(kind))

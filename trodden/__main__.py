@@ -1,0 +1,3 @@
+from trodden.cli.main import main
+
+main()

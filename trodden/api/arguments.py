@@ -1,0 +1,65 @@
+"""What users type, as the store spells it."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
+
+from clickstream.calendar import day_number, instant
+from clickstream.errors import UsageError
+from trodden.project import Project
+
+When = str | date  # a day, or a time where one makes sense
+_FAR = 1 << 60
+
+
+def day_of(when: When) -> int:
+    try:
+        return day_number(when.date() if isinstance(when, datetime) else when)
+    except ValueError:
+        raise UsageError(f"{when!r} is not a day such as 2026-01-31") from None
+
+
+def days_between(first: When | None, last: When | None) -> range:
+    """Both days included, and open where one is None."""
+    days = range(-_FAR if first is None else day_of(first), _FAR if last is None else day_of(last) + 1)
+    return _forward(days, first, last)
+
+
+def times_between(project: Project, first: When | None, last: When | None) -> range:
+    """Microseconds from the start of `first` to the end of `last`. A time with no zone is local."""
+    start = -_FAR if first is None else _instants(project, first).start
+    return _forward(range(start, _FAR if last is None else _instants(project, last).stop), first, last)
+
+
+def steps_of(project: Project, steps: Sequence[str] | str) -> list[str]:
+    """Typed names, cleaned as logged ones are. Those of the `sessions` format never are."""
+    from clickstream.naming import name_step
+
+    typed = [steps] if isinstance(steps, str) else list(steps)
+    if all(source.format == "sessions" for source in project.settings.source):
+        return typed
+    return [name_step(step, project.settings.naming) for step in typed]
+
+
+def _instants(project: Project, when: When) -> range:
+    try:
+        if isinstance(when, str):
+            when = (
+                date.fromisoformat(when) if len(when) <= len("2026-01-31") else datetime.fromisoformat(when)
+            )
+        if not isinstance(when, datetime):
+            return range(
+                project.calendar.start(day_number(when)), project.calendar.start(day_number(when) + 1)
+            )
+        aware = when if when.tzinfo else when.replace(tzinfo=ZoneInfo(project.settings.timezone))
+        return range(instant(aware.astimezone(UTC)), instant(aware) + 1)
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{when!r} is not a day such as 2026-01-31, or a time such as 2026-01-31T14:00"
+        ) from None
+
+
+def _forward(period: range, first: When | None, last: When | None) -> range:
+    if not period:
+        raise UsageError(f"the period ends ({last}) before it begins ({first})")
+    return period

@@ -1,0 +1,35 @@
+"""Erasing users."""
+
+import secrets
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from clickstream.errors import UsageError
+from storage.ledger import Forgotten
+from trodden import night, plan
+from trodden.intake.purging import purged
+from trodden.project import CONFIG, Config, Project
+
+
+def forget(
+    users: Iterable[str] | str, *, progress: night.Progress | None = None, config: Config = CONFIG
+) -> int:
+    """Take these users out of every file of the store, for good. Returns how many of their events it held.
+
+    All that was built is brought up to date without them in one commit, and earlier commits are removed.
+    No log is read, and none is changed.
+    """
+    ids = {users} if isinstance(users, str) else set(users)
+    if not ids:
+        raise UsageError("name at least one user to forget")
+    watcher = night.Watcher(progress, "events")
+    with night.open_night(Project.load(config), watcher) as tonight:
+        before = tonight.before
+        forgotten = Forgotten(before.ledger.forgotten.key or secrets.token_hex(16))
+        forgotten = replace(forgotten, hashes=before.ledger.forgotten.hashes | set(map(forgotten.hash, ids)))
+        ledger = purged(tonight, replace(before.ledger, forgotten=forgotten), everywhere=True)
+        stages = [name for name in plan.stages_for(before.built) if name not in plan.INTAKE]
+        manifest, _ = night.build(tonight, replace(before, ledger=ledger), stages, watcher)
+        night.commit(tonight, manifest, erases=True)
+    return before.ledger.total().kept - ledger.total().kept

@@ -1,0 +1,95 @@
+"""Users' profiles."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+
+from clickstream.calendar import day_number
+from clickstream.errors import UsageError
+from profiles.codec import decode
+from profiles.hashing import parts_of
+from profiles.rolling import join
+from profiles.settings import Period
+from storage.manifest import Manifest, Partition
+from storage.profiles import Covering
+from trodden.api.arguments import When, day_of, days_between
+from trodden.profile_index import PERIODS, covering, dataset_of, profile_days
+from trodden.project import CONFIG, Config, Project, read
+
+
+def _nested(values: pa.DataType) -> pa.DataType:
+    return pa.map_(pa.string(), pa.map_(pa.string(), values))
+
+
+_DAY = {
+    "day": pa.string(),
+    "counts": _nested(pa.int64()),
+    "categories": _nested(pa.int64()),
+    "values": _nested(pa.float64()),
+}
+SCHEMA = pa.schema({"user": pa.string(), "days": pa.list_(pa.struct(_DAY))})
+_PROFILES_PER_TABLE = 10_000
+
+
+def profiles(
+    user: str | None = None,
+    *,
+    period: Period | None = None,
+    date: When | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    config: Config = CONFIG,
+) -> pa.Table:
+    """A row for each user, in order: by default the latest monthly profiles.
+
+    Ask for the profiles of a `period` that ends on `date`, or for any days from `since` to `until`.
+    """
+    query = ProfileQuery(user, period, date, since, until)
+    return read(
+        config,
+        "profiles",
+        lambda *state: pa.concat_tables([SCHEMA.empty_table(), *tables(query.lines(*state))]),
+    )
+
+
+@dataclass(frozen=True)
+class ProfileQuery:
+    user: str | None
+    period: Period | None
+    date: When | None
+    since: When | None
+    until: When | None
+
+    def __post_init__(self) -> None:
+        if (self.since or self.until) and (self.period or self.date):
+            raise UsageError("ask for a period and its date, or for a first and last day, not both")
+        if self.period not in (None, *PERIODS):
+            raise UsageError(f"a period is daily, weekly or monthly, not {self.period!r}")
+
+    def lines(self, project: Project, manifest: Manifest) -> Iterator[bytes]:
+        """The stored records, by user."""
+        found = self._covering(project, manifest)
+        if self.user is None:
+            return join(found.part(part).lines(project.store) for part in found.parts)
+        part = int(parts_of(pa.array([self.user]), project.settings.profiles.partitions)[0])
+        return found.part(part).lines(project.store, self.user)
+
+    def _covering(self, project: Project, manifest: Manifest) -> Covering:
+        if self.since or self.until:
+            return covering(manifest, days_between(self.since, self.until))
+        period = self.period or "monthly"
+        last = day_of(self.date) if self.date else max(profile_days(manifest), default=0)
+        stored: dict[int, Partition] = {
+            day_number(name): each for name, each in manifest.dataset(dataset_of(period)).items()
+        }
+        if last in stored:
+            return Covering(list(stored[last].files), [])
+        return covering(manifest, range(last + 1 - project.settings.profiles.length(period), last + 1))
+
+
+def tables(lines: Iterable[bytes]) -> Iterator[pa.Table]:
+    remaining = iter(lines)
+    while records := [decode(line) for line in islice(remaining, _PROFILES_PER_TABLE)]:
+        yield pa.Table.from_pylist(records, SCHEMA)

@@ -1,0 +1,61 @@
+"""Bringing the store up to date."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from clickstream.errors import UsageError
+from mr.settings import RunnerName
+from storage import commits
+from trodden import night, plan
+from trodden.health import Status, status_of
+from trodden.plan import Part, Step
+from trodden.project import CONFIG, Config, Project
+
+
+@dataclass(frozen=True)
+class Run:
+    steps: list[Step]  # the stages that had work, or would have
+    jobs: int  # how many were started
+    changed_settings: list[str]
+    status: Status  # of the store afterwards; look at `held_back`
+
+
+def run(
+    only: Part | None = None,
+    *,
+    runner: RunnerName | None = None,
+    workers: int | None = None,
+    dry_run: bool = False,
+    save_jobs: Path | None = None,
+    progress: night.Progress | None = None,
+    config: Config = CONFIG,
+) -> Run:
+    """Read the new logs and rebuild what is stale: everything, or `only` one part and what it needs."""
+    if only is not None and only not in plan.LAST_STAGE:
+        raise UsageError(f"there is no part called {only!r}")
+    project = with_runner(Project.load(config), runner, workers)
+    stages = plan.stages_for([only] if only else plan.LAST_STAGE)
+    if dry_run:
+        before = commits.latest(project.store)
+        changed = plan.changed_settings(project.settings, before)
+        return Run(plan.plan(project, before, stages), 0, changed, status_of(project, before))
+
+    watcher = night.Watcher(progress)
+    with night.open_night(project, watcher, save_jobs) as tonight:
+        manifest, steps = night.build(tonight, tonight.before, stages, watcher)
+        manifest = night.commit(tonight, manifest)
+        changed = plan.changed_settings(project.settings, tonight.before)
+        return Run(steps, tonight.runner.jobs, changed, status_of(project, manifest))
+
+
+def with_runner(project: Project, name: RunnerName | None, workers: int | None) -> Project:
+    """The project with these in place of its [runner] settings, where they are given."""
+    chosen = {key: value for key, value in (("name", name), ("workers", workers)) if value is not None}
+    settings = project.settings
+    try:
+        runner = msgspec.convert(msgspec.to_builtins(settings.runner) | chosen, type(settings.runner))
+    except msgspec.ValidationError as error:
+        raise UsageError(f"runner: {error}") from None
+    return replace(project, settings=msgspec.structs.replace(settings, runner=runner))

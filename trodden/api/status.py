@@ -1,0 +1,34 @@
+"""How the store is doing."""
+
+import numpy as np
+import pyarrow as pa
+
+from storage.manifest import Manifest
+from trodden.health import Status, status_of
+from trodden.project import CONFIG, Config, Project, read
+
+_REJECTS = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string()})
+
+
+def status(*, config: Config = CONFIG) -> Status:
+    """Freshness, missing days, what became of every row, and what is built."""
+    return read(config, None, status_of)
+
+
+def rejected_rows(*, config: Config = CONFIG) -> pa.Table:
+    """The file, line and reason of each rejected row. Its text is never stored."""
+    return read(config, None, _rejected_rows)
+
+
+def _rejected_rows(project: Project, manifest: Manifest) -> pa.Table:
+    tables = [
+        project.store.read_table(file).add_column(
+            0, "file", pa.array([content.name]).take(np.zeros(file.rows, int))
+        )
+        for logs in manifest.ledger.readings.values()
+        for content, piece in logs.live()
+        for file in piece.rejects
+    ]
+    return pa.concat_tables([_REJECTS.empty_table(), *tables]).sort_by(
+        [("file", "ascending"), ("line", "ascending")]
+    )

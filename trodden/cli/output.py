@@ -1,0 +1,124 @@
+"""Results as CSV, JSON Lines, Parquet or a table. In none is a user's text acted on."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.errors import UsageError
+from clickstream.spreadsheets import defused
+
+# JSON allows these bare, but a terminal or a line reader would act on them.
+_RAW_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+_ROWS_AT_ONCE = 20_000
+
+
+def write_result(
+    result: pa.Table | Iterable[pa.Table],
+    format: str,
+    output: Path | None,
+    as_text: Callable[[pa.Table], str] | None = None,
+) -> None:
+    """Write a table, or at least one piece of it. `as_text` replaces the plain layout for people."""
+    tables = iter([result] if isinstance(result, pa.Table) else result)
+    first = next(tables)  # so that a failed query leaves no file
+    if format == "table":
+        from trodden.cli.tables import show_table
+
+        write_text((as_text or show_table)(pa.concat_tables([first, *tables])), output)
+        return
+    with _opened(output) as stream:
+        {"csv": _write_csv, "jsonl": _write_jsonl, "parquet": _write_parquet}[format](first, tables, stream)
+
+
+def write_text(text: str, output: Path | None) -> None:
+    with _opened(output) as stream:
+        stream.write(f"{text.rstrip()}\n".encode())
+
+
+def write_json_lines(lines: Iterable[bytes], output: Path | None) -> None:
+    with _opened(output) as stream:
+        stream.writelines(_escaped(line) + b"\n" for line in lines)
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[BinaryIO]:
+    if output is None or str(output) == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with output.open("wb") as stream:
+            yield stream
+
+
+def _write_parquet(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    if stream.isatty():
+        raise UsageError("Parquet is not for a terminal: add -o FILE")
+    with pq.ParquetWriter(stream, first.schema, compression="zstd") as writer:
+        for table in chain([first], rest):
+            if len(table):
+                writer.write_table(table)
+
+
+def _write_jsonl(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> None:
+    encoder = msgspec.json.Encoder()
+    for batch in _batches(first, rest):
+        stream.write(_escaped(encoder.encode_lines(batch.to_pylist(maps_as_pydicts="strict"))))
+
+
+def _write_csv(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> None:
+    import csv
+    import io
+
+    from trodden.cli.terminal import printable
+
+    def write(rows: Iterable[Iterable[object]]) -> None:
+        if stream.isatty():
+            rows = ([printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        text = io.StringIO()
+        csv.writer(text).writerows(rows)
+        stream.write(text.getvalue().encode())
+
+    write([first.column_names])
+    for batch in _batches(first, rest):
+        write(zip(*map(_cells, batch.columns), strict=True))
+
+
+def _cells(column: pa.Array) -> list[object]:
+    if pa.types.is_nested(column.type):
+        values = column.to_pylist(maps_as_pydicts="strict")
+        return [None if value is None else msgspec.json.encode(value).decode() for value in values]
+    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    cells: list[object] = (defused(column) if is_text else column).to_pylist()
+    return cells
+
+
+def _batches(first: pa.Table, rest: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
+    for table in chain([first], rest):
+        for batch in table.to_batches(_ROWS_AT_ONCE):
+            yield pa.record_batch(list(map(_plain, batch.columns)), batch.column_names)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return column.dictionary_decode()
+    if pa.types.is_timestamp(column.type):
+        seconds = column.cast(pa.timestamp("s", column.type.tz), safe=False).cast(pa.timestamp("s"))
+        return pc.binary_join_element_wise(pc.replace_substring(seconds.cast(pa.string()), " ", "T"), "Z", "")
+    return column
+
+
+def _escaped(json: bytes) -> bytes:
+    if json.isascii() and b"\x7f" not in json:
+        return json
+    return _RAW_CONTROLS.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), json)

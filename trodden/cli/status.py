@@ -1,0 +1,46 @@
+"""trodden status"""
+
+from datetime import date
+from pathlib import Path
+
+import click
+import msgspec
+import pyarrow as pa
+
+from trodden.api.status import rejected_rows, status
+from trodden.cli.options import listing_options
+from trodden.cli.output import write_result, write_text
+from trodden.cli.summary import laid_out, summary
+from trodden.cli.tables import sparkline
+from trodden.health import Status
+
+
+@click.command()
+@click.option("--rejected", is_flag=True, help="List the rejected rows by file, line and reason instead.")
+@listing_options
+def command(rejected: bool, format: str, output: Path | None, config: Path) -> None:
+    """Freshness, missing days, held-back files, what became of every row, and what is built.
+
+    \b
+    Examples:
+      trodden status
+      trodden status --format jsonl
+      trodden status --rejected --format csv -o rejected.csv
+    """
+    if rejected:
+        write_result(rejected_rows(config=config), format, output)
+    elif format == "table":
+        write_text(laid_out(_lines(status(config=config))), output)
+    else:
+        row = msgspec.to_builtins(status(config=config), builtin_types=[date])
+        write_result(pa.Table.from_pylist([row]), format, output)
+
+
+def _lines(state: Status) -> list[tuple[str, str]]:
+    if not state.committed:
+        return [("store", f"{state.store} is empty: run `trodden run`")]
+    lines = [("store", f"{state.store}, last changed {state.committed}"), *summary(state)]
+    if state.profiles and (density := state.profiles.density):
+        once = f"{density[0] / state.profiles.users:.0%} were seen on one day only"
+        lines.append(("density", f"users by days seen, 1 {sparkline(density)} {len(density)}; {once}"))
+    return lines + [("held back", f"{each.file}: {each.reason}") for each in state.held_back]

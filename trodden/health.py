@@ -1,0 +1,115 @@
+"""The state of a store, from its manifest alone."""
+
+from datetime import date
+
+from msgspec import Struct
+
+from clickstream.calendar import date_of
+from storage.manifest import Manifest
+from trodden.event_index import EventIndex, events_fingerprint
+from trodden.path_index import ALL, batch_range
+from trodden.profile_index import newest
+from trodden.project import Project
+
+
+class Accounting(Struct, frozen=True):
+    """read = kept + duplicate + filtered + rejected"""
+
+    read: int
+    kept: int
+    duplicate: int
+    filtered: int
+    rejected: int
+
+
+class Reason(Struct, frozen=True):
+    reason: str
+    rows: int
+
+
+class HeldBack(Struct, frozen=True):
+    file: str
+    reason: str
+
+
+class PathStatus(Struct, frozen=True):
+    sessions: int
+    steps: int
+    steps_left_out: int  # past `max_length`
+    kept_by_order: list[int]
+    note: str | None  # why no path is kept
+
+
+class ProfileStatus(Struct, frozen=True):
+    users: int  # in the monthly profiles
+    density: list[int]  # how many of them were seen on 1 day, 2 days...
+    mean_days: float
+
+
+class Status(Struct, frozen=True):
+    store: str
+    committed: str | None
+    first_day: date | None
+    last_day: date | None
+    missing_days: list[date]
+    events: Accounting
+    filtered: list[Reason]
+    rejected: list[Reason]
+    held_back: list[HeldBack]
+    behind: list[str]  # the parts that were built before the newest events came
+    paths: PathStatus | None
+    profiles: ProfileStatus | None
+
+
+def status_of(project: Project, manifest: Manifest) -> Status:
+    ledger = manifest.ledger
+    files, rows = ledger.event_files(), ledger.total()
+    index, events = EventIndex(files, project.calendar), events_fingerprint(files)
+    duplicates = sum(day.facts["rows"] for day in manifest.dataset("duplicates").values())
+    filtered, rejected = sum(rows.filtered.values()), sum(rows.rejected.values())
+    return Status(
+        store=project.store.url,
+        committed=manifest.committed or None,
+        first_day=date_of(index.days[0]) if files else None,
+        last_day=date_of(index.days[-1]) if files else None,
+        missing_days=[date_of(day) for day in index.missing_days()],
+        events=Accounting(rows.read, rows.kept - duplicates, duplicates, filtered, rejected),
+        filtered=[Reason(*each) for each in rows.filtered.items()],
+        rejected=[Reason(*each) for each in rows.rejected.items()],
+        held_back=[HeldBack(*each) for each in ledger.held_back().items()],
+        behind=sorted(part for part, built in manifest.built.items() if built.events != events),
+        paths=_paths(project.as_built(manifest, "paths"), manifest) if "paths" in manifest.built else None,
+        profiles=_profiles(manifest) if "profiles" in manifest.built else None,
+    )
+
+
+def _paths(project: Project, manifest: Manifest) -> PathStatus:
+    days = [day.facts for day in manifest.dataset("sessions").values()]
+    sessions, steps, placed = (sum(day[name] for day in days) for name in ("sessions", "steps", "placed"))
+    tree = manifest.dataset("tree").get(ALL)
+    kept = tree.facts["kept"] if tree else [0] * (project.settings.paths.order + 1)
+    note = None if any(kept) else _why_no_path(project, manifest, tree.facts["most_visits"] if tree else 0)
+    return PathStatus(sessions, steps, steps - placed, kept, note)
+
+
+def _why_no_path(project: Project, manifest: Manifest, most_visits: int) -> str:
+    paths, batches = project.settings.paths, len(batch_range(manifest))
+    if not batches:
+        return f"no event is a step: `paths.types` takes only {', '.join(paths.types)}"
+    if batches < paths.window:
+        return (
+            f"the sessions span {batches} batches of {paths.batch}, and a window takes {paths.window}: "
+            "lower `paths.window` or `paths.batch`"
+        )
+    if most_visits < paths.min_visits:
+        return f"the most visited path has {most_visits} visits, and `paths.min_visits` is {paths.min_visits}"
+    return (
+        f"no path with {paths.min_visits} visits is in {paths.min_windows} windows: lower `paths.min_windows`"
+    )
+
+
+def _profiles(manifest: Manifest) -> ProfileStatus:
+    monthly = newest(manifest, "monthly")
+    density: list[int] = monthly.facts["density"] if monthly else []
+    days = sum(days * users for days, users in enumerate(density, 1))
+    return ProfileStatus(sum(density), density, round(days / max(sum(density), 1), 2))

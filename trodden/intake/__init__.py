@@ -1,0 +1,1 @@
+"""Taking logs into the ledger: what is new, grown, corrected, held back or erased."""

@@ -1,0 +1,30 @@
+"""Taking forgotten users and expired events out of the stored events."""
+
+from collections import Counter
+
+from mr.bundles import bundles
+from mr.purge_events import PurgeEvents, PurgeSpec
+from storage.ledger import Forgotten, Ledger
+from trodden.stages.base import Night
+
+
+def purged(night: Night, ledger: Ledger, *, everywhere: bool) -> Ledger:
+    """The ledger without what it says may not be stored. Only a newly forgotten user can be `everywhere`."""
+    ledger = ledger.copy()
+    files = [
+        file
+        for piece in ledger.pieces()
+        for file in piece.events
+        if everywhere or (ledger.horizon is not None and file.first < ledger.horizon)
+    ]
+    spec = PurgeSpec(ledger.forgotten if everywhere else Forgotten(), ledger.horizon)
+    results = night.runner.run(PurgeEvents, night.project.store, spec, bundles(files, lambda file: file.rows))
+    by_path = {result.path: result for result in results}
+    for piece in ledger.pieces():
+        changed = [by_path[file.path] for file in piece.events if file.path in by_path]
+        dropped = sum((Counter(result.dropped) for result in changed), Counter[str]())
+        piece.events = [file for file in piece.events if file.path not in by_path]
+        piece.events += [result.remains for result in changed if result.remains]
+        piece.kept -= dropped.total()
+        piece.filtered = dict(Counter(piece.filtered) + dropped)
+    return ledger

@@ -1,0 +1,108 @@
+"""Reading kept paths and their series from one state of the store."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from clickstream.blocks import Ints, sort_order
+from clickstream.calendar import day_name
+from dect.paths import Paths, Step
+from dect.selection import dense_counts
+from dect.series import Series
+from dect.tree import Totals
+from dect.windows import slide, whole_windows
+from storage.files import File
+from storage.manifest import Manifest
+from trodden.path_index import batch_range, days_of_windows, digests_of, shard_count, tree_files
+from trodden.project import Project
+
+Grain = Literal["window", "batch"]
+
+
+@dataclass(frozen=True)
+class PathFilter:
+    """None asks for any."""
+
+    context: Sequence[Step] | None = None
+    targets: Sequence[Step] | None = None
+    order: int | None = None
+
+
+@dataclass(frozen=True)
+class PathReader:
+    project: Project
+    manifest: Manifest
+
+    def kept(self, wanted: PathFilter) -> Totals:
+        """The kept paths that match, by order, context and target. One context is read from one shard."""
+        files = tree_files(self.manifest)
+        if wanted.context is not None:
+            files = tuple(self._of_shards(files, self._shards(Paths.of([[*wanted.context, None]]))))
+        parts = []
+        for file in files:
+            tree = Totals.from_table(self.project.store.read_table(file))
+            matches = (
+                np.full(len(tree.paths), True) if wanted.order is None else tree.paths.orders == wanted.order
+            )
+            if wanted.context is not None:
+                matches &= tree.paths.with_context(wanted.context)
+            if wanted.targets is not None:
+                matches &= np.any([tree.paths.with_target(target) for target in wanted.targets], axis=0)
+            parts.append(tree.take(matches).compact())
+        kept = Totals.merge(parts)
+        return kept.take(sort_order(kept.paths.alphabetical()))
+
+    def times(self, grain: Grain, period: range | None = None) -> range:
+        """The windows or batches that exist, and that begin within a period of microseconds."""
+        batches, times = self.project.batches, batch_range(self.manifest)
+        if grain == "window":
+            times = whole_windows(times, self.project.settings.paths.window)
+        if not times or period is None:
+            return times
+        start, stop = batches.start(times.start), batches.start(times.stop)
+        first, last = (
+            batches.first_from(min(max(time, start), stop)) for time in (period.start, period.stop)
+        )
+        return range(first, last)
+
+    def series(self, grain: Grain, chosen: Paths, times: range) -> Iterator[tuple[range, Series]]:
+        """Day by day: `count` and `context_count` of all paths with the contexts of those chosen."""
+        shards, stored = self._shards(chosen), self.manifest.dataset("windows")
+        for day in days_of_windows(self.manifest, self.project.batches, self.project.settings.paths.window):
+            owned = day.windows if grain == "window" else day.batches
+            if not (wanted := range(max(owned.start, times.start), min(owned.stop, times.stop))):
+                continue
+            if grain == "window":
+                files = stored[day_name(day.day)].files if day_name(day.day) in stored else ()
+            else:
+                files = tuple(digests_of(self.manifest, self.project.batches, wanted))
+            parts = [
+                self._read(file, grain, chosen).during(wanted) for file in self._of_shards(files, shards)
+            ]
+            series = Series.merge(parts) if parts else Series.empty("count", "context_count")
+            yield wanted, series if grain == "window" or not parts else slide(series, 1, wanted)
+
+    def counts(self, grain: Grain, chosen: Paths, times: range, columns: int) -> tuple[Ints, Ints]:
+        """Each chosen path's count and context count, summed over `columns` equal stretches of `times`."""
+        buckets = np.arange(len(times)) * columns // max(len(times), 1)
+        sums = np.zeros((2, len(chosen), columns), np.int64)
+        for some, series in self.series(grain, chosen, times):
+            own = buckets[some.start - times.start : some.stop - times.start]
+            sums[:, :, own[0] : own[-1] + 1] += dense_counts(series, chosen, some, own - own[0])
+        return sums[0], sums[1]
+
+    def _read(self, file: File, grain: Grain, chosen: Paths) -> Series:
+        values = ["count", "context_count"] if grain == "window" else ["count"]
+        table = self.project.store.read_table(file, ["path", grain, *values])
+        related = Paths.from_arrow(table["path"]).shares_context(chosen)
+        series = Series.from_table(table.filter(related), grain)
+        return replace(series, paths=series.paths.compact())
+
+    def _shards(self, paths: Paths) -> set[int]:
+        return set(paths.shards(max(shard_count(self.manifest), 1)).tolist())
+
+    @staticmethod
+    def _of_shards(files: Sequence[File], shards: set[int]) -> list[File]:
+        return [file for file in files if file.shard in shards]

@@ -1,0 +1,109 @@
+"""The stages of a night, what each needs, and which of them have work to do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from importlib import import_module
+from typing import Any, Literal, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from storage.manifest import Built, Manifest
+from trodden.event_index import events_fingerprint
+from trodden.project import Project
+from trodden.settings import Settings
+from trodden.stages.base import Stage
+
+Part = Literal["paths", "profiles", "anomalies", "targeting", "report"]
+
+# Each is a module of trodden.stages, imported only by a run that needs it.
+NEEDS: dict[str, tuple[str, ...]] = {
+    "events": (),
+    "expiry": ("events",),
+    "duplicates": ("expiry",),
+    "sessions": ("expiry",),
+    "digests": ("sessions",),
+    "tree": ("digests",),
+    "profiles": ("expiry",),
+    "anomalies": ("tree",),
+    "features": ("profiles",),
+    "targeting": ("profiles",),
+    "report": ("duplicates", "tree", "profiles", "anomalies", "targeting"),
+}
+INTAKE = ("events", "expiry")  # the stages that change the events; all others only derive from them
+# What a reader can ask for, and the stage that finishes it.
+LAST_STAGE = {
+    "paths": "tree",
+    "profiles": "profiles",
+    "anomalies": "anomalies",
+    "features": "features",
+    "targeting": "targeting",
+    "report": "report",
+}
+# The settings that give stored data its shape. Readers go by these as they were, not as they are today.
+_SHAPE = ("timezone", "pages", "lowercase", "rewrite", "event", "sessions", "paths", "profiles")
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str
+    reason: str
+
+
+def stage(name: str) -> Stage:
+    return cast(Stage, import_module(f"trodden.stages.{name}"))
+
+
+def stages_for(parts: Iterable[str]) -> list[str]:
+    """The stages that these parts need, each after those that it needs."""
+    wanted = {"duplicates", *(LAST_STAGE[part] for part in parts)}  # rows are always accounted for
+    for name in reversed(list(TopologicalSorter(NEEDS).static_order())):
+        if name in wanted:
+            wanted.update(NEEDS[name])
+    return [name for name in NEEDS if name in wanted]
+
+
+def plan(project: Project, manifest: Manifest, stages: list[str]) -> list[Step]:
+    """What a run would do, as far as can be told without reading a log."""
+    steps: dict[str, Step] = {}
+    waiting: dict[str, str] = {}  # a stage, and the busy one that it comes after
+    for name in stages:
+        after = next(
+            (need if need in steps else waiting[need] for need in NEEDS[name] if need in steps | waiting),
+            None,
+        )
+        if after:
+            waiting[name] = after
+        if after and (name != "expiry" or project.settings.retention):
+            steps[name] = Step(name, f"mend what the new {after} touch")
+        elif not after and (reason := stage(name).stale(project, manifest)):
+            steps[name] = Step(name, reason)
+    return list(steps.values())
+
+
+def built_with(project: Project, manifest: Manifest) -> Built:
+    """What a part that is up to date says of itself."""
+    shape = {name: getattr(project.settings, name) for name in _SHAPE}
+    return Built(
+        msgspec.json.decode(msgspec.json.encode(shape)), events_fingerprint(manifest.ledger.event_files())
+    )
+
+
+def marked_built(project: Project, manifest: Manifest, stages: Iterable[str]) -> Manifest:
+    done, built = set(stages), built_with(project, manifest)
+    return replace(
+        manifest, built=manifest.built | {part: built for part, last in LAST_STAGE.items() if last in done}
+    )
+
+
+def changed_settings(settings: Settings, manifest: Manifest) -> list[str]:
+    """The settings that differ from those some part of the store was built with."""
+    today = dict(_flat(msgspec.json.decode(msgspec.json.encode(settings))))
+    before = (each for built in manifest.built.values() for each in _flat(built.settings))
+    return sorted({key for key, value in before if today.get(key) != value})
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    for key, value in values.items():
+        yield from _flat(value, f"{key}.") if isinstance(value, dict) else [(prefix + key, value)]

@@ -1,0 +1,69 @@
+"""A settings file with its store, and reading one whole state of that store."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from clickstream.calendar import Batches, Calendar
+from clickstream.errors import TroddenError
+from storage import commits, filesystems
+from storage.manifest import Manifest
+from storage.store import Store
+from trodden.settings import Settings, load_settings
+
+Config = str | os.PathLike[str]
+CONFIG = "trodden.toml"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Project:
+    settings: Settings
+    folder: str  # where the settings' relative paths start
+    store: Store
+
+    @classmethod
+    def load(cls, config: Config) -> "Project":
+        settings, folder = load_settings(Path(config)), str(Path(config).absolute().parent)
+        return cls(settings, folder, Store(filesystems.resolve(folder, settings.store)))
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.settings.timezone)
+
+    @property
+    def batches(self) -> Batches:
+        return Batches(self.calendar, self.settings.paths.batch_length)
+
+    def resolve(self, path: str) -> str:
+        """The URL of a file that the settings name."""
+        return filesystems.resolve(self.folder, path)
+
+    def as_built(self, manifest: Manifest, part: str) -> "Project":
+        """With the settings that gave this part of the store its shape, which today's may not be."""
+        if part not in manifest.built:
+            how = "trodden run" + (f" --only {part}" if manifest.version else "")
+            raise TroddenError(f"{self.store.url} has no {part} yet: run `{how}`")
+        shape = msgspec.convert(manifest.built[part].settings, Settings)
+        changed = {name: getattr(shape, name) for name in manifest.built[part].settings}
+        return replace(self, settings=msgspec.structs.replace(self.settings, **changed))
+
+
+def read(config: Config, part: str | None, reader: Callable[[Project, Manifest], T]) -> T:
+    """Call `reader` on the newest commit, which must hold `part`.
+
+    A reader so slow that later commits have removed its files starts again on the newest.
+    """
+    project = Project.load(config)
+    while True:
+        manifest = commits.latest(project.store)
+        try:
+            return reader(project.as_built(manifest, part) if part else project, manifest)
+        except FileNotFoundError:
+            if commits.latest_version(project.store) == manifest.version:
+                raise

@@ -1,0 +1,91 @@
+"""The settings file: each package's own settings, composed."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Meta, field
+
+from clickstream.errors import UsageError
+from clickstream.rules import Naming
+from clickstream.settings import SessionSettings
+from clickstream.source import Source
+from dect.incidents.settings import AnomalySettings, Known
+from dect.settings import PathSettings
+from modules.settings import FeatureSettings
+from mr.settings import RunnerSettings
+from profiles.settings import ProfileSettings
+from targeting.settings import Campaign, TargetingSettings, check_campaign_names
+
+
+class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    store: Annotated[str, Meta(min_length=1)] = "store"
+    timezone: str = "UTC"
+    retention: Annotated[int, Meta(ge=1, le=36_500)] | None = None  # days of events to keep
+    modules: tuple[str, ...] = ()
+    source: tuple[Source, ...] = ()
+    sessions: SessionSettings = field(default_factory=SessionSettings)
+    paths: PathSettings = field(default_factory=PathSettings)
+    profiles: ProfileSettings = field(default_factory=ProfileSettings)
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    anomalies: AnomalySettings = field(default_factory=AnomalySettings)
+    known: tuple[Known, ...] = ()
+    targeting: TargetingSettings = field(default_factory=TargetingSettings)
+    campaign: tuple[Campaign, ...] = ()
+    runner: RunnerSettings = field(default_factory=RunnerSettings)
+
+    def __post_init__(self) -> None:
+        check_campaign_names(self.campaign)
+        try:
+            ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'timezone is {self.timezone!r}, not a zone such as "Europe/Paris"') from None
+
+    @property
+    def naming(self) -> Naming:
+        return Naming(**{name: getattr(self, name) for name in Naming.__struct_fields__})
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise UsageError(
+            f"there is no {path}: write one with `trodden init FILE...`, or name one with -c"
+        ) from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8, as TOML must be: save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{path}: {error}") from None
+    try:
+        return msgspec.convert(values, Settings)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path}: {_explained(str(error))}") from None
+
+
+def _explained(message: str) -> str:
+    """msgspec's message in the words of a settings file, with the nearest right spelling."""
+    problem, _, place = message.partition(" - at `$")
+    place = place.strip(".`")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        keys = [each.name for each in getattr(_type_at(place), "fields", ())]
+        close = difflib.get_close_matches(unknown[1].lower(), keys, 1)
+        advice = f"did you mean `{close[0]}`?" if close else f"the settings here are {', '.join(keys)}"
+        problem = f"unknown setting `{unknown[1]}`; {advice}"
+    elif problem.startswith("Invalid enum value") and (choices := getattr(_type_at(place), "values", ())):
+        problem = f"{problem.removeprefix('Invalid enum value ')} is none of {', '.join(map(str, choices))}"
+    problem = problem.replace("Object missing required field", "it needs").replace("`object`", "`table`")
+    return f"{place}: {problem}" if place else problem
+
+
+def _type_at(place: str) -> Any:
+    kind: Any = msgspec.inspect.type_info(Settings)
+    for key in re.findall(r"[a-z_]+", place):
+        kind = next((each.type for each in getattr(kind, "fields", ()) if each.name == key), None)
+        kind = getattr(kind, "types", [kind])[0]
+        kind = getattr(kind, "item_type", kind)
+    return kind

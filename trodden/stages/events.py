@@ -1,0 +1,121 @@
+"""Stage: take new and changed logs into the store, each row once."""
+
+from msgspec.structs import replace
+
+from clickstream.errors import TroddenError, UsageError
+from mr.logs import Problem
+from storage.identity import LogChangedError
+from storage.ledger import Ledger, Logs, Name
+from storage.manifest import Manifest
+from trodden.intake import ingesting, replacing, rereading
+from trodden.intake.arrivals import Arrival, find_beginnings, survey
+from trodden.intake.listing import Found, Listing
+from trodden.project import Project
+from trodden.stages.base import Night, log
+
+DATASETS = ()
+_NAMES_SHOWN = 3
+
+
+def stale(project: Project, manifest: Manifest) -> str | None:
+    listing, ledger = _listing(project, manifest), manifest.ledger
+    if changed := listing.changed(ledger):
+        names = ", ".join(found.name for found in changed[:_NAMES_SHOWN])
+        more = f" and {len(changed) - _NAMES_SHOWN:,} more" if len(changed) > _NAMES_SHOWN else ""
+        return f"read what is new in {names}{more}"
+    if listing.gone(ledger):
+        return "a file that was held back is gone"
+    return None if listing.fingerprint == ledger.sources else "the sources have changed"
+
+
+def build(night: Night, manifest: Manifest) -> Manifest:
+    listing, ledger = _listing(night.project, manifest), manifest.ledger.copy()
+    _warn(night.project, listing, ledger)
+    for seen in listing.gone(ledger):
+        seen.stamp, seen.problem = "", None
+
+    changed = listing.changed(ledger)
+    arrivals, problems = survey(night, changed)
+    displaced = rereading.displace(ledger, listing, arrivals)
+    for found in changed:
+        has_users = night.project.settings.source[found.source].format != "sessions"
+        logs = ledger.readings.setdefault(found.reading, Logs(has_users=has_users))
+        logs.has_users = has_users
+        logs.names.setdefault(found.name, Name())
+    known = [content for logs in ledger.readings.values() for content in logs.contents.values()]
+    find_beginnings(night, arrivals, (each.identity for each in known + [each.content for each in displaced]))
+    _hold_back(ledger, listing, problems)
+    rereading.require(displaced, ledger, arrivals)
+
+    accepted = _take_in(night, manifest, ledger, listing, arrivals)
+    rereading.require(displaced, ledger, accepted)
+    ledger.sources = listing.fingerprint
+    return replace(manifest, ledger=ledger)
+
+
+def _take_in(
+    night: Night, manifest: Manifest, ledger: Ledger, listing: Listing, arrivals: list[Arrival]
+) -> list[Arrival]:
+    """Bring the ledger up to date with these arrivals, and return those that were not held back."""
+    unread = ingesting.find_unread(ledger, arrivals)
+    ingesting.ingest(night, ledger, unread)
+    _distrust_changed_tables(night.project, manifest, list(unread.values()))
+    problems = ingesting.accept(night, ledger, unread)
+
+    held = {each.found: problems[_key(each)] for each in arrivals if _key(each) in problems}
+    _hold_back(ledger, listing, held)
+    accepted = [each for each in arrivals if each.found not in held]
+    for arrival in accepted:
+        found, logs = arrival.found, ledger.readings[arrival.found.reading]
+        logs.names[found.name].stamp, logs.names[found.name].problem = found.stamp, None
+        # Known files that only trade names do not correct each other.
+        moved = (
+            []
+            if _key(arrival) in unread
+            else [each for each in accepted if each.found.reading == found.reading]
+        )
+        spared = (
+            logs.chains(each.identity.digest for each in moved) if logs.names[found.name].contents else set()
+        )
+        overwritten = night.project.settings.source[found.source].overwritten
+        replacing.correct(logs, found.name, arrival.identity.digest, overwritten, spared)
+    replacing.drop_late_beginnings(night, ledger, (key for key in unread if key not in problems))
+    return accepted
+
+
+def _distrust_changed_tables(project: Project, manifest: Manifest, unread: list[ingesting.Unread]) -> None:
+    """Text is checked against its digest as it is read. Parquet is read in pieces, so its stamp must hold."""
+    if tables := [each for each in unread if each.arrival.row_groups is not None]:
+        now = set(Listing(project, manifest).files.values())
+        for each in tables:
+            if each.arrival.found not in now:
+                each.results[0].problem = Problem.of(LogChangedError())
+
+
+def _hold_back(ledger: Ledger, listing: Listing, problems: dict[Found, Problem]) -> None:
+    for found, problem in problems.items():
+        seen = ledger.readings[found.reading].names[found.name]
+        seen.stamp, seen.problem = "" if problem.may_pass else listing.held_stamp(found), problem.message
+
+
+def _key(arrival: Arrival) -> ingesting.Key:
+    return arrival.found.reading, arrival.identity.digest
+
+
+def _listing(project: Project, manifest: Manifest) -> Listing:
+    if not project.settings.source:
+        raise UsageError("the settings have no [[source]]: `trodden init FILE...` writes one")
+    listing = Listing(project, manifest)
+    if not listing.files and not manifest.ledger.readings:
+        raise TroddenError(f"no file matches {', '.join(listing.unmatched)}, starting from {project.folder}")
+    return listing
+
+
+def _warn(project: Project, listing: Listing, ledger: Ledger) -> None:
+    for pattern in listing.unmatched:
+        log.warning("no file matches %s", pattern)
+    for source, reading in zip(project.settings.source, listing.readings, strict=True):
+        if source.hashes_users and not source.salt and reading not in ledger.readings:
+            log.warning(
+                "the source of %s has no `salt`, so its users' addresses can be guessed", source.files[0]
+            )
