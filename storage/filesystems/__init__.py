@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from clickstream.errors import UsageError
-from storage.filesystems.base import FileInfo, FileSystem
+from storage.filesystems.base import ADDRESS_VARIABLE, USER_VARIABLE, FileInfo, FileSystem, hdfs_user
 from storage.filesystems.local import LocalFiles
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "remove",
     "replace_bytes",
     "resolve",
+    "task_environment",
     "write_bytes",
 ]
 
@@ -117,6 +118,12 @@ def resolve(base_folder: str, path: str) -> str:
 
 def is_local(url: str) -> bool:
     return not _scheme(url)
+
+
+def task_environment() -> dict[str, str]:
+    """What a task on another machine needs to reach HDFS as this process does. It holds no secret."""
+    addresses = os.environ.get(ADDRESS_VARIABLE, "").replace(" ", "")
+    return {USER_VARIABLE: hdfs_user()} | ({ADDRESS_VARIABLE: addresses} if addresses else {})
 
 
 def _scheme(url: str) -> str:

@@ -1,9 +1,14 @@
 """What every file system provides."""
 
+import getpass
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, Protocol
 from uuid import uuid4
+
+ADDRESS_VARIABLE = "TRODDEN_WEBHDFS"
+USER_VARIABLE = "HADOOP_USER_NAME"
 
 
 class FileInfo(NamedTuple):
@@ -29,3 +34,7 @@ class FileSystem(Protocol):
 
 def temporary_sibling(url: str) -> str:
     return f"{url}.{uuid4().hex}.tmp"
+
+
+def hdfs_user() -> str:
+    return os.environ.get(USER_VARIABLE) or getpass.getuser()

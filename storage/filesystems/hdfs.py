@@ -1,7 +1,6 @@
 """Files in HDFS, through WebHDFS: unlike the native client, it needs no JVM in each task."""
 
 import errno
-import getpass
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -12,11 +11,8 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from clickstream.errors import UsageError
-from storage.filesystems.base import FileInfo, temporary_sibling
+from storage.filesystems.base import ADDRESS_VARIABLE, FileInfo, hdfs_user, temporary_sibling
 from storage.filesystems.remote import match_listing, open_ranges
-
-ADDRESS_VARIABLE = "TRODDEN_WEBHDFS"
-USER_VARIABLE = "HADOOP_USER_NAME"
 
 _DEFAULT_PORT = 9870
 _CONNECT_AND_READ_SECONDS = (10, 300)
@@ -25,10 +21,6 @@ _ERRNO_OF_EXCEPTION = {
     "FileAlreadyExistsException": errno.EEXIST,
     "AccessControlException": errno.EACCES,
 }
-
-
-def hdfs_user() -> str:
-    return os.environ.get(USER_VARIABLE) or getpass.getuser()
 
 
 class HdfsFiles:

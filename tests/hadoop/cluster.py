@@ -20,12 +20,13 @@ CACHE = HERE.parents[1] / ".cache" / "hadoop"
 HOST = "127.0.0.1"
 
 # These JVMs live for seconds, so start-up time matters and peak speed does not.
-LEAN_JVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Djava.net.preferIPv4Stack=true"
+LEAN_JVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xms128m"
 DAEMONS = {
     "namenode": "org.apache.hadoop.hdfs.server.namenode.NameNode",
     "datanode": "org.apache.hadoop.hdfs.server.datanode.DataNode",
     "resourcemanager": "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
     "nodemanager": "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
+    "historyserver": "org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer",
 }
 LOG4J = """\
 log4j.rootLogger=INFO,console
@@ -40,6 +41,7 @@ LAUNCHER = """\
 case "$1" in
   version) main=org.apache.hadoop.util.VersionInfo ;;
   fs) main=org.apache.hadoop.fs.FsShell ;;
+  job) main=org.apache.hadoop.mapred.JobClient ;;
   jar) main=org.apache.hadoop.util.RunJar ;;
   *) echo "unknown command: $1" >&2; exit 2 ;;
 esac
@@ -101,11 +103,10 @@ class Cluster:
         self.java_home = Path(os.environ.get("JAVA_HOME") or Path(shutil.which("java")).resolve().parents[1])
         self.classpath = f"{self.conf}:{jars}/*"
         # The hosts file keeps this machine's own name on loopback too.
-        self.jvm = (
-            f"{LEAN_JVM} -Djdk.net.hosts.file={self.conf}/hosts --add-opens=java.base/java.lang=ALL-UNNAMED"
-        )
+        network = f"-Djava.net.preferIPv4Stack=true -Djdk.net.hosts.file={self.conf}/hosts"
+        self.jvm = f"{LEAN_JVM} {network} --add-opens=java.base/java.lang=ALL-UNNAMED"
         self.java = [f"{self.java_home}/bin/java", "-Xmx512m", *self.jvm.split(), "-cp", self.classpath]
-        self.hdfs, self.webhdfs, self.yarn_web, *self.spare = free_addresses(13)
+        self.hdfs, self.webhdfs, self.yarn_web, *self.spare = free_addresses(16)
 
     def environment(self):
         return {
@@ -169,6 +170,9 @@ class Cluster:
             "mapreduce.framework.name": "yarn",
             "mapreduce.application.classpath": self.classpath,
             "mapreduce.shuffle.port": self.spare.pop().rpartition(":")[2],
+            "mapreduce.jobhistory.address": self.spare.pop(),
+            "mapreduce.jobhistory.admin.address": self.spare.pop(),
+            "mapreduce.jobhistory.webapp.address": self.spare.pop(),
             "mapreduce.task.io.sort.mb": 32,
             "mapreduce.map.java.opts": f"-Xmx400m {self.jvm}",
             "mapreduce.reduce.java.opts": f"-Xmx400m {self.jvm}",

@@ -55,6 +55,11 @@
       <artifactId>hadoop-streaming</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-mapreduce-client-hs</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
     <!-- The resource manager loads this one, yet declares it as provided. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>

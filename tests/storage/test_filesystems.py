@@ -14,10 +14,6 @@ import pytest
 
 from clickstream.errors import TroddenError, UsageError
 from storage import filesystems as fs
-from tests.hadoop.fixtures import hdfs_folder
-from tests.hadoop.moto_aws import aws, moto_endpoint, s3_folder
-
-__all__ = ["aws", "hdfs_folder", "moto_endpoint", "s3_folder"]
 
 TREE = ["a.csv", "b.log", ".hidden.csv", "x/c.csv", "x/y/d.csv", "x/.git/e.csv", "x2/f.csv", "dir.csv/g.log"]
 
