@@ -39,7 +39,7 @@ class Views:
         wanted = pc.is_in(sessions.names, pa.array(pages, pa.string())).to_numpy(zero_copy_only=False)
         self._positions = np.flatnonzero(wanted[sessions.steps])
         self._session = np.searchsorted(sessions.offsets, self._positions, "right") - 1
-        self._numbers = _occurrences(self._session * len(sessions.names) + sessions.steps[self._positions])
+        self._numbers = occurrences(self._session * len(sessions.names) + sessions.steps[self._positions])
 
         moments = Moments(sessions)
         ends = moments.offsets[self._session + 1]
@@ -102,10 +102,10 @@ def add_tallies(tallies: Iterable[pa.Table]) -> pa.Table:
     return sums.rename_columns({"visits_sum": "visits", "events_sum": "events"}).select(rows.column_names)
 
 
-def _occurrences(keys: Ints) -> Ints:
+def occurrences(keys: Ints) -> Ints:
     """For each key, how many times it has occurred so far.
 
-    >>> _occurrences(np.array([7, 3, 7, 7, 3]))
+    >>> occurrences(np.array([7, 3, 7, 7, 3]))
     array([1, 1, 2, 3, 2])
     """
     order = np.argsort(keys, kind="stable")

@@ -54,10 +54,8 @@ def command(limit: int, format: str, output: Path | None, **options: Any) -> Non
       trodden clicks /deals --event ad_click --within step --by week
       trodden clicks /deals --event ad_click --within step --by view
     """
-    layouts = {"total": partial(by_path, limit=limit), "view": _by_view}
-    write_result(
-        clicks(**options), format, output, layouts.get(options["by"], partial(_over_time, limit=limit))
-    )
+    layout = partial(by_path if options["by"] == "total" else _over_time, limit=limit)
+    write_result(clicks(**options), format, output, _by_view if options["by"] == "view" else layout)
 
 
 def by_path(rates: pa.Table, limit: int) -> str:

@@ -105,7 +105,7 @@ def _next_pages(rng: np.random.Generator, visits: _Visits, links: NDArray[np.flo
     weights[(visits.page == PAGE["/"]) & (visits.second >= banner), PAGE["/deals"]] *= 2
     # Rhythms, which are no incidents: people linger in the evening, and read guides at the weekend.
     weights[:, OUTSIDE] *= 1 - 0.15 * np.cos((visits.second / _HOUR - 20) * np.pi / 12)
-    weights[np.ix_(visits.second // _DAY % 7 >= 5, GUIDES)] *= 1.4
+    weights[:, GUIDES] *= np.where(visits.second // _DAY % 7 >= 5, 1.4, 1)[:, None]
     edges = weights.cumsum(axis=1)
     chosen: Numbers = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
     return chosen

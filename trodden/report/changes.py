@@ -1,0 +1,148 @@
+"""Section: what changed. Each incident against its usual band, and under shorter contexts (DECT, figure 3)."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clickstream.blocks import Ints
+from clickstream.calendar import moment_of
+from dect.grid import Floats, Grid, ratio
+from dect.incidents.incident import Chart, Incident
+from dect.incidents.muting import mutes
+from dect.incidents.wording import sentence
+from dect.paths import Step
+from trodden.incident_index import stored_incidents
+from trodden.report.draft import Draft, Json, rounded
+from trodden.report.paths import Traces
+from trodden.report.periods import missing_marks, time_axis
+from trodden.report.wording import counted, path_name
+
+MOST_INCIDENTS = 12
+_MOST_RELATED = 12
+_MOST_SHORTER = 3
+_VISITS_PER_POINT = 50
+_MOST_POINTS = 100
+_BAND = 2.576  # standard errors, for 99%
+_KINDS = {"spike": "▲ spike", "ravine": "▼ ravine", "plateau": "◆ lasting shift"}
+
+
+@dataclass(frozen=True)
+class Change:
+    id: str
+    sentence: str
+    tag: str
+    path: str
+    steps: str  # by which assets/paths.js finds the path
+    chart: int
+    shorter: list[tuple[str, int]]
+    related: list[str]
+    related_total: int
+
+
+def unmuted_incidents(draft: Draft) -> list[Incident]:
+    """Gravest first."""
+    project = draft.project
+    stored = stored_incidents(project.store, draft.manifest)
+    incidents = [
+        incident
+        for incident in stored
+        if not any(
+            mutes(known, incident, project.settings.naming, project.calendar)
+            for known in project.settings.known
+        )
+    ]
+    if muted := len(stored) - len(incidents):
+        draft.left_out.append(
+            (f"{counted(muted, 'incident')} muted by [[known]].", "trodden anomalies --muted")
+        )
+    if (more := len(incidents) - MOST_INCIDENTS) > 0:
+        draft.left_out.append((f"{counted(more, 'lesser incident')}.", "trodden anomalies"))
+    return incidents
+
+
+def suffixes(incident: Incident) -> list[tuple[Step, ...]]:
+    """The incident's path, then the same target under its shortest contexts, down to none."""
+    path = (*incident.path.context, incident.path.target)
+    return [path, *[path[cut:] for cut in range(1, len(path))][-_MOST_SHORTER:]]
+
+
+def change(draft: Draft, incident: Incident, grid: Grid, traces: Traces) -> Change:
+    chart, points = incident.chart, _Points(incident, grid)
+    path, *shorter = suffixes(incident)
+    frame = {"axis": points.axis(ZoneInfo(draft.project.settings.timezone)), "marks": points.marks()}
+    expected, band = _expected(chart, points)
+    lines = [points.line("observed", chart.count, chart.context_count), expected]
+
+    # The incident's history may reach further back than the report's.
+    columns = np.searchsorted(grid.edges, chart.times, "right") - 1
+    beside = []
+    for suffix in shorter:
+        counts = np.array(traces[suffix].by_column)[:, columns] * (columns >= 0)
+        title = path_name(suffix) if len(suffix) > 1 else f"{path_name(suffix)}, of all steps"
+        line = points.line("share", *counts)
+        beside.append((title, draft.add_chart(**frame, lines=[line], height=max(260 // len(shorter), 110))))
+
+    return Change(
+        id=incident.id,
+        sentence=sentence(incident, draft.project.batches),
+        tag=_KINDS[incident.kind] + (", ongoing" if incident.ongoing else ""),
+        path=path_name(path),
+        steps=",".join(map(str, draft.numbers(path))),
+        chart=draft.add_chart(**frame, lines=lines, band=band, height=260),
+        shorter=beside,
+        related=[path_name([*each.context, each.target]) for each in incident.related[:_MOST_RELATED]],
+        related_total=len(incident.related),
+    )
+
+
+class _Points:
+    """An incident's columns, pooled until a point has enough visits to be more than noise."""
+
+    def __init__(self, incident: Incident, grid: Grid) -> None:
+        chart = self._chart = incident.chart
+        first, stop = np.searchsorted(chart.times, [incident.start, incident.end])
+        needed = max(_VISITS_PER_POINT / np.mean(chart.context_count), len(chart.times) / _MOST_POINTS)
+        widths = [
+            w for w in range(1, grid.per_day + 1) if grid.per_day % w == 0 and w <= max(stop - first, 1)
+        ]
+        width = next((each for each in widths if each >= needed), widths[-1])
+        # One point begins with the incident, which would otherwise be watered down.
+        self._starts: Ints = np.arange(first % width, len(chart.times), width)
+        self._length = width * grid.step
+        self._incident = {"first": int(first // width), "last": int((stop - 1 - first % width) // width)}
+
+    def pooled(self, values: ArrayLike) -> Floats:
+        """Sums for each point, without the columns whose data is missing."""
+        return np.add.reduceat(np.where(self._chart.missing, 0.0, values), self._starts)
+
+    def axis(self, zone: ZoneInfo) -> Json:
+        starts = [moment_of(self._chart.times[start]).astimezone(zone) for start in self._starts]
+        return time_axis(starts, self._length)
+
+    def marks(self) -> list[Json]:
+        missing = missing_marks(np.logical_and.reduceat(self._chart.missing, self._starts))
+        return [{**self._incident, "look": "incident"}, *missing]
+
+    def line(self, name: str, counts: ArrayLike, context_counts: ArrayLike) -> Json:
+        parts, wholes = self.pooled(counts), self.pooled(context_counts)
+        notes = [
+            f"{part:,.0f} of {whole:,.0f}" if whole else None
+            for part, whole in zip(parts, wholes, strict=True)
+        ]
+        return {"name": name, "values": rounded(ratio(parts, wholes, np.nan)), "notes": notes}
+
+
+def _expected(chart: Chart, points: _Points) -> tuple[Json, Json]:
+    """The expected share, and Wilson's interval for as many independent visits as each point is worth."""
+    visits = points.pooled(chart.context_count)
+    counts = np.nan_to_num(np.array(chart.expected, np.float64)) * chart.context_count
+    share = ratio(points.pooled(counts), visits, np.nan)
+    worth = visits / (chart.dispersion + chart.wobble * visits * share * (1 - share))
+    middle = (worth * share + _BAND**2 / 2) / (worth + _BAND**2)
+    radius = _BAND * np.sqrt(worth * share * (1 - share) + _BAND**2 / 4) / (worth + _BAND**2)
+    return (
+        {"name": "expected", "values": rounded(share), "look": "reference"},
+        {"name": "usual range", "low": rounded(middle - radius), "high": rounded(middle + radius)},
+    )

@@ -1,0 +1,134 @@
+"""Section: click rates by path."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, time
+
+from clickstream.calendar import date_of
+from clickstream.settings import DAY
+from dect.clicks import MOST_VIEWS
+from dect.moments import EVENT
+from mr.bundles import bundles
+from mr.rate_clicks import FEWEST_EVENTS, KEYS, ORDER, ClickSpec, PeriodFile, RateClicks, Rated
+from trodden.path_index import session_files
+from trodden.report.draft import Draft, Json, rounded
+from trodden.report.periods import time_axis
+from trodden.report.wording import percent, step_name
+
+_PAGES, _EVENTS, _FINDINGS = 40, 10, 4
+_OUTCOMES = ("purchase", "ad_click", "search_ad_click", "search_click")
+_SESSIONS_PER_TASK = 50_000
+_WEEKS_FROM = 28  # days
+_NOTABLE_LIFT = 1.5  # at the low end of the interval
+
+
+@dataclass(frozen=True)
+class Finding:
+    sentence: str
+    view: int
+
+
+@dataclass(frozen=True)
+class Clicks:
+    explorer: Json | None = None  # what assets/clicks.js shows
+    findings: list[Finding] = field(default_factory=list)
+
+
+def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
+    """`pages` has the most visited first."""
+    length = 7 if len(days) >= _WEEKS_FROM else 1
+    # Weeks end with the newest day, so that the last point is a whole one.
+    first = days.stop + len(days) // -length * length
+    files = [
+        PeriodFile((day - first) // length, file)
+        for day in days
+        for file in session_files(draft.manifest, range(day, day + 1))
+    ]
+    events, outcomes = _event_types(draft, pages)
+    spec = ClickSpec([page for page in pages if not page.startswith(EVENT)][:_PAGES], events[:_EVENTS])
+    tasks = (
+        bundles(files, lambda each: each.sessions.rows, _SESSIONS_PER_TASK) if events and spec.pages else []
+    )
+    views = draft.runner.run(RateClicks, draft.project.store, spec, tasks, min(KEYS, draft.runner.workers))
+    if not views:
+        return Clicks()
+    views.sort(key=lambda view: (spec.pages.index(view.page), spec.events.index(view.event), view.within))
+    note = (
+        f"Click rates beyond the {len(spec.pages)} most visited pages, {len(spec.events)} types of event, and "
+        f"the leading paths of up to {ORDER} steps; and where an event followed under {FEWEST_EVENTS} times."
+    )
+    draft.left_out.append((note, "trodden clicks"))
+
+    starts = [datetime.combine(date_of(day), time()) for day in range(first, days.stop, length)]
+    findings = _findings(views, outcomes)
+    explorer = {
+        "axis": time_axis(starts, length * DAY),
+        "most_views": MOST_VIEWS,
+        "first": findings[0].view if findings else 0,
+        "views": [_view(draft, view, len(starts)) for view in views],
+    }
+    return Clicks(explorer, findings)
+
+
+def _event_types(draft: Draft, pages: Sequence[str]) -> tuple[list[str], list[str]]:
+    """All types, and those that the site is known to want. These lead, since they are often the rarest."""
+    counts = Counter[str]()
+    for day in draft.manifest.dataset("sessions").values():
+        counts.update(day.facts["event_types"])
+    steps = [page.removeprefix(EVENT) for page in pages if page.startswith(EVENT)]
+    present = [*steps, *sorted(+counts, key=lambda kind: (-counts[kind], kind))]
+    conversions = [
+        campaign.conversion.type for campaign in draft.project.settings.campaign if campaign.conversion
+    ]
+    outcomes = [kind for kind in dict.fromkeys([*conversions, *_OUTCOMES]) if kind in present]
+    return list(dict.fromkeys([*outcomes, *present])), outcomes
+
+
+def _findings(views: list[Rated], outcomes: list[str]) -> list[Finding]:
+    """The paths that most surely raise an outcome, or any event if none is known. One for each page and event."""
+    candidates = [
+        (path["low"] / view.paths[0]["rate"], number, path)
+        for number, view in enumerate(views)
+        if view.event in (outcomes or [view.event])
+        for path in view.paths[1:]
+        if len(path["context"]) == 1 and path["events"] >= FEWEST_EVENTS
+    ]
+    findings: dict[tuple[str, str], Finding] = {}
+    for lift, number, path in sorted(candidates, key=lambda each: -each[0]):
+        if lift >= _NOTABLE_LIFT:
+            view = views[number]
+            findings.setdefault((view.page, view.event), Finding(_sentence(view, path), number))
+    return list(findings.values())[:_FINDINGS]
+
+
+def _sentence(view: Rated, path: Json) -> str:
+    (origin,), page = path["context"], step_name(view.page, "")
+    source = f"Entering at {page}" if origin is None else f"Reaching {page} from {step_name(origin, '')}"
+    when = "there" if view.within == "step" else "in that session"
+    return (
+        f"{source} leads to {view.event} {when} {path['lift']:.1f} times as often as the page does overall: "
+        f"{percent(path['rate'])} against {percent(view.paths[0]['rate'])}."
+    )
+
+
+def _view(draft: Draft, view: Rated, periods: int) -> Json:
+    rows = []
+    for path in view.paths:
+        row = {name: values[0] for name, values in _columns([path]).items()}
+        points = {point["period"]: point for point in view.over_time if point["context"] == path["context"]}
+        if points:
+            row["over_time"] = _columns([points.get(period, {}) for period in range(periods)], ["rate"])
+        rows.append({"context": draft.numbers(path["context"]), **row})
+    return {
+        "page": draft.numbers([view.page])[0],
+        "event": step_name(view.event, ""),
+        "within": view.within,
+        "rows": rows,
+        "fatigue": {"view": [row["view"] for row in view.fatigue], **_columns(view.fatigue)},
+    }
+
+
+def _columns(rows: list[Json], shares: Sequence[str] = ("rate", "low", "high", "lift")) -> Json:
+    counts = {name: [row.get(name, 0) for row in rows] for name in ("visits", "events")}
+    return counts | {name: rounded(row.get(name) for row in rows) for name in shares}

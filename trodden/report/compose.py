@@ -1,0 +1,66 @@
+"""Putting the report together from one state of the store, of which any part may be absent."""
+
+from dect.grid import Grid
+from dect.incidents.history import FINEST
+from mr.runners import Runner
+from storage.manifest import Manifest
+from trodden.health import Status, status_of
+from trodden.incident_index import search_note
+from trodden.path_index import sessions_by_batch
+from trodden.project import Project
+from trodden.report import wording
+from trodden.report.campaigns import campaigns
+from trodden.report.changes import MOST_INCIDENTS, change, suffixes, unmuted_incidents
+from trodden.report.choice import choose_paths
+from trodden.report.clicks import Clicks, clicks
+from trodden.report.draft import Draft
+from trodden.report.health import health
+from trodden.report.page import render
+from trodden.report.paths import explorer, trace
+from trodden.report.periods import DAYS
+
+
+def compose(project: Project, manifest: Manifest, runner: Runner, now: int) -> bytes:
+    """It starts at most two jobs, and they write nothing to the store."""
+    draft, status = Draft(project, manifest, runner), status_of(project, manifest)
+    sessions = sessions_by_batch(manifest)
+    grid = Grid.of(project.batches, sessions, days=DAYS, finest=FINEST) if sessions else None
+    period = _period(draft, status, grid)
+    incidents = unmuted_incidents(draft)
+    choice = choose_paths(project.store, manifest)
+
+    changes, paths, rates = [], None, Clicks()
+    if grid and choice.pages:
+        shown = incidents[:MOST_INCIDENTS]
+        traces = trace(draft, grid, choice, dict.fromkeys(path for each in shown for path in suffixes(each)))
+        changes = [change(draft, incident, grid, traces) for incident in shown]
+        paths = explorer(draft, grid, traces)
+        rates = clicks(draft, project.batches.days(grid.span), choice.pages)
+    models = campaigns(draft)
+    proven = [model for model in models if model.state == "ready" and model.sentence]
+    return render(
+        period=period,
+        timezone=project.settings.timezone,
+        sessions=int(grid.sessions.sum()) if grid else 0,
+        incidents=len(incidents),
+        changes=changes,
+        searched="anomalies" in manifest.built,
+        search_note=search_note(manifest),
+        findings=rates.findings,
+        campaigns=models,
+        best_campaign=max(proven, key=lambda model: model.lift, default=None),
+        health=health(draft, status, grid, now),
+        behind=[part for part in status.behind if part != "report"],
+        left_out=draft.left_out,
+        data={"steps": draft.step_names, "charts": draft.charts, "paths": paths, "clicks": rates.explorer},
+    )
+
+
+def _period(draft: Draft, status: Status, grid: Grid | None) -> str:
+    if not (status.first_day and status.last_day):
+        return "no events yet"
+    first = status.first_day
+    if grid and grid.first > min(sessions_by_batch(draft.manifest)):
+        first = grid.local(0).date()
+        draft.left_out.append((f"Paths and click rates before the newest {DAYS} days.", "trodden paths"))
+    return wording.days(first, status.last_day)

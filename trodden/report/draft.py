@@ -1,0 +1,43 @@
+"""What the sections of a report share while it is put together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from dect.paths import Step
+from mr.runners import Runner
+from storage.manifest import Manifest
+from trodden.project import Project
+from trodden.report.wording import step_name
+
+Json = dict[str, Any]
+
+_EDGE = -1
+
+
+@dataclass
+class Draft:
+    project: Project
+    manifest: Manifest
+    runner: Runner
+    charts: list[Json] = field(default_factory=list)  # as assets/chart.js draws them
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # what, and the command that has it
+    _steps: dict[str, int] = field(default_factory=dict)
+
+    def add_chart(self, **chart: object) -> int:
+        """The number by which a template places the chart."""
+        self.charts.append(chart)
+        return len(self.charts) - 1
+
+    def numbers(self, steps: Iterable[Step]) -> list[int]:
+        """Steps as places in `step_names`, so that the file holds each name once."""
+        return [_EDGE if step is None else self._steps.setdefault(step, len(self._steps)) for step in steps]
+
+    @property
+    def step_names(self) -> list[str]:
+        return [step_name(step, "") for step in self._steps]
+
+
+def rounded(shares: Iterable[float | None]) -> list[float | None]:
+    """To more digits than a chart shows, with None for NaN."""
+    return [None if share is None or share != share else float(f"{share:.3g}") for share in shares]

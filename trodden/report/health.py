@@ -1,0 +1,67 @@
+"""Section: data health."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from clickstream.calendar import moment_of
+from dect.grid import Grid
+from trodden.health import Status
+from trodden.incident_index import gaps
+from trodden.report.draft import Draft
+from trodden.report.periods import frame, period_starts
+from trodden.report.wording import counted, short_day
+
+
+@dataclass(frozen=True)
+class Health:
+    status: Status
+    gaps: list[str]  # within days that have some data
+    traffic_chart: int | None
+    density_chart: int | None
+
+
+def health(draft: Draft, status: Status, grid: Grid | None, now: int) -> Health:
+    return Health(
+        status,
+        _gaps(draft, status, now),
+        _traffic_chart(draft, grid) if grid else None,
+        _density_chart(draft, status),
+    )
+
+
+def _gaps(draft: Draft, status: Status, now: int) -> list[str]:
+    zone = ZoneInfo(draft.project.settings.timezone)
+    stretches = [
+        [moment_of(time).astimezone(zone) for time in gap] for gap in gaps(draft.project, draft.manifest, now)
+    ]
+    return [
+        f"{start:%H:%M} on {short_day(start)} to {end:%H:%M} on {short_day(end)}"
+        for start, end in stretches
+        if start.date() not in status.missing_days
+    ]
+
+
+def _traffic_chart(draft: Draft, grid: Grid) -> int:
+    sessions = np.add.reduceat(grid.sessions, period_starts(grid)).tolist()
+    return draft.add_chart(
+        **frame(grid), lines=[{"name": "sessions", "values": sessions}], unit="count", height=190
+    )
+
+
+def _density_chart(draft: Draft, status: Status) -> int | None:
+    if not (status.profiles and status.profiles.users):
+        return None
+    users = status.profiles.density
+    days = range(1, len(users) + 1)
+    return draft.add_chart(
+        axis={
+            "labels": [f"Seen on {counted(day, 'day')}" for day in days],
+            "ticks": list(enumerate(map(str, days))),
+        },
+        lines=[{"name": "users", "values": users}],
+        unit="count",
+        dots=True,
+        height=190,
+    )
