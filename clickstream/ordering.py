@@ -43,4 +43,5 @@ def _ranks(instants: Ints, logs: Ints, lines: Ints) -> Ints:
     files, _ = group(instants, logs)
     first_row = np.full(len(rows), len(rows))
     np.minimum.at(first_row, files, rows)
-    return rows - first_row[files]
+    ranks: Ints = rows - first_row[files]
+    return ranks

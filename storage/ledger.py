@@ -59,10 +59,11 @@ class Content(Struct, omit_defaults=True):
     body: Piece = field(default_factory=Piece)
     tail: Piece = field(default_factory=Piece)  # a last line with no newline: it counts until the log grows
     span: tuple[int, int] | None = None  # the times of its own events
+    timezone: str | None = None  # in which it was read, if any of its times names no zone
     shadowed_by: str | None = None  # the content whose rows count in place of these
 
     def give_way_to(self, digest: str) -> None:
-        self.body, self.tail, self.shadowed_by = Piece(), Piece(), digest
+        self.body, self.tail, self.timezone, self.shadowed_by = Piece(), Piece(), None, digest
 
 
 class Name(Struct, omit_defaults=True):
@@ -77,7 +78,6 @@ class Logs(Struct, omit_defaults=True):
     """All that was read in one way: by sources whose settings read a row alike."""
 
     has_users: bool = True
-    timezone: str | None = None  # set once a time that names no zone was read
     contents: dict[str, Content] = {}
     names: dict[str, Name] = {}
 

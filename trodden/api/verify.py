@@ -45,7 +45,8 @@ def verify(*, progress: night.Progress | None = None, config: Config = CONFIG) -
 
 
 def _differences(tonight: Night, stored: Manifest, rebuilt: Manifest, datasets: list[str]) -> list[str]:
-    differences, pairs = [], {}
+    differences = []
+    pairs: dict[str, tuple[Partition, Partition]] = {}
     for dataset in datasets:
         ours, theirs = stored.dataset(dataset), rebuilt.dataset(dataset)
         differences += [f"{dataset} {key} is not in the store" for key in theirs if key not in ours]

@@ -91,9 +91,8 @@ def _enter(logs: Logs, unread: Unread, timezone: str) -> None:
     content.tail = Piece.sum(result.tail for result in results)
     times = [time for result in results for time in result.times]
     content.span = (min(times), max(times)) if times else None
+    content.timezone = timezone if any(result.used_timezone for result in results) else None
     logs.contents[content.identity.digest] = content
-    if any(result.used_timezone for result in results):
-        logs.timezone = timezone
 
 
 def _too_many_rejects(results: list[Ingested], source: Source) -> Problem | None:

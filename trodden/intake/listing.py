@@ -69,8 +69,10 @@ class Listing:
             if any(_matches(url, filesystems.resolve(folder, pattern)) for pattern in source.files)
         }
 
-    def in_other_timezone(self, logs: Logs) -> bool:
-        return logs.timezone not in (None, self._project.settings.timezone)
+    def in_other_timezone(self, logs: Logs, name: str) -> bool:
+        """Whether anything under this name had local times, read in a zone that is no longer the one."""
+        zones = {logs.contents[digest].timezone for digest in logs.chains(logs.names[name].contents)}
+        return bool(zones - {None, self._project.settings.timezone})
 
     def held_stamp(self, found: Found) -> str:
         """A file that is held back gets another try when it changes, or any setting of its source does."""
@@ -78,7 +80,7 @@ class Listing:
 
     def _is_settled(self, found: Found, ledger: Ledger) -> bool:
         logs = ledger.readings.get(found.reading)
-        if logs is None or found.name not in logs.names or self.in_other_timezone(logs):
+        if logs is None or found.name not in logs.names or self.in_other_timezone(logs, found.name):
             return False
         return logs.names[found.name].stamp in (found.stamp, self.held_stamp(found))
 

@@ -43,7 +43,8 @@ def drop_late_beginnings(night: Night, ledger: Ledger, entered: Iterable[Key]) -
 
     That log may be long gone, so it is their stored events that are compared, line by line.
     """
-    pairs, tasks = [], []
+    pairs: list[tuple[Content, Content]] = []
+    tasks = []
     for reading, digest in entered:
         logs = ledger.readings[reading]
         short = logs.contents[digest]

@@ -27,11 +27,10 @@ def displace(ledger: Ledger, listing: Listing, arrivals: list[Arrival]) -> list[
     displaced = []
     for reading, logs in list(ledger.readings.items()):
         claims = {name: listing.claims(name) for name in logs.names}
-        if listing.in_other_timezone(logs) and reading in listing.readings:
-            loose, heirs = set(logs.names), {reading}
-        else:
-            loose = {name for name in logs.names if reading not in claims[name]}
-            heirs = {heir for name in loose for heir in claims[name]}
+        loose = {
+            name for name in claims if reading not in claims[name] or listing.in_other_timezone(logs, name)
+        }
+        heirs = {heir for name in loose for heir in claims[name]}
         if reading not in listing.readings:  # its files may have moved as well
             heirs |= {each.found.reading for each in arrivals if each.identity.digest in logs.contents}
         if heirs:
@@ -51,7 +50,6 @@ def _take_out(ledger: Ledger, logs: Logs, loose: set[str], heirs: set[str]) -> l
             holders.setdefault(digest, set()).add((name, seen.stamp))
 
     taken = [logs.contents.pop(digest) for digest in list(logs.contents) if digest not in firm]
-    logs.timezone = logs.timezone if firm else None
     # What a correction replaced stays replaced.
     replaced = {
         content.identity.digest: replace(content, base=None) for content in taken if content.shadowed_by

@@ -105,6 +105,8 @@ def _key(arrival: Arrival) -> ingesting.Key:
 def _listing(project: Project, manifest: Manifest) -> Listing:
     if not project.settings.source:
         raise UsageError("the settings have no [[source]]: `trodden init FILE...` writes one")
+    for pattern in (pattern for source in project.settings.source for pattern in source.files):
+        project.settings.runner.check_reach("the logs", project.resolve(pattern))
     listing = Listing(project, manifest)
     if not listing.files and not manifest.ledger.readings:
         raise TroddenError(f"no file matches {', '.join(listing.unmatched)}, starting from {project.folder}")

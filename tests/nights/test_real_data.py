@@ -1,0 +1,84 @@
+import gzip
+import random
+import re
+from collections import Counter
+from datetime import UTC, datetime
+
+import pyarrow.compute as pc
+import pytest
+
+import trodden
+from tests.site import Site
+
+GA4 = '[paths]\nbatch = "1d"\n[profiles]\npartitions = 2\n'
+
+
+def ga4_site(folder):
+    site = Site(folder)
+    site.configure(GA4, source='format = "ga4"', workers=2)
+    return site
+
+
+@pytest.fixture(scope="module")
+def ga4(shared, tmp_path_factory):
+    site = ga4_site(tmp_path_factory.mktemp("ga4"))
+    for file in (shared / "data/ga4").iterdir():
+        (site.logs / file.name).symlink_to(file)
+    site.run()
+    return site
+
+
+def every_profile(site):
+    return site.cli("profiles", "--from", "2020-01-01", "--format", "jsonl").stdout_bytes.splitlines()
+
+
+def test_ga4_gives_the_known_counts(ga4):
+    status = trodden.status(config=ga4.config)
+    assert (status.events.read, status.events.kept) == (1_553_894, 1_553_894)
+    assert (status.paths.steps, status.paths.sessions) == (520_182, 145_455)
+    assert [str(day) for day in status.missing_days] == ["2021-01-20"]
+    assert len(every_profile(ga4)) == 125_214
+
+
+def test_ga4_in_six_shuffled_parts_equals_one_run(ga4, tmp_path):
+    site, files = ga4_site(tmp_path), sorted(ga4.logs.iterdir())
+    random.Random(1).shuffle(files)
+    for part in range(6):
+        for file in files[part::6]:
+            (site.logs / file.name).symlink_to(file)
+        site.run()
+    assert trodden.paths(config=site.config).equals(trodden.paths(config=ga4.config))
+    assert every_profile(site) == every_profile(ga4)
+    assert site.events() == ga4.events()
+
+
+def authors_points(folder):
+    """{(context, target, window): (count, probability)}, without the last two windows, which are partial."""
+    points = {}
+    for order in (1, 2):
+        for line in gzip.decompress((folder / f"timeseries.{order}.gz").read_bytes()).decode().splitlines():
+            path, series = re.fullmatch(r"\(\((.*)\),Vector\((.*)\)\)", line).groups()
+            context, target = re.fullmatch(r"(.*?),(/.*)", path).groups()
+            context = tuple(None if step == "S" else step for step in context.split(":"))
+            for number, (probability, count) in enumerate(re.findall(r"\(([^,]+),(\d+)\)", series)[:-2]):
+                if int(count):
+                    window = datetime.fromtimestamp(807249600 + 3600 * number, UTC)
+                    points[context, target, window] = (int(count), float(probability))
+    return points
+
+
+def test_the_dect_authors_points_are_reproduced(shared, site):
+    folder = shared / "data/dect_reference"
+    settings = "[paths]\nwindow = 3\norder = 2\nmin_visits = 1\nexits = false"
+    site.configure(settings, source='format = "sessions"', files=folder / "sessions.tsv.gz")
+    site.run()
+    table = trodden.paths(config=site.config)
+    rows = table.filter(pc.greater(pc.list_value_length(table["context"]), 0)).to_pylist()
+    ours = {(tuple(row["context"]), row["target"], row["window"]): row for row in rows}
+    theirs = authors_points(folder)
+    assert len(theirs) == 23_921
+    assert Counter({key: row["count"] for key, row in ours.items()}) == {
+        key: n for key, (n, _) in theirs.items()
+    }
+    assert all(abs(ours[key]["probability"] - probability) < 1e-6 for key, (_, probability) in theirs.items())
+    assert site.rows("profiles") == []

@@ -1,0 +1,130 @@
+"""forget, verify, and the store's format."""
+
+import gzip
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from msgspec.structs import replace
+
+from storage import commits
+from storage.manifest import Partition
+from tests.site import at
+from trodden.project import Project
+
+ERASED = "erin-4f9c"
+ROWS = [(ERASED, at(1), "/only-erin"), (ERASED, at(2), "/a"), ("other", at(2), "/a"), ("other", at(3), "/b")]
+
+
+def plain(path):
+    """Everything in a file, unused dictionary entries included."""
+    if path.suffix == ".parquet":
+        table = pq.read_table(path)
+        columns = [
+            chunk.flatten() if pa.types.is_list(chunk.type) else chunk
+            for c in table.columns
+            for chunk in c.chunks
+        ]
+        return str([getattr(column, "dictionary", column).to_pylist() for column in columns]).encode()
+    return pa.input_stream(path).read()
+
+
+def holders(site, text):
+    return [path for path in site.store.rglob("*") if path.is_file() and text.encode() in plain(path)]
+
+
+def test_a_forgotten_user_is_in_no_file_and_stays_out(site):
+    log = site.write("1.csv", ROWS)
+    site.cli("run")
+    assert holders(site, ERASED)
+    assert "erased: 2." in site.cli("forget", ERASED).stdout
+    assert holders(site, ERASED) == holders(site, "/only-erin") == []
+
+    (site.logs / "again.csv.gz").write_bytes(gzip.compress(log.read_bytes()))
+    site.write("shuffled.csv", ROWS[1::-1])
+    site.cli("run")
+    assert holders(site, ERASED) == []
+    assert site.events() == {"read": 6, "kept": 2, "duplicate": 0, "filtered": 4, "rejected": 0}
+    assert [record["user"] for record in site.rows("profiles")] == ["other"]
+    site.cli("verify")
+
+
+def test_forget_takes_a_file_reads_no_log_and_warns_on_none(site):
+    site.write("1.csv", ROWS)
+    site.run()
+    site.write("2.csv", [("later", at(4), "/a"), ("third", at(4), "/a")])
+    ids = site.folder / "ids.txt"
+    ids.write_bytes("\ufefflater\r\n\r\n nobody \r\n".encode())
+    assert "warning: no event was found" in site.cli("forget", "--file", ids).stderr
+    assert site.events()["read"] == 4
+    site.run()
+    assert [record["user"] for record in site.rows("profiles")] == [ERASED, "other", "third"]
+    site.cli("forget", status=2)
+
+
+def test_a_forget_that_dies_after_its_commit_is_finished_by_the_next_run(site, monkeypatch):
+    site.write("1.csv", ROWS)
+    site.run()
+    with monkeypatch.context() as patch:
+        patch.setattr(commits, "collect_garbage", lambda *_, **__: None)
+        site.cli("forget", ERASED)
+    assert holders(site, ERASED)
+    site.run()
+    assert holders(site, ERASED) == []
+
+
+def test_forgetting_everyone_leaves_an_empty_store_that_answers(site):
+    site.write("1.csv", ROWS)
+    site.cli("run")
+    site.cli("forget", ERASED, "other")
+    assert site.rows("paths") == site.rows("profiles") == []
+    site.cli("verify")
+
+
+@pytest.mark.parametrize("dataset", ["events", "windows", "monthly-profiles"])
+@pytest.mark.parametrize("harm", ["flip", "delete"])
+def test_verify_names_a_damaged_file(site, dataset, harm):
+    site.write("1.csv", ROWS)
+    site.run()
+    path = next((site.store / "data" / dataset).rglob("*.*"))
+    data = path.read_bytes()
+    path.unlink()
+    if harm == "flip":
+        path.write_bytes(data[:9] + bytes([data[9] ^ 1]) + data[10:])
+    assert path.name in site.cli("verify", status=1).stdout
+
+
+def test_a_damaged_file_is_never_read(site):
+    site.write("1.csv", ROWS)
+    site.run()
+    next((site.store / "data/tree").iterdir()).write_bytes(b"PAR1")
+    assert "does not match its checksum" in site.cli("paths", status=1).stderr
+
+
+@pytest.mark.parametrize("dataset", ["digests", "daily-profiles"])
+def test_verify_finds_a_wrong_result_whose_checksum_is_right(site, dataset):
+    site.write("1.csv", ROWS)
+    site.run()
+    store, manifest = Project.load(site.config).store, site.manifest()
+    days = dict(manifest.dataset(dataset))
+    wrong = days["2026-01-01"]
+    days["2026-01-01"] = Partition(wrong.fingerprint, days["2026-01-03"].files, wrong.facts)
+    commits.commit(store, replace(manifest.with_dataset(dataset, days), version=manifest.version + 1))
+    files = set(site.store.rglob("*.*"))
+    assert site.cli("verify", status=1).stdout == f"{dataset} 2026-01-01 differs from a rebuild\n"
+    assert set(site.store.rglob("*.*")) == files
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('{"format":1', '{"format":2', "upgrade Trodden"), ('"kept":4', '"kept":5', "damaged")],
+)
+def test_a_newer_or_damaged_manifest_is_refused(site, old, new, message):
+    site.write("1.csv", ROWS)
+    site.run()
+    manifest = max((site.store / "commits").iterdir())
+    manifest.write_text(manifest.read_text().replace(old, new, 1))
+    files = set(site.store.rglob("*"))
+    for command in ("status", "run", "gc"):
+        assert message in site.cli(command, status=1).stderr
+    assert set(site.store.rglob("*")) == files

@@ -1,0 +1,208 @@
+"""Paths and profiles the plain, slow way: one event at a time, with none of the product's code."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from math import fsum
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+
+class Event(NamedTuple):
+    user: str
+    time: datetime
+    item: str = ""
+    type: str = "page"
+    category: str = ""
+    value: float | None = None
+    id: str = ""
+
+    def row(self):
+        return (
+            self.user,
+            self.time.isoformat(),
+            *self[2:5],
+            "" if self.value is None else self.value,
+            self.id,
+        )
+
+
+@dataclass(frozen=True)
+class Rules:
+    timezone: str = "UTC"
+    timeout: int = 30  # minutes, as are the next two
+    max_length: int = 1440
+    batch: int = 60
+    types: list = field(default_factory=lambda: ["page"])
+    repeats: str = "keep"
+    window: int = 2
+    order: int = 2
+    min_visits: int = 1
+    min_windows: int = 1
+    exits: bool = True
+    shards: int = 1
+    partitions: int = 2
+    week: int = 2
+    month: int = 4
+
+    def toml(self):
+        return f"""timezone = "{self.timezone}"
+            [sessions]
+            timeout = "{self.timeout}m"
+            max_length = "{self.max_length}m"
+            [paths]
+            batch = "{self.batch}m"
+            types = {self.types}
+            repeats = "{self.repeats}"
+            window = {self.window}
+            order = {self.order}
+            min_visits = {self.min_visits}
+            min_windows = {self.min_windows}
+            exits = {str(self.exits).lower()}
+            shards = {self.shards}
+            [profiles]
+            partitions = {self.partitions}
+            week = {self.week}
+            month = {self.month}"""
+
+    def day(self, moment):
+        return moment.astimezone(ZoneInfo(self.timezone)).date()
+
+    def batch_of(self, moment):
+        if self.batch < 1440:
+            return int(moment.timestamp()) // (self.batch * 60)
+        return (self.day(moment).toordinal() - 1) // (self.batch // 1440)  # day 1 of year 1 was a Monday
+
+    def batch_start(self, batch):
+        if self.batch < 1440:
+            start = datetime.fromtimestamp(batch * self.batch * 60, UTC)
+        else:
+            day = date.fromordinal(batch * (self.batch // 1440) + 1)
+            start = datetime.combine(day, time(), ZoneInfo(self.timezone))
+        return start.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def in_order(logs):
+    """Each user's events, once each. `logs` is a list of lists of events."""
+    ranked = []
+    for log in logs:
+        seen = Counter()
+        for event in log:
+            ranked.append(
+                ((event.time, seen[event.user, event.time], event.type, event.item, event.category), event)
+            )
+            seen[event.user, event.time] += 1
+    by_user, known = defaultdict(list), set()
+    for _, event in sorted(ranked, key=lambda pair: pair[0]):
+        identity = (event.user, event.time, event.type, event.item, event.id)
+        if not event.id or identity not in known:
+            by_user[event.user].append(event)
+        known.add(identity)
+    return by_user
+
+
+def step_name(event):
+    if event.type != "page":
+        return f"event:{event.type}"
+    return f"page:{event.item}" if event.item.startswith(("event:", "page:")) else event.item
+
+
+def sessions(logs, rules):
+    """(start, steps) of each session, and how many steps were left out."""
+    found, left_out = [], 0
+    for events in in_order(logs).values():
+        previous = None
+        for event in (event for event in events if event.type in rules.types):
+            if previous is None or event.time - previous > timedelta(minutes=rules.timeout):
+                found.append((event.time, []))
+            previous = event.time
+            start, steps = found[-1]
+            if event.time - start >= timedelta(minutes=rules.max_length):
+                left_out += 1
+            elif rules.repeats == "keep" or steps[-1:] != [step_name(event)]:
+                steps.append(step_name(event))
+    return found, left_out
+
+
+def paths(logs, rules, by="window", zeros=False):
+    """{(context, target, window): (window_end, count, context_count)}"""
+    batches = defaultdict(Counter)
+    for start, steps in sessions(logs, rules)[0]:
+        symbols = [None, *steps, *[None] * rules.exits]
+        for position in range(1, len(symbols)):
+            for length in range(min(rules.order, position) + 1):
+                batches[rules.batch_of(start)][
+                    tuple(symbols[position - length : position]), symbols[position]
+                ] += 1
+    if not batches:
+        return {}
+
+    def summed(width):
+        firsts = range(min(batches), max(batches) - width + 2)
+        return {
+            first: sum((batches.get(first + n, Counter()) for n in range(width)), Counter())
+            for first in firsts
+        }
+
+    visits = sum(batches.values(), Counter())
+    appearances = Counter(path for counts in summed(rules.window).values() for path in counts)
+    kept = {
+        path for path in visits if visits[path] >= rules.min_visits and appearances[path] >= rules.min_windows
+    }
+    width = {"window": rules.window, "batch": 1, "total": max(batches) - min(batches) + 1}[by]
+    result = {}
+    for first, counts in summed(width).items():
+        contexts = Counter()
+        for (context, _), count in counts.items():
+            contexts[context] += count
+        for path in kept if zeros else kept.intersection(counts):
+            point = (rules.batch_start(first + width), counts[path], contexts[path[0]])
+            result[*path, rules.batch_start(first)] = point
+    return result
+
+
+def path_points(rows):
+    """The product's rows in the shape of `paths`."""
+    points = {}
+    for row in rows:
+        assert row["probability"] == (row["count"] / row["context_count"] if row["context_count"] else None)
+        key = (tuple(row["context"]), row["target"], row["window"])
+        assert key not in points
+        points[key] = (row["window_end"], row["count"], row["context_count"])
+    return points
+
+
+def last_day(logs, rules):
+    return max((rules.day(event.time) for log in logs for event in log), default=date(2026, 1, 1))
+
+
+def profiles(logs, rules, length, last=None):
+    """The records of the `length` days up to `last`, by user."""
+    last = last or last_day(logs, rules)
+    records = []
+    for user, events in sorted(in_order(logs).items()):
+        days = defaultdict(list)
+        for event in events:
+            if 0 <= (last - rules.day(event.time)).days < length:
+                days[rules.day(event.time).isoformat()].append(event)
+        if days:
+            records.append({"user": user, "days": [_day(day, days[day]) for day in sorted(days)]})
+    return records
+
+
+def _day(day, events):
+    def nested(chosen, key, total):
+        groups = defaultdict(lambda: defaultdict(list))
+        for event in chosen:
+            groups[event.type][getattr(event, key)].append(event.value)
+        return {
+            kind: {name: total(values) for name, values in names.items()} for kind, names in groups.items()
+        }
+
+    record = {
+        "day": day,
+        "categories": nested((event for event in events if event.category), "category", len),
+        "counts": nested(events, "item", len),
+        "values": nested((event for event in events if event.value is not None), "item", fsum),
+    }
+    return {key: value for key, value in record.items() if value}
