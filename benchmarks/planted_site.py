@@ -85,6 +85,7 @@ class Site:
         totals = np.bincount(series.row, count)
         shares = totals / np.bincount(contexts, totals)[contexts]
         usable = (symbols[:, -1] >= FIRST_NAME) & (symbols != 1).all(axis=1) & (shares < 0.42)
+        usable &= symbols[:, -1] != symbols[:, -2]  # the reloaders' paths
         changes = []
         for number in range(3 * each):
             kind, order = ("spike", "ravine", "plateau")[number % 3], 1 + (number + number // 3) % 3

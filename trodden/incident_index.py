@@ -34,6 +34,11 @@ def search_note(manifest: Manifest) -> str | None:
     return partition.facts.get("note") if partition else None
 
 
+def watched_paths(manifest: Manifest) -> int:
+    """How many paths were judged."""
+    return sum(partition.facts.get("watched", 0) for partition in manifest.dataset(INCIDENTS).values())
+
+
 def gaps(project: Project, manifest: Manifest, now: int) -> list[tuple[int, int]]:
     """When each stretch of missing data begins and ends. The rest of today is not missing yet."""
     if not (sessions := sessions_by_batch(manifest)):

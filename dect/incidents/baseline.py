@@ -1,5 +1,7 @@
 """What each listed path is expected to do, given its seasons and the changes found so far."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import expit
 
@@ -22,7 +24,19 @@ class Baseline:
         taken, offered = running(watched.taken * complete), running(watched.offered * complete)
         self.sums = Sums(taken, np.zeros_like(taken), offered)
         self._refit(np.arange(len(watched)))
-        self.noise = Noise.of(self.sums, grid)
+        self.noise = Noise.of(self.sums, grid, by_path=False)
+
+    def learn_apart_from(self, suspects: Mapping[int, range]) -> None:
+        """Learn each path's seasons and its own noise, in which a change must not hide itself."""
+        rows = np.array(list(suspects), np.int64)
+        for _ in range(2):
+            for row, columns in suspects.items():
+                self._shifts[row, columns.start : columns.stop] += self.shift(row, columns)
+            self._refit(rows)
+        self.noise = Noise.of(self.sums, self.grid, by_path=True)
+        self.odds -= self._shifts
+        self._shifts[:] = 0
+        self.sums.expected[rows] = running(self.counts(rows)[1] * expit(self.odds[rows]))
 
     def counts(self, rows: int | Ints) -> tuple[Floats, Floats]:
         """The sessions that took a path and that were offered it, in the complete columns."""
@@ -40,6 +54,10 @@ class Baseline:
         found = stretch.contrast(self.sums)
         squares = self.noise.of_stretches(stretch).squares(found, slice(None))
         return Contrast(*(each[:, 0] for each in found)), np.sqrt(squares[:, 0])
+
+    def shift(self, row: int, columns: range) -> float:
+        """One path's log odds ratio between a stretch and its reference."""
+        return float(self.stretch(columns).contrast(self.sums.of(row)).shift[0])
 
     def before(self, row: int, columns: range) -> Floats:
         """A path's log odds in every column, at the level of the stretch's reference."""

@@ -15,9 +15,11 @@ from dect.incidents.shape import bounds, slack
 from dect.paths import EDGE
 
 _STIRRED, _MOVED, _PLAIN = 2.0, 3.0, 4.5  # standard errors: worth fitting, worth listing, no accident
+_TOGETHER = 4.0
+_LIKEWISE = 0.3  # of the shift on the first page
 _PRICE_OF_A_STEP = 3.0  # the deviance by which a longer context must beat a shorter one
 _FEWEST_PAGES, _MANY_PAGES = 3, 8
-_PAGES_TRIED = 40
+_MOST_TRIED = 60
 _ECHO = 0.5  # of the cause's deviance: the most that it explains on a later page
 _SAME_CHANGE = 0.8  # of a path's best score
 
@@ -46,15 +48,14 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     family = kin.family(lead)
     echoes = kin.downstream(family & (scores >= _MOVED)) & (found.deviance <= _ECHO * found.deviance[lead])
     reach = family | echoes | kin.overall
-    together = _changed_together(columns, lead, scores, baseline, scan, kin)
-    alike = together & kin.alike(lead) & (found.shift * found.shift[lead] > 0)
-    elsewhere = together & ~echoes
-    if len(np.unique(kin.page[alike])) >= _FEWEST_PAGES or _is_wide(elsewhere, found, kin):
+    otherwise = _changed_otherwise(columns, found, scores, baseline, scan)
+    together = _changed_together(columns, lead, scores * ~otherwise, baseline, kin)
+    if _is_wide(together & ~echoes | together & family, found, kin):
         reach, scope = np.ones_like(reach), "site"
-        lead = _site_path(together, found, scores, kin)
+        lead = _shared_target(_strongest(together, found), found, scores * ~otherwise, kin)
+    elif (overall := _shared_target(lead, found, scores * ~otherwise, kin)) != lead:
+        reach, scope, lead = np.ones_like(reach), "site", overall
 
-    # A path with a stronger change at another time is left to tell of that first.
-    otherwise = (scan.margin > 0) & (scores < _SAME_CHANGE * scan.score)
     moved = reach & (scores >= _STIRRED) & ~otherwise
     moved[[seed, lead]] = True
     related = np.where(moved & (scores >= np.where(family, _MOVED, _PLAIN)), scores, 0)
@@ -67,8 +68,12 @@ def _best_path(row: int, found: Contrast, scores: Floats, kin: Kinship, dispersi
     A shorter context holds all of a longer one's visits. It has the greater deviance if they all
     changed, and the smaller if only the longer one's did.
     """
-    candidates = kin.family(row) | (kin.overall[row] & (kin.target == kin.target[row]))
-    candidates &= scores >= min(_MOVED, scores[row])
+    surplus = found.taken - found.expected
+    if kin.overall[row]:
+        # An overall share is named only if no one page sent most of the difference.
+        sent = surplus / (surplus[row] or 1) * ((kin.target == kin.target[row]) & (kin.order == 1))
+        row = int(sent.argmax()) if sent.max() > 0.5 and scores[sent.argmax()] >= _MOVED else row
+    candidates = kin.family(row) & (scores >= min(_MOVED, scores[row]))
     merit = np.where(candidates, found.deviance - _PRICE_OF_A_STEP * dispersion * kin.order, -np.inf)
     best = int(merit.argmax())
     siblings = candidates & (kin.context == kin.context[best]) & (found.shift * found.shift[best] < 0)
@@ -76,29 +81,53 @@ def _best_path(row: int, found: Contrast, scores: Floats, kin: Kinship, dispersi
         return best
     # Visitors who cannot go on leave instead. Name where they failed to go, if that is one place.
     other = int(np.where(siblings, merit, -np.inf).argmax())
-    surplus = found.taken - found.expected
     part = found.expected[other] / max(found.offered[best] - found.expected[best], 1)
     return other if -surplus[other] / surplus[best] >= min((1 + part) / 2, 0.9) else best
 
 
-def _site_path(changed: Mask, found: Contrast, scores: Floats, kin: Kinship) -> int:
-    """The most changed path; or its target's overall share, if several pages lead there differently now."""
-    best = int(np.where(changed, found.deviance, -1).argmax())
-    likewise = (kin.target == kin.target[best]) & (found.shift * found.shift[best] > 0)
-    overall = np.flatnonzero(likewise & kin.overall & (scores >= _MOVED))
-    several = len(np.unique(kin.page[likewise & changed])) >= _FEWEST_PAGES
-    return int(overall[0]) if several and len(overall) else best
-
-
-def _changed_together(
-    columns: range, lead: int, scores: Floats, baseline: Baseline, scan: Scan, kin: Kinship
+def _changed_otherwise(
+    columns: range, found: Contrast, scores: Floats, baseline: Baseline, scan: Scan
 ) -> Mask:
+    """The paths with a stronger change at another time, which are left to tell of that first."""
+    significant = scan.margin > 0
+    otherwise: Mask = significant & (scores < _SAME_CHANGE * scan.score)
+    # Two lasting changes overlap for good, and each scores well in the other's stretch.
+    far = 2 * slack(baseline.grid, columns)
+    unsure = np.flatnonzero(significant & ~otherwise & (abs(scan.start - columns.start) > far))
+    for row in unsure[np.argsort(-scan.score[unsure], kind="stable")][:_MOST_TRIED]:
+        own = bounds(baseline, row, scan.columns(row))
+        deviance = baseline.stretch(own).contrast(baseline.sums.of(row)).deviance[0]
+        otherwise[row] = (
+            abs(own.start - columns.start) > far and found.deviance[row] < _SAME_CHANGE * deviance
+        )
+    return otherwise
+
+
+def _strongest(rows: Mask, found: Contrast) -> int:
+    return int(np.where(rows, found.deviance, -1).argmax())
+
+
+def _shared_target(row: int, found: Contrast, scores: Floats, kin: Kinship) -> int:
+    """The target's overall share if other pages' ways to it changed likewise, and else the path itself."""
+    same = kin.target == kin.target[row]
+    overall = np.flatnonzero(same & kin.overall)
+    others = same & (kin.order == 1) & ~kin.family(row) & (kin.page != kin.target)
+    if not len(overall) or not others.any():
+        return row
+    relative = found.shift[others] / found.shift[row]
+    # Stouffer's sum, in which no one page can speak for many.
+    agreement = (np.sign(relative) * np.minimum(scores[others], _PLAIN)).sum() / np.sqrt(others.sum())
+    size = np.average(np.minimum(relative, 1), weights=found.taken[others] + found.expected[others] + 1)
+    return int(overall[0]) if agreement >= _TOGETHER and size >= _LIKEWISE else row
+
+
+def _changed_together(columns: range, lead: int, scores: Floats, baseline: Baseline, kin: Kinship) -> Mask:
     """The paths that plainly changed too, on the pages where that began at the same time."""
-    plain = ~kin.overall & (scores >= np.maximum(_PLAIN, _SAME_CHANGE * scan.score))
+    plain = ~kin.overall & (scores >= _TOGETHER)
     rows = np.flatnonzero(plain)
     rows = rows[np.argsort(-scores[rows], kind="stable")]
-    leaders = rows[np.sort(np.unique(kin.page[rows], return_index=True)[1])][:_PAGES_TRIED]
-    near = slack(baseline.grid, columns) // 2
+    leaders = rows[np.sort(np.unique(kin.page[rows], return_index=True)[1])][:_MOST_TRIED]
+    near = slack(baseline.grid, columns)
     pages = [
         kin.page[row] for row in leaders if abs(bounds(baseline, row, columns).start - columns.start) <= near
     ]

@@ -31,7 +31,7 @@ class Sighting(msgspec.Struct, frozen=True):
 
 
 def identify(incidents: Sequence[Incident], earlier: Sequence[Sighting], since: int) -> list[Sighting]:
-    """A sighting for each incident, in order, then the earlier ones that ended after `since` and may return."""
+    """A sighting for each incident, in order; then earlier ones that ended after `since` and may return."""
     fresh = [Sighting.of(incident) for incident in incidents]
     pairs = sorted(
         (-likeness, number, old.id)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clickstream.blocks import Ints, Mask
-from dect.paths import PAD, Paths
+from dect.paths import FIRST_NAME, PAD, Paths
 
 
 class Kinship:
@@ -21,13 +21,7 @@ class Kinship:
         return same
 
     def downstream(self, rows: Mask) -> Mask:
-        """The paths whose context has passed a page that these leave or reach. Its visitors are others now."""
+        """The paths whose context holds a page that these leave or reach: it has other visitors now."""
         pages = np.union1d(self.page[rows], self.target[rows])
-        passed: Mask = np.isin(self._symbols[:, :-1], pages[pages > 1]).any(axis=1)
+        passed: Mask = np.isin(self._symbols[:, :-1], pages[pages >= FIRST_NAME]).any(axis=1)
         return passed
-
-    def alike(self, row: int) -> Mask:
-        """The paths that do on any page what this one does: go to its target, or reload."""
-        reloads = self.page == self.target
-        same: Mask = (self.target == self.target[row]) | (reloads & reloads[row])
-        return same & ~self.overall

@@ -13,12 +13,16 @@ def mutes(known: Known, incident: Incident, naming: Naming, calendar: Calendar) 
     New data can lengthen or shorten the context that an incident names, so either may end the other.
     """
     path, began = incident.path, date_of(calendar.day(incident.start))
-    context = (*[None] * known.start, *(name_step(step, naming) for step in known.context))
-    shared = min(len(context), len(path.context))
+    context = (*[None] * known.start, *known.context)
+    steps = list(zip(reversed(context), reversed(path.context), strict=False))
     return (
         known.id in (None, incident.id)
-        and (not context or (shared > 0 and context[-shared:] == path.context[-shared:]))
-        and (known.target is None or name_step(known.target, naming) == path.target)
+        and (not context or (bool(steps) and all(_means(typed, step, naming) for typed, step in steps)))
+        and (known.target is None or _means(known.target, path.target, naming))
         and (not known.exit or path.target is None)
         and (known.first or began) <= began <= (known.last or began)
     )
+
+
+def _means(typed: str | None, step: str | None, naming: Naming) -> bool:
+    return typed == step or (typed is not None and name_step(typed, naming) == step)

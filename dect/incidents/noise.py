@@ -18,6 +18,7 @@ from dect.incidents.contrast import Contrast, Stretches, Sums
 _HOURS = (1, 3, 8, 24)  # the lengths at which noise is measured
 _LAG, _LONG_LAG = 2, 7  # days between compared stretches: a lasting shift spoils only so many pairs
 _STEADY = 1.2  # by this factor the long lag's noise exceeds the short one's through seasons and chance
+_CALM = 0.3
 _REFERENCE_DAYS = (7, 14)
 _LEAST_WOBBLE = 0.02**2  # however much traffic there is, a shift of a few percent is no incident
 _LEAST_VARIANCE = 2.0  # below this, counts are too coarse to show their noise
@@ -49,21 +50,23 @@ class Noise:
     reference_days: int  # a longer reference averages out more noise, and lets in more drift
 
     @classmethod
-    def of(cls, sums: Sums, grid: Grid) -> Self:
-        """From the running sums of the listed paths."""
+    def of(cls, sums: Sums, grid: Grid, *, by_path: bool) -> Self:
+        """From the running sums of the listed paths. Unless `by_path`, each gets the site's noise."""
         lengths = sorted({min(grid.per_day, grid.columns_in(hours * HOUR)) for hours in _HOURS})
         scales = [_measure(sums, grid, length, _LAG) for length in lengths]
         wobble = np.stack([scale.wobble for scale in scales], axis=1)
+        if not by_path:
+            wobble[:] = [scale.site_wobble for scale in scales]
         # A stretch is never steadier than a longer one, which is all that is known of a thin path.
         wobble = np.maximum.accumulate(wobble[:, ::-1], axis=1)[:, ::-1]
-        daily, weekly = scales[-1], _measure(sums, grid, grid.per_day, _LONG_LAG)
-        drift = 2 * max(0, weekly.site_wobble - _STEADY * daily.site_wobble) / (_LONG_LAG - _LAG)
+        daily = scales[-1]
+        drift = _drift(sums, grid, daily)
         return cls(
             np.array(lengths) / grid.per_day,
             np.array([scale.dispersion for scale in scales]),
             wobble,
             np.stack([scale.freedom for scale in scales], axis=1),
-            drift * np.maximum(1, daily.wobble / daily.site_wobble),
+            drift * np.maximum(1, (wobble[:, -1] + drift) / (daily.site_wobble + drift)),
             int(np.clip(np.sqrt(3 * daily.site_wobble / (drift + 1e-12)), *_REFERENCE_DAYS)),
         )
 
@@ -125,6 +128,24 @@ def _measure(sums: Sums, grid: Grid, length: int, lag: int) -> _Scale:
     blended = np.maximum(blended, own / (1 + 2 * np.sqrt(ratio(np.array(2.0), freedom, np.inf))))
     wobble = np.where(known, ratio(blended - dispersion, variance), site_wobble)
     return _Scale(dispersion, site_wobble, np.maximum(wobble, _LEAST_WOBBLE), prior + freedom)
+
+
+def _drift(sums: Sums, grid: Grid, daily: _Scale) -> float:
+    """Days a week apart differ more than near ones, by as much as the levels wander in between."""
+    wobbles = []
+    for lag in (_LAG, _LONG_LAG):
+        squares, variance = _pairs(sums, grid, int(grid.day_starts[-1]) % grid.per_day, grid.per_day, lag)
+        usual = (daily.dispersion + daily.wobble * variance)[:, None]
+        weights = ~np.isnan(squares) * (variance[:, None] / usual) ** 2
+        extra = (np.minimum(np.nan_to_num(squares), _OUTLIER * usual) - daily.dispersion) / (
+            variance[:, None] + 1
+        )
+        by_day = ratio((weights * extra).sum(axis=0), weights.sum(axis=0))[weights.any(axis=0)]
+        if len(by_day) < _LONG_LAG:
+            return 0.0
+        # A change of the whole site is in a week of the pairs. The calmer days show the usual wandering.
+        wobbles.append(max(float(np.quantile(by_day, _CALM)), _LEAST_WOBBLE))
+    return 2 * max(0.0, wobbles[1] - _STEADY * wobbles[0]) / (_LONG_LAG - _LAG)
 
 
 def _pairs(sums: Sums, grid: Grid, first: int, length: int, lag: int) -> tuple[Floats, Floats]:

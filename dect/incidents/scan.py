@@ -14,7 +14,7 @@ from dect.incidents.watched import FEWEST_A_DAY
 _HOURS = (0, 1, 2, 4, 6, 9, 12, 18)
 _DAYS = (1, 2, 3, 5, 7, 14)
 _BUDGET_PERIOD = 28 * DAY
-_OVERLAP = 6  # tests that share visits raise one false alarm together; measured on sites with no change
+_OVERLAP = 2  # tests that share visits raise one false alarm together; measured on sites with no change
 _FEWEST_SESSIONS = 20
 _LEAST_SHIFT = 0.1
 _FEWEST_TARGETS = 3

@@ -13,10 +13,11 @@ from dect.incidents.describe import describe, named
 from dect.incidents.incident import Incident
 from dect.incidents.kinship import Kinship
 from dect.incidents.scan import Scan
-from dect.incidents.shape import is_drift, is_weekly, slack
+from dect.incidents.shape import bounds, is_drift, is_weekly, slack
 from dect.incidents.shortlist import Shortlist
 
 _MOST_CHANGES = 400
+_NEARLY = -0.5  # standard errors short of the threshold
 _MOST_RELATED = 200
 _MOST_TRIES = 6  # for one path; one that needs more has no usual share
 
@@ -31,6 +32,10 @@ def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Fou
     if not len(shortlist.watched) or not complete.any():
         return Found([])
     baseline = Baseline(shortlist.watched, grid, complete)
+    first = Scan(baseline, shortlist, false_alarms)
+    suspects = np.flatnonzero((first.margin > _NEARLY) & ~first.collective).tolist()
+    baseline.learn_apart_from({row: bounds(baseline, row, first.columns(row)) for row in suspects})
+
     scan, kin = Scan(baseline, shortlist, false_alarms), Kinship(shortlist.watched.paths)
     tries = np.zeros(len(shortlist.watched), np.int64)
     told: list[tuple[Cause, Incident]] = []
@@ -63,14 +68,15 @@ def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -
     old, new = earlier.columns, cause.columns
     near = slack(baseline.grid, old)
     overlaps = new.start < old.stop and old.start < new.stop
-    if kin.overall[cause.lead] and not kin.overall[earlier.lead] and overlaps and cause.scope != "site":
-        return True
     if earlier.scope == "site" or earlier.related[cause.lead] or earlier.lead == cause.lead:
         # Ramps and aftershocks touch an edge. Inside a long change, a new one can begin.
         edges = (old.start, old.stop) if baseline.complete[old.stop :].any() else (old.start,)
         touches = any(abs(edge - other) <= near for edge in edges for other in (new.start, new.stop))
         leads_up = earlier.scope == "site" and 0 < old.start - new.start < 7 * baseline.grid.per_day
         return touches or (overlaps and leads_up) or (overlaps and len(old) <= baseline.grid.per_day)
+    if kin.overall[cause.lead] and cause.scope != "site":
+        # It sums up many changes, so its own beginning is blurred.
+        return overlaps and abs(new.start - old.start) <= max(near, len(new) // 2)
     return overlaps and abs(new.start - old.start) <= min(near, slack(baseline.grid, new))
 
 

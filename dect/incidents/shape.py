@@ -19,7 +19,7 @@ def bounds(baseline: Baseline, row: int, columns: range) -> range:
     first, last = (0, 2 * baseline.early) if columns.start < baseline.early else (baseline.early, len(taken))
     for _ in range(3):
         odds = baseline.before(row, columns)
-        shift = _shift(baseline, row, columns)
+        shift = baseline.shift(row, columns)
         evidence = running(taken * shift - offered * (np.logaddexp(0, odds + shift) - np.logaddexp(0, odds)))
         inside = evidence[columns.start : columns.stop + 1]
         core = columns.start + max(1, int((inside - np.minimum.accumulate(inside)).argmax()))
@@ -44,7 +44,7 @@ def onset(baseline: Baseline, row: int, columns: range) -> int:
     before = baseline.stretches(starts, np.full(len(starts), columns.start))
     found = before.contrast(baseline.sums.of(row))
     squares = baseline.noise.of_stretches(before).squares(found, [row])[0]
-    squares *= baseline.complete[starts] & (found.shift * _shift(baseline, row, columns) > 0)
+    squares *= baseline.complete[starts] & (found.shift * baseline.shift(row, columns) > 0)
     return int(starts[squares.argmax()]) if squares.max(initial=0) >= _BEGUN**2 else columns.start
 
 
@@ -79,13 +79,9 @@ def is_weekly(baseline: Baseline, row: int, columns: range) -> bool:
     week = 7 * grid.per_day
     starts = range(columns.start % week, len(grid) - len(columns) + 1, week)
     others = [range(start, start + len(columns)) for start in starts if start != columns.start]
-    shift = _shift(baseline, row, columns)
-    repeats = sum(_shift(baseline, row, other) / shift >= 0.5 for other in others) if shift else 0
+    shift = baseline.shift(row, columns)
+    repeats = sum(baseline.shift(row, other) / shift >= 0.5 for other in others) if shift else 0
     return repeats >= _FEWEST_REPEATS and repeats > len(others) / 2
-
-
-def _shift(baseline: Baseline, row: int, columns: range) -> float:
-    return float(baseline.stretch(columns).contrast(baseline.sums.of(row)).shift[0])
 
 
 def _misfit(x: Floats, y: Floats, weights: Floats) -> float:

@@ -36,7 +36,7 @@ class Shortlist:
 
     @classmethod
     def of(cls, digests: Callable[[], Iterable[Series]], kept: Paths, grid: Grid) -> "Shortlist":
-        """`digests` gives one series a day. It is read once to find the busy paths, and again for each load."""
+        """`digests` gives one series a day. It is read to find the busy paths, and again for each load."""
         busy = busy_paths(digests(), grid)
         rows = np.flatnonzero(kept.find(busy) >= 0)
         loads = np.array_split(rows, 1 + len(rows) * len(grid) // _CELLS_LOADED)

@@ -1,6 +1,6 @@
 """An incident as a sentence, on the site's own clock."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from clickstream.calendar import Batches, moment_of
@@ -11,10 +11,11 @@ from dect.incidents.incident import Incident, Path
 def sentence(incident: Incident, batches: Batches) -> str:
     observed, expected = _percentages(incident.observed, incident.expected)
     where, what = _words(incident.path)
+    when = period(incident.start, incident.end, batches, ongoing=incident.ongoing)
     before = "did before" if incident.kind == "plateau" else "usually do"
     visits = _rounded(abs(incident.excess))
     told = (
-        f"{where}, {observed} {what} {_when(incident, batches)}; {expected} {before}. "
+        f"{where}, {observed} {what} {when}; {expected} {before}. "
         f"About {visits:,} visit{'s' * (visits != 1)} {'gained' if incident.excess > 0 else 'lost'}"
         f"{' so far' * incident.ongoing}."
     )
@@ -41,15 +42,16 @@ def _words(path: Path) -> tuple[str, str]:
     ] else f"went on to {path.target}"
 
 
-def _when(incident: Incident, batches: Batches) -> str:
+def period(since: int, until: int, batches: Batches, *, ongoing: bool = False) -> str:
+    """A stretch of batches in words, with no hours where it is whole days."""
     zone = ZoneInfo(batches.calendar.timezone)
-    start, end = (moment_of(time).astimezone(zone) for time in (incident.start, incident.end))
+    start, end = (moment_of(each).astimezone(zone) for each in (since, until))
     last = end - timedelta(microseconds=1)
-    if batches.length >= DAY:
-        if incident.ongoing:
+    if batches.length >= DAY or start.time() == end.time() == time():
+        if ongoing:
             return f"since {_day(start)}"
         return f"on {_day(start)}" if start.date() == last.date() else f"from {_day(start)} to {_day(last)}"
-    if incident.ongoing:
+    if ongoing:
         return f"since {start:%H:%M} on {_day(start)}"
     if start.date() == last.date():
         return f"between {start:%H:%M} and {end:%H:%M} on {_day(start)}"
@@ -65,9 +67,14 @@ def _percentages(one: float, other: float) -> list[str]:
 
     >>> _percentages(0.123, 0.41), _percentages(0.0031, 0.0008)
     (['12%', '41%'], ['0.31%', '0.08%'])
+    >>> _percentages(0, 0.2), _percentages(0.2, 0.0001)
+    (['none', '20%'], ['20%', 'almost none'])
     """
     decimals = next((d for d in range(4) if abs(one - other) * 100 * 10**d >= 3), 4)
-    return [f"{share:.{decimals}%}" for share in (one, other)]
+    return [
+        f"{share:.{decimals}%}" if round(share, decimals + 2) else "almost " * (share > 0) + "none"
+        for share in (one, other)
+    ]
 
 
 def _rounded(visits: int) -> int:

@@ -1,0 +1,74 @@
+"""Incidents on paths, and the stretches of missing data that are none."""
+
+import logging
+from datetime import UTC, datetime
+
+import pyarrow as pa
+from msgspec import to_builtins
+from msgspec.structs import asdict
+
+from clickstream.calendar import instant
+from dect.incidents.muting import mutes
+from dect.incidents.wording import sentence
+from storage.manifest import Manifest
+from trodden.api.arguments import When, times_between
+from trodden.incident_index import gaps, search_note, stored_incidents
+from trodden.project import CONFIG, Config, Project, read
+
+log = logging.getLogger("trodden")
+
+_TIME = pa.timestamp("us", "UTC")
+_PATH = {"context": pa.list_(pa.string()), "target": pa.string()}
+SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "kind": pa.string(),
+        "scope": pa.string(),
+        **_PATH,
+        "start": _TIME,
+        "end": _TIME,
+        "ongoing": pa.bool_(),
+        "observed": pa.float64(),
+        "expected": pa.float64(),
+        "excess": pa.int64(),
+        "score": pa.float64(),
+        "muted": pa.bool_(),
+        "sentence": pa.string(),
+        "related": pa.list_(pa.struct(_PATH)),
+    }
+)
+
+
+def anomalies(since: When | None = None, *, muted: bool = False, config: Config = CONFIG) -> pa.Table:
+    """The incidents, gravest first: those that gained or lost the most visits.
+
+    With `since`, a day or a time, only those that had not ended by then. Those that `[[known]]` mutes
+    are left out unless `muted`. Where history or traffic is too little to judge, a warning says so.
+    """
+    return read(config, "anomalies", lambda *state: incident_table(*state, since, muted))
+
+
+def missing_data(*, config: Config = CONFIG) -> pa.Table:
+    """The `start` and `end` of each stretch in which nearly all of the usual sessions are absent."""
+    return read(config, "paths", gap_table)
+
+
+def incident_table(project: Project, manifest: Manifest, since: When | None, muted: bool) -> pa.Table:
+    first, settings = times_between(project, since, None).start, project.settings
+    if note := search_note(manifest):
+        log.warning(note)
+    rows = []
+    for incident in stored_incidents(project.store, manifest):
+        known = any(mutes(each, incident, settings.naming, project.calendar) for each in settings.known)
+        if incident.end > first and (muted or not known):
+            told = {"muted": known, "sentence": sentence(incident, project.batches)}
+            rows.append(
+                asdict(incident) | asdict(incident.path) | told | {"related": to_builtins(incident.related)}
+            )
+    return pa.Table.from_pylist(rows, SCHEMA)
+
+
+def gap_table(project: Project, manifest: Manifest) -> pa.Table:
+    stretches = gaps(project, manifest, instant(datetime.now(UTC)))
+    rows = [{"start": start, "end": end} for start, end in stretches]
+    return pa.Table.from_pylist(rows, pa.schema({"start": _TIME, "end": _TIME}))
