@@ -1,4 +1,4 @@
-"""Fixtures for the cluster that tests/hadoop/run.py starts, and for moto, on loopback, in the place of AWS."""
+"""Fixtures for the cluster that tests/hadoop/run.py starts, and for moto on loopback in place of AWS."""
 
 import logging
 import os

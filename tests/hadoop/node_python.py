@@ -24,9 +24,22 @@ def main():
             raise RuntimeError(f"a task opened the driver's file {arguments[0]}")
 
     sys.addaudithook(keep_out)
-    runpy.run_path(sys.argv[0], run_name="__main__")
     if fail_first == "True" and os.environ["mapreduce_task_attempt_id"].endswith("_000000_0"):  # noqa: SIM112
-        sys.exit("failed on purpose, after writing everything")
+        fail_after_the_work()
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+def fail_after_the_work():
+    from mrjob.job import MRJob
+
+    execute = MRJob.execute
+
+    def execute_and_fail(job):
+        execute(job)
+        job.stdout.flush()
+        raise RuntimeError("failed on purpose, with everything written")
+
+    MRJob.execute = execute_and_fail
 
 
 if __name__ == "__main__":

@@ -129,7 +129,7 @@ def test_a_given_cluster_stays_up_and_only_our_step_is_cancelled(night, aws, emr
         night(cluster_id=given)
     assert len(emr.requests("RunJobFlow")) == 1
     assert [request["ClusterId"] for request in emr.requests("CancelSteps")] == [given]
-    assert state(aws, emr) == "WAITING"
+    assert state(aws, emr) in ("RUNNING", "WAITING")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,48 @@
+"""One site under one runner: its settings on the driver's disk, and its logs and store at any URL."""
+
+import json
+from pathlib import Path
+
+from storage import commits, filesystems
+from tests.site import Site
+from trodden import plan
+from trodden.project import Project
+
+
+class Deployment(Site):
+    def __init__(self, folder, runner, url=None, workers=1):
+        Path(folder).mkdir(exist_ok=True)
+        self.folder, self.config = folder, folder / "trodden.toml"
+        self.runner, self.url, self.workers = runner, url or str(folder), workers
+
+    def configure(self, settings, source=""):
+        self.config.write_text(
+            f"store = {json.dumps(f'{self.url}/store')}\n{settings}\n"
+            f'[runner]\nname = "{self.runner}"\nworkers = {self.workers}\nconf = "mrjob.conf"\n'
+            f"[[source]]\nfiles = [{json.dumps(f'{self.url}/logs/*')}]\n{source}\n"
+        )
+
+    def deliver(self, name, content):
+        filesystems.write_bytes(f"{self.url}/logs/{name}", content)
+
+    def contents(self):
+        """All that a rebuild must reproduce, in a form that does not depend on how it is cut into files."""
+        store = Project.load(self.config).store
+        manifest = commits.latest(store)
+        datasets = [name for stage in plan.stages_for(manifest.built) for name in plan.stage(stage).DATASETS]
+        return {
+            f"{name} {key}": sorted(row for file in partition.files for row in _rows(store, file))
+            for name in datasets
+            for key, partition in manifest.dataset(name).items()
+        }
+
+
+def _rows(store, file):
+    if file.path.endswith(".parquet"):
+        return map(repr, store.read_table(file).to_pylist())
+    return store.read_lines(file) if file.path.endswith(".jsonl.zst") else [store.read(file)]
+
+
+def differences(ours, theirs):
+    """The keys under which two dicts differ: pytest would take minutes to print how."""
+    return sorted(key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key))

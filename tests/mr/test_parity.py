@@ -1,0 +1,208 @@
+"""Every job gives the same results under every runner.
+
+A job joins these tests by being in mr/. If no command of `two_nights` starts it, the first test names it.
+"""
+
+import gzip
+import inspect
+import io
+import logging
+import pkgutil
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+import mr
+from mr.job import Job
+from mr.runners import Runner
+from storage import filesystems
+from tests.hadoop.deployment import Deployment, differences
+from tests.hadoop.fixtures import write_emr_conf, write_hadoop_conf
+from trodden.demo.simulate import simulate
+
+SETTINGS = """
+modules = ["breadth.py:Breadth"]
+[features]
+categories = "categories.csv"
+[paths]
+batch = "1d"
+window = 2
+order = 2
+[profiles]
+partitions = {partitions}
+[targeting]
+history = 7
+horizon = 3
+target_days = 3
+[[campaign]]
+name = "buyers"
+conversion = {{ type = "purchase" }}
+[[campaign]]
+name = "lookalikes"
+seeds = "seeds.txt"
+"""
+MODULE = """
+from trodden import Module
+
+class Breadth(Module):
+    def process(self, record):
+        print("this must not reach the wire")
+        record.add("breadth", "days", len(record.days))
+"""
+
+
+def all_jobs():
+    modules = [import_module(found.name) for found in pkgutil.iter_modules(mr.__path__, "mr.")]
+    classes = {value for module in modules for _, value in inspect.getmembers(module, inspect.isclass)}
+    return {each for each in classes if issubclass(each, Job) and not each.__subclasses__()}
+
+
+@cache
+def traffic():
+    """A small shop's events with ids, a fifth of them from one crawler."""
+    events = simulate(4000, 24, 1)
+    number = np.arange(len(events))
+    users = np.where(number % 5 == 0, "crawler", events["user"].cast(pa.string()).to_numpy())
+    others = events.drop_columns([name for name in ("user", "id") if name in events.column_names])
+    return others.append_column("user", pa.array(users)).append_column("id", pa.array(number))
+
+
+def as_csv(events):
+    sink = io.BytesIO()
+    pyarrow.csv.write_csv(events, sink)
+    return sink.getvalue()
+
+
+def deliver_first_logs(site):
+    """Most of the traffic, but for one event in seven, which comes late."""
+    events = traffic()[: len(traffic()) * 4 // 5]
+    site.configure(SETTINGS.format(partitions=3))
+    site.deliver("first é.csv", as_csv(events.filter(np.arange(len(events)) % 7 != 0)))
+    (site.folder / "breadth.py").write_text(MODULE)
+    (site.folder / "categories.csv").write_text("item,category\n/cart,Looked up/Cart\n")
+    (site.folder / "seeds.txt").write_text("\n".join(traffic()["user"].to_pylist()[-2000::20]))
+
+
+def deliver_second_logs(site):
+    """The rest, what was late, some of it twice, and one more partition."""
+    cut = len(traffic()) * 4 // 5
+    site.configure(SETTINGS.format(partitions=4))
+    site.deliver("second.csv", as_csv(traffic()[cut - 50 :]))
+    site.deliver("late.csv.gz", gzip.compress(as_csv(traffic().take(np.arange(0, cut, 7))), mtime=0))
+
+
+def answers(site, *commands):
+    return {command: site.cli(*command.split(), "--format", "jsonl").stdout for command in commands}
+
+
+@dataclass
+class Outcome:
+    jobs: list[type] = field(default_factory=list)
+    first_night: dict = field(default_factory=dict)
+    second_night: dict = field(default_factory=dict)
+
+
+def two_nights(site, before_second_night=lambda: None):
+    outcome, run = Outcome(), Runner.run
+
+    def run_and_note(runner, job, store, spec, tasks, *more, **named):
+        outcome.jobs += [job] * bool(tasks)
+        return run(runner, job, store, spec, tasks, *more, **named)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Runner, "run", run_and_note)
+        deliver_first_logs(site)
+        # These two rebuild all that has been built, and a job is slow to start on Hadoop, so they come early.
+        site.cli("run", "--only", "profiles")
+        site.cli("forget", traffic()["user"][1].as_py())
+        site.cli("verify")
+        site.cli("run", "--only", "paths")
+        outcome.first_night = site.contents() | answers(site, "paths", "profiles")
+
+        deliver_second_logs(site)
+        before_second_night()
+        site.cli("run")
+        commands = ("paths", "profiles", "features", "anomalies", "campaigns", "segment buyers --all")
+        outcome.second_night = site.contents() | answers(site, *commands, "experiment")
+        outcome.second_night["events"] = site.events()
+    return outcome
+
+
+@pytest.fixture(scope="module")
+def inline(tmp_path_factory):
+    return two_nights(Deployment(tmp_path_factory.mktemp("inline"), "inline", workers=2))
+
+
+def assert_same(outcome, inline):
+    assert set(outcome.jobs) == all_jobs()
+    assert differences(outcome.first_night, inline.first_night) == []
+    assert differences(outcome.second_night, inline.second_night) == []
+
+
+def test_the_two_nights_start_every_job_and_give_it_real_work(inline):
+    assert sorted(job.__name__ for job in all_jobs() - set(inline.jobs)) == []
+    answered = inline.second_night
+    assert answered["events"]["duplicate"] > 0
+    assert "breadth" in answered["features"] and "Looked up" in answered["features"]
+    assert all(answered[command] for command in ("paths", "profiles", "segment buyers --all", "experiment"))
+    assert differences(inline.first_night, inline.second_night)
+
+
+def test_local_equals_inline(inline, tmp_path):
+    assert_same(two_nights(Deployment(tmp_path, "local")), inline)
+
+
+@pytest.mark.hadoop
+def test_hadoop_equals_inline_though_first_attempts_fail(inline, tmp_path, hdfs_folder, caplog, monkeypatch):
+    write_hadoop_conf(tmp_path)
+    site = Deployment(tmp_path, "hadoop", hdfs_folder, workers=3)
+    retries = []
+    monkeypatch.setattr(
+        logging.getLogger("trodden"), "filters", [lambda record: retries.append(record) or True]
+    )
+    outcome = two_nights(site, lambda: write_hadoop_conf(tmp_path, attempts=2, fail_first=True))
+    assert_same(outcome, inline)
+    assert sum("failed on purpose" in record.getMessage() for record in retries) >= 8
+
+
+@pytest.mark.hadoop
+def test_a_week_of_ga4_on_hadoop_equals_inline(shared, tmp_path, hdfs_folder):
+    sites = [
+        Deployment(tmp_path / "a", "inline"),
+        Deployment(tmp_path / "b", "hadoop", hdfs_folder, workers=3),
+    ]
+    write_hadoop_conf(sites[1].folder)
+    results = []
+    for site in sites:
+        site.configure('[paths]\nbatch = "1d"\nwindow = 2\n[profiles]\npartitions = 3', 'format = "ga4"')
+        for log in sorted((shared / "ga4").glob("*.parquet"))[:7]:
+            site.deliver(log.name, log.read_bytes())
+        site.run()
+        results.append(site.contents() | answers(site, "paths", "profiles") | site.events())
+    assert results[0]["read"] == sum(
+        pq.read_metadata(log).num_rows for log in (tmp_path / "a/logs").iterdir()
+    )
+    assert differences(*results) == []
+
+
+def test_whole_nights_on_s3_equal_those_on_disk(inline, tmp_path, s3_folder):
+    assert_same(two_nights(Deployment(tmp_path, "inline", s3_folder)), inline)
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_night_on_emr_equals_inline(tmp_path, s3_folder, emr):
+    sites = [Deployment(tmp_path / "a", "inline"), Deployment(tmp_path / "b", "emr", s3_folder)]
+    write_emr_conf(sites[1].folder, s3_folder)
+    for site in sites:
+        deliver_first_logs(site)
+        site.cli("run", "--only", "paths")
+    assert differences(*(site.contents() | answers(site, "paths") for site in sites)) == []
+    assert len(emr.requests("AddJobFlowSteps")) > 3
+    assert len(emr.requests("RunJobFlow")) == len(emr.requests("TerminateJobFlows")) == 1
+    assert filesystems.list_files(f"{s3_folder}/trodden/tmp") == []
