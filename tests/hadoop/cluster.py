@@ -75,6 +75,7 @@ def running_cluster(folder):
             daemons[name] = cluster.start(name)
             stack.callback(kill_with_children, daemons[name])
         cluster.wait_until_ready(daemons)
+        cluster.share_classes()
         yield cluster.environment()
 
 
@@ -101,11 +102,14 @@ class Cluster:
         self.conf = folder / "etc"
         self.jars = jars
         self.java_home = Path(os.environ.get("JAVA_HOME") or Path(shutil.which("java")).resolve().parents[1])
-        self.classpath = f"{self.conf}:{jars}/*"
+        self.classpath = f"{jars}/*:{self.conf}"  # shared classes need the jars to come first
+        self.shared_classes = folder / "classes.jsa"
         # The hosts file keeps this machine's own name on loopback too.
         network = f"-Djava.net.preferIPv4Stack=true -Djdk.net.hosts.file={self.conf}/hosts"
-        self.jvm = f"{LEAN_JVM} {network} --add-opens=java.base/java.lang=ALL-UNNAMED"
-        self.java = [f"{self.java_home}/bin/java", "-Xmx512m", *self.jvm.split(), "-cp", self.classpath]
+        self.jvm = f"{LEAN_JVM} {network} --add-opens=java.base/java.lang=ALL-UNNAMED -cp {self.classpath}"
+        self.jvm += f" -XX:SharedArchiveFile={self.shared_classes}"
+        log4j = f"-Dlog4j.configuration=file:{self.conf}/log4j.properties"
+        self.java = [f"{self.java_home}/bin/java", "-Xmx512m", log4j, *self.jvm.split()]
         self.hdfs, self.webhdfs, self.yarn_web, *self.spare = free_addresses(16)
 
     def environment(self):
@@ -198,6 +202,14 @@ class Cluster:
         with (self.folder / "logs" / f"{daemon}.log").open("w") as log:
             command = [*self.java, DAEMONS[daemon], *arguments]
             return subprocess.Popen(command, stdout=log, stderr=log, env=environment, cwd=self.folder)
+
+    def share_classes(self):
+        """Save the classes that a small job loads. It nearly halves the start-up of every later JVM."""
+        java = [word.replace("SharedArchiveFile", "ArchiveClassesAtExit") for word in self.java]
+        job = ["-D", "mapreduce.framework.name=local", "-mapper", "cat", "-reducer", "cat"]
+        files = ["-input", f"file://{self.conf}/hosts", "-output", "/warm-up"]
+        command = [*java, "org.apache.hadoop.streaming.HadoopStreaming", *job, *files]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder)
 
     def log(self, daemon):
         return (self.folder / "logs" / f"{daemon}.log").read_text()[-4000:]

@@ -55,6 +55,15 @@ class Breadth(Module):
         print("this must not reach the wire")
         record.add("breadth", "days", len(record.days))
 """
+SECOND_NIGHT_QUESTIONS = (
+    "paths",
+    "profiles",
+    "features",
+    "anomalies",
+    "campaigns",
+    "segment buyers --all",
+    "experiment",
+)
 
 
 def all_jobs():
@@ -65,12 +74,13 @@ def all_jobs():
 
 @cache
 def traffic():
-    """A small shop's events with ids, a fifth of them from one crawler."""
+    """A small shop's events with ids, a fifth of them from one crawler. Near the end, its home page moves."""
     events = simulate(4000, 24, 1)
     number = np.arange(len(events))
     users = np.where(number % 5 == 0, "crawler", events["user"].cast(pa.string()).to_numpy())
-    others = events.drop_columns([name for name in ("user", "id") if name in events.column_names])
-    return others.append_column("user", pa.array(users)).append_column("id", pa.array(number))
+    items = events["item"].cast(pa.string()).to_numpy()
+    items = np.where((items == "/") & (number > 0.88 * len(events)), "/moved", items)
+    return pa.table(events.to_pydict() | {"user": users, "item": items, "id": number})
 
 
 def as_csv(events):
@@ -128,8 +138,7 @@ def two_nights(site, before_second_night=lambda: None):
         deliver_second_logs(site)
         before_second_night()
         site.cli("run")
-        commands = ("paths", "profiles", "features", "anomalies", "campaigns", "segment buyers --all")
-        outcome.second_night = site.contents() | answers(site, *commands, "experiment")
+        outcome.second_night = site.contents() | answers(site, *SECOND_NIGHT_QUESTIONS)
         outcome.second_night["events"] = site.events()
     return outcome
 
@@ -150,7 +159,7 @@ def test_the_two_nights_start_every_job_and_give_it_real_work(inline):
     answered = inline.second_night
     assert answered["events"]["duplicate"] > 0
     assert "breadth" in answered["features"] and "Looked up" in answered["features"]
-    assert all(answered[command] for command in ("paths", "profiles", "segment buyers --all", "experiment"))
+    assert [command for command in SECOND_NIGHT_QUESTIONS if not answered[command]] == []
     assert differences(inline.first_night, inline.second_night)
 
 
