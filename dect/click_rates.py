@@ -12,6 +12,7 @@ from dect.clicks import before
 from dect.rates import Estimate, Floats, plain, posterior, shrunk
 
 CONTEXT = pa.list_(pa.string())
+_TELLING = 0.85  # widths of the interval: over three standard errors, since there are many paths
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,12 @@ class _Level:
     estimate: Estimate
 
 
-def rates_by_path(tally: pa.Table) -> pa.Table:
+def rates_by_path(tally: pa.Table, min_visits: int = 1) -> pa.Table:
     """A row for the page itself, with an empty context, and one for each path that led to it.
 
     The page comes first, then the paths by the low end of their interval, so that luck does not lead.
     """
-    levels = list(_levels(tally))
+    levels = list(_levels(tally, min_visits))
     page_rate = levels[0].estimate.rate
     page, *paths = (
         _rows(
@@ -47,7 +48,7 @@ def rates_by_path(tally: pa.Table) -> pa.Table:
     return pa.concat_tables([page, pa.concat_tables([page[:0], *paths]).sort_by([("low", "descending")])])
 
 
-def rates_over_time(tally: pa.Table) -> pa.Table:
+def rates_over_time(tally: pa.Table, min_visits: int = 1) -> pa.Table:
     """A row for each context and period with a visit, shrunk toward the context's rate over all periods.
 
     The lift is over the page's own rate in that period.
@@ -55,7 +56,7 @@ def rates_over_time(tally: pa.Table) -> pa.Table:
     periods, period_of = np.unique(tally["period"].to_numpy(), return_inverse=True)
     page_visits, page_events = _sums(tally, np.arange(len(tally)), period_of)
     tables = []
-    for order, level in enumerate(_levels(tally)):
+    for order, level in enumerate(_levels(tally, min_visits)):
         cells, cell_of = np.unique(
             level.context_of * len(periods) + period_of[level.rows], return_inverse=True
         )
@@ -82,22 +83,22 @@ def rates_by_view(tally: pa.Table) -> pa.Table:
 
 
 def telling(rates: pa.Table) -> pa.Table:
-    """`rates_by_path` without the longer paths whose interval holds the rate of their suffix."""
+    """`rates_by_path` without the longer paths that may differ from their suffix by chance."""
     rows = rates.select(["context", "rate", "low", "high"]).to_pylist()
     rate_of = {tuple(row["context"]): row["rate"] for row in rows}
-    tells = [
-        len(row["context"]) <= 1 or not row["low"] <= rate_of[tuple(row["context"][1:])] <= row["high"]
-        for row in rows
-    ]
-    return rates.filter(pa.array(tells, pa.bool_()))
+
+    def tells(context: list[str | None], rate: float, low: float, high: float) -> bool:
+        return len(context) <= 1 or abs(rate - rate_of[tuple(context[1:])]) > _TELLING * (high - low)
+
+    return rates.filter(pa.array([tells(**row) for row in rows], pa.bool_()))
 
 
-def _levels(tally: pa.Table) -> Iterator[_Level]:
+def _levels(tally: pa.Table, min_visits: int) -> Iterator[_Level]:
     level = _whole_page(tally)
     yield level
     distance = 1
     while before(distance) in tally.column_names:
-        level = _longer(level, tally, tally[before(distance)])
+        level = _longer(level, tally, tally[before(distance)], min_visits)
         yield level
         distance += 1
 
@@ -109,7 +110,7 @@ def _whole_page(tally: pa.Table) -> _Level:
     return _Level([[] for _ in visits], rows, context_of, visits, events, prior, plain(events, visits))
 
 
-def _longer(level: _Level, tally: pa.Table, earlier: pa.ChunkedArray) -> _Level:
+def _longer(level: _Level, tally: pa.Table, earlier: pa.ChunkedArray, min_visits: int) -> _Level:
     """The contexts that put one earlier step before those of `level`."""
     at_start = np.array([context[:1] == [None] for context in level.contexts], bool)
     goes_back = ~at_start[level.context_of]
@@ -117,7 +118,10 @@ def _longer(level: _Level, tally: pa.Table, earlier: pa.ChunkedArray) -> _Level:
     steps = earlier.take(rows)
     names = steps.unique().sort()
     keys = level.context_of[goes_back] * len(names) + pc.index_in(steps, names).to_numpy()
-    keys, context_of = np.unique(keys, return_inverse=True)
+    _, context_of = np.unique(keys, return_inverse=True)
+    common = _sums(tally, rows, context_of)[0][context_of] >= min_visits
+    rows = rows[common]
+    keys, context_of = np.unique(keys[common], return_inverse=True)
     suffix, name = np.divmod(keys, max(len(names), 1))
     contexts = [
         [step, *level.contexts[index]]

@@ -12,10 +12,10 @@ from dect.series import Series
 
 HALF_LIFE_DAYS = 7.0
 
-# Pitman-Yor smoothing: each target of a context gives up this much of a visit to the shorter context,
-# which also gets a few visits outright.
-_DISCOUNT = 0.5
-_CONCENTRATION = 4.0
+# Witten-Bell smoothing: a context leans on the shorter one as if it had this many more visits, and
+# this many more for each target that it has seen, since a varied context is likely to surprise again.
+_VISITS_LENT = 2.0
+_VISITS_LENT_PER_TARGET = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,15 @@ class Prediction:
 
 
 class Model:
-    """Built from digests. It needs the empty context, and the suffixes of what it will be asked."""
+    """Built from digests. It needs the empty context, and the suffixes of what it will be asked.
 
-    def __init__(self, digests: Series, ages: Floats, *, half_life: float, min_visits: int) -> None:
+    A context is kept by its KL divergence, not by `min_visits`: a few visits can tell a lot.
+    """
+
+    def __init__(self, digests: Series, ages: Floats, half_life: float) -> None:
         """`ages` has the age of each entry of the digests, in the unit of `half_life`."""
         paths, counts = digests.paths, digests.values["count"]
         self._weights = np.bincount(digests.row, counts * 0.5 ** (ages / half_life), len(paths))
-        visits = np.bincount(digests.row, counts, len(paths))
 
         # Sums of floats depend on their order, and that of stored paths is arbitrary.
         ordered = np.argsort(paths.alphabetical())
@@ -46,8 +48,7 @@ class Model:
         for _, group in rows_by(paths.contexts()[ordered]):
             rows = ordered[group]
             context = tuple(steps[symbol] for symbol in paths.symbols[rows[0], :-1] if symbol != PAD)
-            if not context or visits[rows].sum() >= min_visits:
-                self._rows[context] = rows
+            self._rows[context] = rows
 
     def predict(self, context: Sequence[Step]) -> Prediction:
         """Refine the site's overall shares with each longer suffix of `context` that says more."""
@@ -63,9 +64,8 @@ class Model:
 
     def _smoothed(self, rows: Ints, shorter: Floats) -> Floats:
         weights = self._weights[rows]
-        given_up = _DISCOUNT * np.minimum(weights, 1)
-        visits: Floats = shorter * (given_up.sum() + _CONCENTRATION)
-        visits[self._target_of[rows]] += weights - given_up
+        visits: Floats = shorter * (_VISITS_LENT + _VISITS_LENT_PER_TARGET * np.minimum(weights, 1).sum())
+        visits[self._target_of[rows]] += weights
         return visits / float(visits.sum())
 
     def _says_more(self, rows: Ints, shorter_rows: Ints) -> bool:

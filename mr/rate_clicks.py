@@ -78,8 +78,7 @@ class RateClicks(Job[ClickSpec, list[PeriodFile], Rated]):
 
 
 def _rated(by_path: pa.Table, by_view: pa.Table, within: Within) -> Rated:
-    rates = rates_by_path(by_path)
-    page, *paths = telling(rates.filter(rates["visits"].to_numpy() >= _FEWEST_VISITS)).to_pylist()
+    page, *paths = telling(rates_by_path(by_path, _FEWEST_VISITS)).to_pylist()
     direct = [row for row in paths if len(row["context"]) == 1]
     longer = [row for row in paths if len(row["context"]) > 1]
     busiest = sorted(direct, key=lambda row: -row["visits"])[:_BUSIEST]
@@ -87,12 +86,13 @@ def _rated(by_path: pa.Table, by_view: pa.Table, within: Within) -> Rated:
 
     drawn = [page, *direct[:1], *[row for row in busiest if row is not direct[0]][: _OVER_TIME - 1]]
     contexts = [row["context"] for row in drawn]
-    over_time = rates_over_time(by_path.drop_columns([before(distance + 1) for distance in range(1, ORDER)]))
+    one_step = by_path.drop_columns([before(distance + 1) for distance in range(1, ORDER)])
+    over_time = rates_over_time(one_step, min(row["visits"] for row in drawn))
     return Rated(
         by_path["page"][0].as_py(),
         by_path["event"][0].as_py(),
         within,
-        [page, *shown],
+        [page, *sorted(shown, key=lambda row: -row["rate"])],
         over_time.filter([context in contexts for context in over_time["context"].to_pylist()]).to_pylist(),
         rates_by_view(by_view).to_pylist(),
     )

@@ -8,11 +8,11 @@ from dect.prediction import Model
 from tests.dect.visits import STEPS, VISIT, as_sessions
 
 
-def model_of(*days, min_visits=1, half_life=7.0):
+def model_of(*days, half_life=7.0):
     """Each argument has one day's sessions, oldest first."""
     batches = np.repeat(np.arange(len(days)), [len(day) for day in days])
     digests = count_paths(as_sessions([visit for day in days for visit in day]), batches, 3, exits=True)
-    return Model(digests, len(days) - 1.0 - digests.time, half_life=half_life, min_visits=min_visits)
+    return Model(digests, len(days) - 1.0 - digests.time, half_life=half_life)
 
 
 def chances(model, context):
@@ -28,8 +28,8 @@ def test_probabilities_are_positive_and_sum_to_one(visits, context, from_start):
 
 def test_a_longer_context_is_used_where_it_says_more():
     model = model_of([["/x", "/a", "/b"]] * 200 + [["/y", "/a", "/c"]] * 200)
-    assert chances(model, ["/a"])["/b"] == pytest.approx(0.5, abs=0.01)
-    assert chances(model, ["/x", "/a"])["/b"] > 0.98
+    assert chances(model, ["/a"])["/b"] == pytest.approx(0.5, abs=0.02)
+    assert chances(model, ["/x", "/a"])["/b"] > 0.97
     assert model.predict(["/x", "/a"]).context == ("/x", "/a")
 
 
@@ -45,9 +45,9 @@ def test_a_telling_context_is_used_beyond_one_that_is_not():
     assert model.predict(["/p", "/x", "/a"]).context == ("/p", "/x", "/a")
 
 
-def test_rare_and_unseen_contexts_back_off():
-    model = model_of([["/x", "/a", "/b"]] * 5 + [["/y", "/a", "/c"]] * 200, min_visits=20)
-    assert chances(model, ["/x", "/a"]) == chances(model, ["/never", "/a"]) == chances(model, ["/a"])
+def test_unseen_contexts_back_off():
+    model = model_of([["/x", "/a", "/b"]] * 5 + [["/y", "/a", "/c"]] * 200)
+    assert chances(model, ["/never", "/a"]) == chances(model, ["/a"])
     assert chances(model, ["/a", "/never"]) == chances(model, [])
 
 

@@ -29,6 +29,7 @@ def clicks(
     within: Within = "session",
     by: By = "total",
     order: int | None = None,
+    min_visits: int = 1,
     since: When | None = None,
     until: When | None = None,
     config: Config = CONFIG,
@@ -69,8 +70,8 @@ def clicks(
         reader.warn_of_unseen([*pages, EVENT + event])
         tally = pa.concat_tables(tallies)
         if by in ("total", "view"):
-            return rates_by_view(tally) if by == "view" else rates_by_path(tally)
-        rates = rates_over_time(tally)
+            return rates_by_view(tally) if by == "view" else rates_by_path(tally, min_visits)
+        rates = rates_over_time(tally, min_visits)
         starts = pa.array(periods.starts(rates["period"].to_numpy()), pa.timestamp("us", "UTC"))
         return rates.set_column(rates.column_names.index("period"), "period", starts)
 

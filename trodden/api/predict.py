@@ -74,4 +74,4 @@ def load_model(project: Project, manifest: Manifest, half_life: float, like: Pat
     digests = Series.merge(parts)
     starts = project.batches.starts(digests.time)
     ages = (starts.max() - starts) / DAY
-    return Model(digests, ages, half_life=half_life, min_visits=project.settings.paths.min_visits)
+    return Model(digests, ages, half_life)

@@ -39,6 +39,7 @@ _SPARKS = 48
     help="Over time, or by how many times the session has seen the page (fatigue).",
 )
 @click.option("--order", type=int, help="The longest path. [default: paths.order]")
+@click.option("--min-visits", type=click.IntRange(1), default=1, help="Leave out paths with fewer visits.")
 @period_options
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Paths in a table.")
 @listing_options

@@ -1,7 +1,7 @@
 """Visitors walking through the shop, all at once, one step at a time.
 
 Four things are planted:
-- on one afternoon the address form fails for guests, who come straight from the cart;
+- for most of one day the address form fails for guests, who come straight from the cart;
 - from one day on, a banner on the home page sends more people to the deals;
 - on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
 - people research for a week or two before they buy, mostly in one department.
@@ -19,16 +19,16 @@ from trodden.demo.shop import DEPARTMENTS, GUIDES, OUTSIDE, PAGE, PAGES, PRODUCT
 
 START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
 DAYS = 42
-SESSIONS = 100_000
-BROKEN_CHECKOUT = (START + timedelta(days=38, hours=13), START + timedelta(days=38, hours=21))
-BANNER = START + timedelta(days=30)
+SESSIONS = 120_000
+BROKEN_CHECKOUT = (START + timedelta(days=38, hours=10), START + timedelta(days=38, hours=22))
+BANNER = START + timedelta(days=32)
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _SESSIONS_PER_USER = 5
 _KEEN_DAYS = 16
 _AD_CLICK_RATE = 0.03
-_GIFT_AD_CLICK_RATE = 0.25
+_GIFT_AD_CLICK_RATE = 0.29
 _FATIGUE = 0.6  # what is left of the click rate after each view
 
 Numbers = NDArray[np.int64]
@@ -100,9 +100,9 @@ def _next_pages(rng: np.random.Generator, visits: _Visits, links: NDArray[np.flo
     broke, mended, banner = ((time - START).total_seconds() for time in (*BROKEN_CHECKOUT, BANNER))
     guest = (visits.before == PAGE["/cart"]) & (visits.page == PAGE["/address"])
     stuck = guest & (broke <= visits.second) & (visits.second < mended)
-    weights[stuck, OUTSIDE] += 0.85 * weights[stuck, PAGE["/pay"]]
-    weights[stuck, PAGE["/pay"]] *= 0.15
-    weights[(visits.page == PAGE["/"]) & (visits.second >= banner), PAGE["/deals"]] *= 2
+    weights[stuck, OUTSIDE] += 0.95 * weights[stuck, PAGE["/pay"]]
+    weights[stuck, PAGE["/pay"]] *= 0.05
+    weights[(visits.page == PAGE["/"]) & (visits.second >= banner), PAGE["/deals"]] *= 1.6
     # Rhythms, which are no incidents: people linger in the evening, and read guides at the weekend.
     weights[:, OUTSIDE] *= 1 - 0.15 * np.cos((visits.second / _HOUR - 20) * np.pi / 12)
     weights[:, GUIDES] *= np.where(visits.second // _DAY % 7 >= 5, 1.4, 1)[:, None]

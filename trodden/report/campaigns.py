@@ -54,8 +54,9 @@ def _campaign(draft: Draft, row: Json) -> Campaign:
 def _sentence(row: Json) -> str:
     did = "were seeds" if row["learned_from"] == "seeds" else "converted"
     return (
-        f"In a test on held-out data, the top {percent(row['segment_size'] / row['users'])} of users {did} "
-        f"{row['lift']:.1f} times as often as the average; sorting by recent activity gives {row['sort_lift']:.1f}."
+        f"In a held-out test, the top {percent(row['segment_size'] / row['users'])} of users {did} "
+        f"{row['lift']:.1f} times as often as the average. "
+        f"A sort by recent activity gives {row['sort_lift']:.1f}."
     )
 
 

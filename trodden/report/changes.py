@@ -1,13 +1,13 @@
-"""Section: what changed. Each incident against its usual band, and under shorter contexts (DECT, figure 3)."""
+"""Section: each incident against its usual band, and under shorter contexts (DECT, figure 3)."""
 
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
 import numpy as np
+from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from clickstream.blocks import Ints
-from clickstream.calendar import moment_of
+from clickstream.calendar import Calendar
 from dect.grid import Floats, Grid, ratio
 from dect.incidents.incident import Chart, Incident
 from dect.incidents.muting import mutes
@@ -16,22 +16,22 @@ from dect.paths import Step
 from trodden.incident_index import stored_incidents
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.paths import Traces
-from trodden.report.periods import missing_marks, time_axis
-from trodden.report.wording import counted, path_name
+from trodden.report.periods import local_times, missing_marks, time_axis
+from trodden.report.wording import counted, marked, path_name
 
-MOST_INCIDENTS = 12
+MOST_INCIDENTS = 40
 _MOST_RELATED = 12
 _MOST_SHORTER = 3
-_VISITS_PER_POINT = 50
-_MOST_POINTS = 100
+_VISITS_PER_POINT = 100
+_MOST_POINTS = 60
 _BAND = 2.576  # standard errors, for 99%
-_KINDS = {"spike": "▲ spike", "ravine": "▼ ravine", "plateau": "◆ lasting shift"}
+_KINDS = {"spike": "↑ spike", "ravine": "↓ ravine", "plateau": "lasting shift"}
 
 
 @dataclass(frozen=True)
 class Change:
     id: str
-    sentence: str
+    sentence: Markup
     tag: str
     path: str
     steps: str  # by which assets/paths.js finds the path
@@ -71,26 +71,30 @@ def suffixes(incident: Incident) -> list[tuple[Step, ...]]:
 def change(draft: Draft, incident: Incident, grid: Grid, traces: Traces) -> Change:
     chart, points = incident.chart, _Points(incident, grid)
     path, *shorter = suffixes(incident)
-    frame = {"axis": points.axis(ZoneInfo(draft.project.settings.timezone)), "marks": points.marks()}
+    frame = {"axis": points.axis(draft.project.calendar), "marks": points.marks()}
     expected, band = _expected(chart, points)
     lines = [points.line("observed", chart.count, chart.context_count), expected]
 
-    # The incident's history may reach further back than the report's.
-    columns = np.searchsorted(grid.edges, chart.times, "right") - 1
+    # The incident's history may reach beyond the report's, where there are then no visits.
+    columns = np.searchsorted(grid.edges, chart.times, "right")
     beside = []
     for suffix in shorter:
-        counts = np.array(traces[suffix].by_column)[:, columns] * (columns >= 0)
-        title = path_name(suffix) if len(suffix) > 1 else f"{path_name(suffix)}, of all steps"
+        counts = np.pad(np.array(traces[suffix].by_column), [(0, 0), (1, 1)])[:, columns]
         line = points.line("share", *counts)
-        beside.append((title, draft.add_chart(**frame, lines=[line], height=max(260 // len(shorter), 110))))
+        beside.append(
+            (
+                path_name(suffix),
+                draft.add_chart(**frame, lines=[line], height=max(250 // len(shorter) - 15, 100)),
+            )
+        )
 
     return Change(
         id=incident.id,
-        sentence=sentence(incident, draft.project.batches),
+        sentence=marked(sentence(incident, draft.project.batches), path),
         tag=_KINDS[incident.kind] + (", ongoing" if incident.ongoing else ""),
         path=path_name(path),
         steps=",".join(map(str, draft.numbers(path))),
-        chart=draft.add_chart(**frame, lines=lines, band=band, height=260),
+        chart=draft.add_chart(**frame, lines=lines, band=band, height=270),
         shorter=beside,
         related=[path_name([*each.context, each.target]) for each in incident.related[:_MOST_RELATED]],
         related_total=len(incident.related),
@@ -117,9 +121,8 @@ class _Points:
         """Sums for each point, without the columns whose data is missing."""
         return np.add.reduceat(np.where(self._chart.missing, 0.0, values), self._starts)
 
-    def axis(self, zone: ZoneInfo) -> Json:
-        starts = [moment_of(self._chart.times[start]).astimezone(zone) for start in self._starts]
-        return time_axis(starts, self._length)
+    def axis(self, calendar: Calendar) -> Json:
+        return time_axis(local_times(np.take(self._chart.times, self._starts), calendar), self._length)
 
     def marks(self) -> list[Json]:
         missing = missing_marks(np.logical_and.reduceat(self._chart.missing, self._starts))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
 
+from markupsafe import Markup
+
 from clickstream.calendar import date_of
 from clickstream.settings import DAY
 from dect.clicks import MOST_VIEWS
@@ -14,9 +16,9 @@ from mr.rate_clicks import FEWEST_EVENTS, KEYS, ORDER, ClickSpec, PeriodFile, Ra
 from trodden.path_index import session_files
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.periods import time_axis
-from trodden.report.wording import percent, step_name
+from trodden.report.wording import marked, percent, step_name
 
-_PAGES, _EVENTS, _FINDINGS = 40, 10, 4
+_PAGES, _EVENTS, _FINDINGS = 30, 8, 3
 _OUTCOMES = ("purchase", "ad_click", "search_ad_click", "search_click")
 _SESSIONS_PER_TASK = 50_000
 _WEEKS_FROM = 28  # days
@@ -25,7 +27,7 @@ _NOTABLE_LIFT = 1.5  # at the low end of the interval
 
 @dataclass(frozen=True)
 class Finding:
-    sentence: str
+    sentence: Markup
     view: int
 
 
@@ -55,8 +57,8 @@ def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
         return Clicks()
     views.sort(key=lambda view: (spec.pages.index(view.page), spec.events.index(view.event), view.within))
     note = (
-        f"Click rates beyond the {len(spec.pages)} most visited pages, {len(spec.events)} types of event, and "
-        f"the leading paths of up to {ORDER} steps; and where an event followed under {FEWEST_EVENTS} times."
+        f"Other click rates. The report has up to {_PAGES} pages and {_EVENTS} types of event, where one "
+        f"followed at least {FEWEST_EVENTS} times, with the leading paths of up to {ORDER} steps."
     )
     draft.left_out.append((note, "trodden clicks"))
 
@@ -86,28 +88,30 @@ def _event_types(draft: Draft, pages: Sequence[str]) -> tuple[list[str], list[st
 
 
 def _findings(views: list[Rated], outcomes: list[str]) -> list[Finding]:
-    """The paths that most surely raise an outcome, or any event if none is known. One for each page and event."""
+    """The paths that add most to an outcome, or to any event if none is known. One for each step."""
     candidates = [
-        (path["low"] / view.paths[0]["rate"], number, path)
+        ((path["low"] - view.paths[0]["rate"]) * path["visits"], number, path)
         for number, view in enumerate(views)
-        if view.event in (outcomes or [view.event])
+        if view.within == "session" and view.event in (outcomes or [view.event])
         for path in view.paths[1:]
-        if len(path["context"]) == 1 and path["events"] >= FEWEST_EVENTS
+        if len(path["context"]) == 1
+        and path["events"] >= FEWEST_EVENTS
+        and path["low"] >= _NOTABLE_LIFT * view.paths[0]["rate"]
     ]
-    findings: dict[tuple[str, str], Finding] = {}
-    for lift, number, path in sorted(candidates, key=lambda each: -each[0]):
-        if lift >= _NOTABLE_LIFT:
-            view = views[number]
-            findings.setdefault((view.page, view.event), Finding(_sentence(view, path), number))
-    return list(findings.values())[:_FINDINGS]
+    findings, named = [], set[str | None]()
+    for _, number, path in sorted(candidates, key=lambda each: -each[0]):
+        steps = [views[number].page, *path["context"]]
+        if named.isdisjoint(steps):
+            named.update(steps)
+            findings.append(Finding(marked(_sentence(views[number], path), steps), number))
+    return findings[:_FINDINGS]
 
 
 def _sentence(view: Rated, path: Json) -> str:
-    (origin,), page = path["context"], step_name(view.page, "")
-    source = f"Entering at {page}" if origin is None else f"Reaching {page} from {step_name(origin, '')}"
-    when = "there" if view.within == "step" else "in that session"
+    (origin,) = path["context"]
+    way = f"enter the site at {view.page}" if origin is None else f"reach {view.page} from {origin}"
     return (
-        f"{source} leads to {view.event} {when} {path['lift']:.1f} times as often as the page does overall: "
+        f"Sessions that {way} go on to {view.event} {path['lift']:.1f} times as often as all that reach it: "
         f"{percent(path['rate'])} against {percent(view.paths[0]['rate'])}."
     )
 

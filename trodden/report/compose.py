@@ -1,5 +1,6 @@
 """Putting the report together from one state of the store, of which any part may be absent."""
 
+from clickstream.calendar import date_of
 from dect.grid import Grid
 from dect.incidents.history import FINEST
 from mr.runners import Runner
@@ -48,6 +49,7 @@ def compose(project: Project, manifest: Manifest, runner: Runner, now: int) -> b
         search_note=search_note(manifest),
         findings=rates.findings,
         campaigns=models,
+        campaigns_set=bool(project.settings.campaign),
         best_campaign=max(proven, key=lambda model: model.lift, default=None),
         health=health(draft, status, grid, now),
         behind=[part for part in status.behind if part != "report"],
@@ -61,6 +63,6 @@ def _period(draft: Draft, status: Status, grid: Grid | None) -> str:
         return "no events yet"
     first = status.first_day
     if grid and grid.first > min(sessions_by_batch(draft.manifest)):
-        first = grid.local(0).date()
+        first = date_of(draft.project.batches.days(grid.span).start)
         draft.left_out.append((f"Paths and click rates before the newest {DAYS} days.", "trodden paths"))
     return wording.days(first, status.last_day)

@@ -1,16 +1,14 @@
 """Section: data health."""
 
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from clickstream.calendar import moment_of
 from dect.grid import Grid
 from trodden.health import Status
 from trodden.incident_index import gaps
 from trodden.report.draft import Draft
-from trodden.report.periods import frame, period_starts
+from trodden.report.periods import frame, local_times, period_starts
 from trodden.report.wording import counted, short_day
 
 
@@ -32,14 +30,11 @@ def health(draft: Draft, status: Status, grid: Grid | None, now: int) -> Health:
 
 
 def _gaps(draft: Draft, status: Status, now: int) -> list[str]:
-    zone = ZoneInfo(draft.project.settings.timezone)
-    stretches = [
-        [moment_of(time).astimezone(zone) for time in gap] for gap in gaps(draft.project, draft.manifest, now)
-    ]
+    stretches = [local_times(gap, draft.project.calendar) for gap in gaps(draft.project, draft.manifest, now)]
     return [
         f"{start:%H:%M} on {short_day(start)} to {end:%H:%M} on {short_day(end)}"
         for start, end in stretches
-        if start.date() not in status.missing_days
+        if not (start.date() in status.missing_days and start.time() == end.time())
     ]
 
 

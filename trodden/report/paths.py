@@ -11,7 +11,7 @@ from dect.grid import Grid
 from dect.paths import Paths, Step
 from mr.trace_paths import Traced, TracePaths, TraceSpec, TraceTask, Wanted
 from trodden.path_index import ALL, digests_of, shard_count
-from trodden.report.choice import LONGER_PATHS, NEIGHBOURS, Choice
+from trodden.report.choice import LONGER_PATHS, NEIGHBOURS, PAGES, Choice
 from trodden.report.draft import Draft, Json
 from trodden.report.periods import frame, period_starts
 from trodden.report.wording import count
@@ -46,9 +46,9 @@ def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[
     kept = manifest.dataset("tree")[ALL].facts["kept"]
     if len(paths) < sum(kept):
         note = (
-            f"{count(sum(kept) - len(paths))} of the {count(sum(kept))} kept paths. The report has the "
-            f"{count(len(choice.pages))} most visited pages, the {NEIGHBOURS} commonest steps before and after "
-            f"each, and at most {count(LONGER_PATHS)} longer paths."
+            f"{count(sum(kept) - len(paths))} of the {count(sum(kept))} kept paths. The report has up to "
+            f"{PAGES} pages, the {NEIGHBOURS} commonest steps before and after each, "
+            f"and up to {count(LONGER_PATHS)} longer paths."
         )
         draft.left_out.append((note, "trodden paths"))
     if decomposed < len(paths):

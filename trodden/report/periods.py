@@ -1,11 +1,13 @@
 """The time that the report covers, cut into few enough periods to draw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from clickstream.blocks import Ints, Mask
+from clickstream.calendar import Calendar, moment_of
 from clickstream.settings import DAY
 from dect.gaps import missing_columns
 from dect.grid import Grid
@@ -27,7 +29,7 @@ def frame(grid: Grid) -> Json:
     starts = period_starts(grid)
     length = grid.step * (_width(grid) or grid.per_day)
     return {
-        "axis": time_axis([grid.local(start) for start in starts], length),
+        "axis": time_axis(local_times(grid.edges[starts], grid.batches.calendar), length),
         "marks": missing_marks(np.logical_and.reduceat(missing_columns(grid), starts)),
     }
 
@@ -37,6 +39,10 @@ def _width(grid: Grid) -> int | None:
     used = np.flatnonzero(grid.sessions)[-1] + 1
     widths = (w for w in range(1, grid.per_day) if grid.per_day % w == 0 and used <= w * _MOST_PERIODS)
     return next(widths, None)
+
+
+def local_times(instants: Iterable[int], calendar: Calendar) -> list[datetime]:
+    return [moment_of(int(instant)).astimezone(ZoneInfo(calendar.timezone)) for instant in instants]
 
 
 def time_axis(starts: Sequence[datetime], length: int) -> Json:

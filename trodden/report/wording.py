@@ -1,7 +1,10 @@
 """Numbers, days and paths as the report words them. assets/text.js does the same in the browser."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from datetime import date
+
+from markupsafe import Markup
 
 from dect.paths import Step
 
@@ -39,5 +42,16 @@ def step_name(step: Step, edge: str) -> str:
     )
 
 
+def marked(sentence: str, steps: Iterable[Step]) -> Markup:
+    """The sentence as HTML, with the names of steps set off: "/" alone reads like a slip."""
+    names = "|".join(re.escape(step) for step in sorted(filter(None, steps), key=len, reverse=True))
+    parts = re.split(f"(?<= )({names})(?=[ ,;])", sentence) if names else [sentence]
+    chip = Markup('<span class="step">{}</span>')
+    return Markup().join(
+        chip.format(step_name(part, "")) if at % 2 else part for at, part in enumerate(parts)
+    )
+
+
 def path_name(path: Sequence[Step]) -> str:
-    return " → ".join([*(step_name(step, "(start)") for step in path[:-1]), step_name(path[-1], "(exit)")])
+    context = [step_name(step, "(start)") for step in path[:-1]] or ["(anywhere)"]
+    return " → ".join([*context, step_name(path[-1], "(exit)")])

@@ -58,4 +58,4 @@ function shorten(text, length) {
 
 const stepName = (step, edge) => (step === EDGE ? edge : DATA.steps[step] || "(no name)");
 const targetName = (step) => stepName(step, "(exit)");
-const contextName = (steps) => steps.map((step) => stepName(step, "(start)")).join(" → ") || "(any page)";
+const contextName = (steps) => steps.map((step) => stepName(step, "(start)")).join(" → ") || "(anywhere)";

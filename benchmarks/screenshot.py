@@ -1,0 +1,31 @@
+"""Take the README's picture of the demo's report: python -m benchmarks.screenshot"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import trodden
+from benchmarks.browser import ABSENT, CHROMIUM, open_browser
+from trodden.demo.folder import write_shop
+
+PICTURE = Path(__file__).resolve().parents[1] / "docs" / "report.png"
+WIDTH = 1100
+
+
+def main() -> None:
+    if not CHROMIUM:
+        sys.exit(ABSENT)
+    with TemporaryDirectory() as folder:
+        config = write_shop(Path(folder))
+        trodden.run(config=config)
+        report = trodden.write_report(Path(folder) / "report.html", config=config)
+        with open_browser() as browser:
+            page = browser.new_page(viewport={"width": WIDTH, "height": 1200})
+            page.goto(report.as_uri())
+            bottom = page.locator(".incident").first.evaluate("card => card.getBoundingClientRect().bottom")
+            page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": bottom + 10})
+    print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
+
+
+if __name__ == "__main__":
+    main()
