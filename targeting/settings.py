@@ -97,6 +97,10 @@ class PaperSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     top_features: Count = 10_000
     cost: Annotated[float, Meta(gt=0, le=1000)] = 0.01
 
+    @property
+    def has_white_list(self) -> bool:
+        return self.selection.startswith("mutual-information")
+
 
 class TargetingSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """How examples are drawn and models are trained, for all campaigns."""
@@ -107,7 +111,7 @@ class TargetingSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only
     target_days: Annotated[int, Meta(ge=1, le=64)] = 16
     target_spacing: Days = 3
     max_negatives: Annotated[int, Meta(ge=100, le=200_000)] = 200_000
-    max_positives: Annotated[int, Meta(ge=100, le=200_000)] = 10_000
+    max_positives: Annotated[int, Meta(ge=100, le=200_000)] = 20_000
     # With fewer converters than this a campaign learns from its seeds, or is marked as uncertain.
     min_conversions: Count = 30
     paper: PaperSettings = PaperSettings()

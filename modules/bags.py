@@ -1,0 +1,85 @@
+"""Many bags of named amounts as one sparse matrix."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from clickstream.blocks import Ints
+from modules.builtin import Feature
+
+
+@dataclass(frozen=True)
+class Bags:
+    """A row for each bag and a column for each (type, name).
+
+    Columns are sorted, so a row's sums run in the same order whichever rows share its block.
+    """
+
+    matrix: sparse.csr_array
+    columns: Sequence[Feature]
+
+    @classmethod
+    def of(cls, bags: Sequence[Mapping[str, Mapping[str, float]]]) -> Self:
+        """
+        >>> bags = Bags.of([{"page": {"/b": 2}}, {}, {"page": {"/a": 1, "/b": 1}}])
+        >>> bags.columns, bags.matrix.toarray().tolist()
+        ([('page', '/a'), ('page', '/b')], [[0.0, 2.0], [0.0, 0.0], [1.0, 1.0]])
+        """
+        groups = [group for bag in bags for group in bag.values()]
+        sizes = np.fromiter(map(len, groups), np.int64, len(groups))
+        rows = np.repeat(np.arange(len(bags), dtype=np.int32), [len(bag) for bag in bags]).repeat(sizes)
+        type_codes, types = _encode([kind for bag in bags for kind in bag])
+        name_codes, names = _encode([name for group in groups for name in group])
+        amounts = np.array([amount for group in groups for amount in group.values()], np.float64)
+        pairs, codes = np.unique(type_codes.repeat(sizes) * len(names) + name_codes, return_inverse=True)
+        columns = [(types[pair // len(names)], names[pair % len(names)]) for pair in pairs.tolist()]
+        matrix = sparse.csr_array((amounts, (rows, codes.astype(np.int32))), (len(bags), len(columns)))
+        matrix.eliminate_zeros()
+        return cls(matrix, columns)
+
+    @classmethod
+    def stack(cls, blocks: Sequence["Bags"]) -> Self:
+        columns = sorted({column for block in blocks for column in block.columns})
+        return cls(sparse.vstack([block.aligned(columns) for block in blocks], format="csr"), columns)
+
+    def take(self, rows: Ints) -> Self:
+        """These rows, and only the columns that they use."""
+        matrix = self.matrix[rows]
+        used = np.flatnonzero(np.bincount(matrix.indices, minlength=len(self.columns)))
+        return type(self)(matrix[:, used], [self.columns[column] for column in used.tolist()])
+
+    def aligned(self, columns: Sequence[Feature]) -> sparse.csr_array:
+        """The matrix with other columns: those it lacks are empty, and the rest are dropped."""
+        index = {column: position for position, column in enumerate(columns)}
+        return self._spread([[index[c]] if c in index else [] for c in self.columns], len(columns))
+
+    def mapped(self, features_of: Callable[[str, str], Iterable[Feature]]) -> Self:
+        """Give each column's amount to every feature that is made of its type and name."""
+        made = [list(features_of(*column)) for column in self.columns]
+        columns = sorted({feature for features in made for feature in features})
+        index = {column: position for position, column in enumerate(columns)}
+        return type(self)(self._spread([[index[f] for f in fs] for fs in made], len(columns)), columns)
+
+    def __add__(self, other: "Bags") -> Self:
+        columns = sorted({*self.columns, *other.columns})
+        return type(self)(self.aligned(columns) + other.aligned(columns), columns)
+
+    def _spread(self, targets: list[list[int]], width: int) -> sparse.csr_array:
+        flat = np.array([target for some in targets for target in some], np.int32)
+        offsets = np.cumsum([0, *map(len, targets)], dtype=np.int32)
+        spread = self.matrix @ sparse.csr_array((np.ones(len(flat)), flat, offsets), (len(targets), width))
+        spread.sort_indices()
+        return spread
+
+
+def _encode(texts: list[str]) -> tuple[Ints, list[str]]:
+    """Each text's rank among the distinct ones, and those in order."""
+    encoded = pa.array(texts, pa.large_string()).dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary)
+    ranks = np.argsort(order.to_numpy())
+    return ranks[encoded.indices.to_numpy()], encoded.dictionary.take(order).to_pylist()

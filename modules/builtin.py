@@ -1,0 +1,111 @@
+"""The built-in modules.
+
+Each makes its features from one name at a time. So the host can also apply it to a whole block of
+users, asking once for each distinct name.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from clickstream.queries import query_words
+from modules.api import Record
+from modules.categories import CategoryTable, levels
+
+# A feature's type and name. A built-in type is an event type, a dot and a kind.
+Feature = tuple[str, str]
+
+ITEM = "item"
+CATEGORY = "category"
+KINDS = frozenset({ITEM, CATEGORY, "cluster", "unigram", "bigram"})
+QUERY_TYPES = frozenset({"search", "search_click", "search_ad_click"})
+
+
+def split_type(feature_type: str) -> tuple[str, str]:
+    """The event type and the kind of a built-in feature type.
+
+    >>> split_type("video.play.item")
+    ('video.play', 'item')
+    """
+    event_type, _, kind = feature_type.rpartition(".")
+    return event_type, kind
+
+
+class Builtin:
+    """A module whose features each get the count of the item or category they come from."""
+
+    def of_item(self, event_type: str, item: str) -> Iterable[Feature]:
+        return ()
+
+    def of_category(self, event_type: str, category: str) -> Iterable[Feature]:
+        return ()
+
+    def process(self, record: Record) -> None:
+        for day in record.days:
+            for counted, features_of in (day.counts, self.of_item), (day.categories, self.of_category):
+                for event_type, counts in counted.items():
+                    for name, count in counts.items():
+                        for feature_type, feature in features_of(event_type, name):
+                            amounts = day.features.setdefault(feature_type, {})
+                            amounts[feature] = amounts.get(feature, 0) + count
+
+
+class Items(Builtin):
+    """The item of every event: pages, queries, clicked queries, ads viewed and clicked, products."""
+
+    def of_item(self, event_type: str, item: str) -> Iterator[Feature]:
+        yield f"{event_type}.{ITEM}", item
+
+
+class PageClusters(Builtin):
+    """The subdirectories that a page lies in.
+
+    >>> [name for _, name in PageClusters(depth=2).of_item("page", "/shop/hats/red/7?from=/a/b")]
+    ['/shop', '/shop/hats']
+    """
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+
+    def of_item(self, event_type: str, item: str) -> Iterator[Feature]:
+        if event_type != "page":
+            return
+        path = item.partition("?")[0].partition("#")[0].split("://", 1)[-1]
+        root = "/" if path.startswith("/") else ""
+        for cluster in _prefixes(levels(path)[:-1][: self.depth]):
+            yield "page.cluster", root + cluster
+
+
+class QueryTerms(Builtin):
+    """The words and pairs of words in a query, apart for searches, result clicks and ad clicks."""
+
+    def of_item(self, event_type: str, item: str) -> Iterator[Feature]:
+        if event_type not in QUERY_TYPES:
+            return
+        words = query_words(item)
+        for word in words:
+            yield f"{event_type}.unigram", word
+        for pair in pairwise(words):
+            yield f"{event_type}.bigram", " ".join(pair)
+
+
+class Categories(Builtin):
+    """Every level of a category, from the event or from the lookup table.
+
+    >>> [name for _, name in Categories({}).of_category("page", "Home/ Hats/")]
+    ['Home', 'Home/Hats']
+    """
+
+    def __init__(self, table: CategoryTable) -> None:
+        self.table = table
+
+    def of_item(self, event_type: str, item: str) -> Iterable[Feature]:
+        listed = [c for scope in (event_type, "") for c in self.table.get(scope, {}).get(item, ())]
+        return dict.fromkeys(f for category in listed for f in self.of_category(event_type, category))
+
+    def of_category(self, event_type: str, category: str) -> Iterator[Feature]:
+        for level in _prefixes(levels(category)):
+            yield f"{event_type}.{CATEGORY}", level
+
+
+def _prefixes(parts: Sequence[str]) -> Iterator[str]:
+    return accumulate(parts, "{}/{}".format)

@@ -1,0 +1,58 @@
+"""The module host: a record is decoded once, and passes through every module in memory."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from modules.api import Day, Module, Record
+from modules.bags import Bags
+from modules.builtin import Builtin, Categories, Feature, Items, PageClusters, QueryTerms
+from modules.categories import CategoryTable
+from modules.plugins import ModuleError, Plugin, describe
+
+
+class Chain(Struct, frozen=True, kw_only=True):
+    """All that a host is made from, as plain data that a task can be sent."""
+
+    cluster_depth: int = 3
+    categories: CategoryTable = {}
+    plugins: tuple[Plugin, ...] = ()
+
+
+class Host:
+    """Runs the built-in modules and then the user's own, in the order of the settings."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.builtins: list[Builtin] = [
+            Items(),
+            PageClusters(chain.cluster_depth),
+            QueryTerms(),
+            Categories(chain.categories),
+        ]
+        self.plugins: list[tuple[Plugin, Module]] = [(plugin, plugin.load()) for plugin in chain.plugins]
+        self._of_item = lru_cache(maxsize=1 << 16)(self._features_of_item)
+
+    def process(self, record: Record) -> Record:
+        for builtin in self.builtins:
+            builtin.process(record)
+        for plugin, module in self.plugins:
+            try:
+                returned = module.process(record)  # type: ignore[func-returns-value]
+            except (Exception, SystemExit) as error:
+                raise ModuleError(f"module {plugin} raised {describe(error, plugin.file)}") from error
+            if returned is not None and returned is not record:
+                raise ModuleError(f"module {plugin} returned a value: add features with record.add(...)")
+        return record
+
+    def builtin_features(self, days: Sequence[Day]) -> Bags:
+        """What the built-in modules make of each of these days, at the cost of a matrix product."""
+        items = Bags.of([day.counts for day in days]).mapped(self._of_item)
+        categories = Bags.of([day.categories for day in days])
+        return items + categories.mapped(self._features_of_category) if categories.columns else items
+
+    def _features_of_item(self, event_type: str, item: str) -> list[Feature]:
+        return [feature for builtin in self.builtins for feature in builtin.of_item(event_type, item)]
+
+    def _features_of_category(self, event_type: str, category: str) -> list[Feature]:
+        return [feature for builtin in self.builtins for feature in builtin.of_category(event_type, category)]

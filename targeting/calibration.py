@@ -1,0 +1,80 @@
+"""From a model's score to the probability of converting."""
+
+import numpy as np
+from msgspec import Struct
+from scipy.special import expit
+
+from clickstream.blocks import Mask
+from targeting.matrices import Floats
+
+_MIN_SLOPE = 0.01  # above zero, so that the ranking stays
+_MAX_LOG_ODDS = 30
+_POSITIVES_PER_KNOT = 40
+_MAX_KNOTS = 10  # for each class
+_BINS = 1000
+_STIFFNESS = 0.5
+_UNSEEN = 0.5  # the positives and negatives assumed where there are none
+
+
+class Calibration(Struct, frozen=True):
+    """Log odds as a rising, piecewise linear function of the score, nearly flat beyond the scores seen."""
+
+    scores: list[float]
+    log_odds: list[float]
+
+    def logits(self, scores: Floats) -> Floats:
+        beyond = scores - np.clip(scores, self.scores[0], self.scores[-1])
+        logits: Floats = np.interp(scores, self.scores, self.log_odds) + _MIN_SLOPE * beyond
+        return logits
+
+    def __call__(self, scores: Floats) -> Floats:
+        probabilities: Floats = expit(self.logits(scores))
+        return probabilities
+
+    def levelled(self, scores: Floats, positive: Mask, weights: Floats) -> "Calibration":
+        """Shifted, so that these examples expect as many conversions as they had.
+
+        An example stands for `weights` users, which undoes the sampling.
+        """
+        from scipy.optimize import brentq
+
+        logits, total = self.logits(scores), weights.sum()
+        if total == 0:
+            return self
+        share = (weights @ positive + _UNSEEN * (not positive.any())) / (total + _UNSEEN)
+        reach = _MAX_LOG_ODDS + np.abs(logits).max()
+        shift = brentq(
+            lambda shift: weights @ expit(logits + shift) / total - share, -reach, reach, xtol=1e-6
+        )
+        return Calibration(self.scores, [each + shift for each in self.log_odds])
+
+
+def calibrate(scores: Floats, positive: Mask) -> Calibration:
+    """The curve for these held-out examples, as they were sampled. Few positives give a straight one."""
+    from scipy.optimize import minimize
+
+    low, high = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 0.0)
+    if positive.all() or not positive.any() or high - low < 1e-9:
+        return Calibration([low - 1, high + 1], [low - 1, high + 1])
+    shares = np.linspace(0, 1, 3 + min(positive.sum() // _POSITIVES_PER_KNOT, _MAX_KNOTS))[1:-1]
+    knots = np.unique(
+        [low, *np.quantile(scores[positive], shares), *np.quantile(scores[~positive], shares), high]
+    )
+
+    bins = (np.interp(scores, knots, np.linspace(0, _BINS, len(knots)))).astype(np.int64)
+    examples, positives, sums = (np.bincount(bins, each) for each in (None, positive, scores))
+    ramps = np.clip((sums / np.maximum(examples, 1))[:, None] - knots[:-1], 0, np.diff(knots))
+    widths = np.diff(knots)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        level, slopes = parameters[0], parameters[1:]
+        logits = level + ramps @ slopes
+        errors = examples * expit(logits) - positives
+        bends = np.diff(slopes, prepend=1)
+        value = examples @ np.logaddexp(0, logits) - positives @ logits + _STIFFNESS * bends @ bends / 2
+        return value, np.append(errors.sum(), ramps.T @ errors - _STIFFNESS * np.diff(bends, append=0))
+
+    start = np.append(np.log(positive.mean()) - (np.median(scores) - low), np.ones(len(widths)))
+    bounds = [(None, None), *[(_MIN_SLOPE, None)] * len(widths)]
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Calibration(knots.tolist(), np.cumsum(np.append(best[0], best[1:] * widths)).tolist())

@@ -1,0 +1,88 @@
+"""The paper's tables 3 to 6 and figure 5, on the user's own campaigns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from modules.builtin import CATEGORY, KINDS
+from targeting.examples import NEITHER, POSITIVE, Examples
+from targeting.habits import MEASURES, recent_activity
+from targeting.lessons import Lesson
+from targeting.metrics import Ranking
+from targeting.settings import PaperSettings, TargetingSettings
+from targeting.training import make_recipe
+
+_TESTED_FOLD = 0  # a third of the users, as in the paper
+
+
+class Variant(NamedTuple):
+    table: str
+    name: str
+    paper: PaperSettings | None  # None for the default recipe
+
+
+class Outcome(Struct, frozen=True):
+    """Means over the campaigns, weighted by their conversions."""
+
+    auc: float
+    sort_auc: float
+    model_size: float
+
+
+def variants(settings: PaperSettings) -> list[Variant]:
+    """The baseline first. Each of the others changes one thing in it."""
+    baseline = replace(settings, weighting="days", selection="existence", drop_types=())
+
+    def vary(table: str, name: str, **changes: Any) -> Variant:
+        return Variant(table, name, replace(baseline, **changes))
+
+    raw = tuple(f"*.{kind}" for kind in sorted(KINDS - {CATEGORY}))
+    return [
+        vary("baseline", "days active"),
+        vary("weighting", "sum of counts", weighting="sum"),
+        vary("weighting", "log of counts", weighting="log"),
+        *(
+            vary("recency", f"decay {d}", weighting="recency", decay=d)
+            for d in (0.75, 0.9, 1.1, 1.25, 1.5, 2.0)
+        ),
+        vary("feature types", "all types, no thresholds", selection="types"),
+        vary("feature types", "no ad views", drop_types=("ad_view.item",)),
+        vary("feature types", "only categories", drop_types=raw),
+        *(
+            vary("existence", f"{many} negatives, {few} positives", min_negatives=many, min_positives=few)
+            for many, few in ((10, 1), (500, 1), (1000, 10))
+        ),
+        *(
+            vary("mutual information", f"top {top:,}", selection="mutual-information", top_features=top)
+            for top in (10, 100, 500, 1000, 10_000, 100_000)
+        ),
+        vary("l1", "alone", selection="l1"),
+        vary("l1", f"after the top {baseline.top_features:,}", selection="mutual-information+l1"),
+        Variant("recipe", "default", None),
+    ]
+
+
+def try_variant(examples: Examples, lessons: Sequence[Lesson], variant: Variant) -> Outcome | None:
+    """None if no campaign has both classes among the tested users."""
+    settings = (
+        TargetingSettings(recipe="paper", paper=variant.paper) if variant.paper else TargetingSettings()
+    )
+    recipe = make_recipe(examples, lessons, settings)
+    design, activity = recipe.design, recent_activity(examples.histories)
+    results, conversions = [], []
+    for lesson in lessons:
+        labels = examples.labels[lesson.goal]
+        rows = np.flatnonzero((labels != NEITHER) & (design.folds == _TESTED_FOLD))
+        positive = labels[rows] == POSITIVE
+        if positive.any() and not positive.all():
+            weights = recipe.fit(lesson, _TESTED_FOLD)
+            scores = weights.scores(design.features[rows], design.habits[rows])
+            size = np.count_nonzero(weights.features) + weights.habits.reshape(-1, MEASURES).any(axis=1).sum()
+            results.append(
+                [*(Ranking(s, positive, np.ones(len(rows))).auc for s in (scores, activity[rows])), size]
+            )
+            conversions.append(positive.sum() / lesson.rate)
+    return Outcome(*np.average(results, axis=0, weights=conversions).tolist()) if results else None

@@ -1,0 +1,147 @@
+"""What each campaign learns from tonight, decided from the census."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from targeting.census import Census, GoalCounts
+from targeting.diagnosis import collapse
+from targeting.examples import Sampling
+from targeting.labels import Goal
+from targeting.settings import Action, Campaign, TargetingSettings
+from targeting.summary import Summary
+from targeting.timeline import Timeline
+
+Seeds = Mapping[str, frozenset[str]]  # by campaign
+
+
+class Lesson(Struct, frozen=True):
+    """One model to train. Its goals are positions in the labels of the examples that it is given."""
+
+    name: str
+    conversion: Action | None
+    goal: int
+    broad: int | None  # any event of the conversion's type
+    rate: float  # at which its positives were sampled
+    judged_on: list[int]  # target days
+    share: float  # of the users who will be in its segment
+
+
+class Syllabus(Struct, frozen=True):
+    sampling: Sampling
+    lessons: list[Lesson]
+    summaries: list[Summary]  # of every campaign, as far as they are known before training
+
+
+def possible_goals(campaigns: Sequence[Campaign], seeds: Seeds) -> list[Goal]:
+    """The goals to take a census of."""
+    return list(dict.fromkeys(goal for campaign in campaigns for goal in _goals(campaign, seeds) if goal))
+
+
+def plan(
+    campaigns: Sequence[Campaign],
+    seeds: Seeds,
+    settings: TargetingSettings,
+    timeline: Timeline,
+    census: Census,
+    unmatched: Mapping[Action, str],
+) -> Syllabus:
+    """`census` counts the `possible_goals`, and `unmatched` explains the actions that it never found."""
+    counts = dict(zip(possible_goals(campaigns, seeds), census.goals, strict=True))
+    rates = {
+        goal: min(1, settings.max_positives / max(sum(each.positives), 1)) for goal, each in counts.items()
+    }
+    positions: dict[Goal, int] = {}
+    lessons, summaries = [], []
+    for campaign in campaigns:
+        converting, seeded, broad = _goals(campaign, seeds)
+        goal, messages = _choose(converting, seeded, counts, settings, timeline, unmatched)
+        if converting and (warning := collapse(counts[converting].daily, census.daily, census.first_date)):
+            messages.append(warning)
+        summary = Summary(name=campaign.name, messages=tuple(messages))
+        if goal:
+            if goal is seeded or goal == broad or settings.recipe == "paper":
+                broad = None
+            judged_on = timeline.like_tonight(counts[goal].positives)
+            lesson = Lesson(
+                name=campaign.name,
+                conversion=campaign.conversion,
+                goal=positions.setdefault(goal, len(positions)),
+                broad=positions.setdefault(broad, len(positions)) if broad else None,
+                rate=rates[goal],
+                judged_on=judged_on,
+                share=campaign.segment_size(census.active[0]) / census.active[0],
+            )
+            lessons.append(lesson)
+            summary = _learning(summary, goal, counts[goal], len(judged_on), settings)
+        summaries.append(summary)
+    candidates = sum(census.active[0 if any(goal.seeds for goal in positions) else 1 :])
+    shared_rate = min(1, settings.max_negatives / max(candidates, 1))
+    return Syllabus(
+        Sampling(list(positions), [rates[goal] for goal in positions], shared_rate), lessons, summaries
+    )
+
+
+def apart(lessons: Sequence[Lesson]) -> tuple[list[int], list[Lesson]]:
+    """The goals that these lessons need, and the lessons as they read examples with only those labels."""
+    goals = sorted({goal for each in lessons for goal in (each.goal, each.broad) if goal is not None})
+    position = {goal: number for number, goal in enumerate(goals)}
+    return goals, [
+        replace(each, goal=position[each.goal], broad=None if each.broad is None else position[each.broad])
+        for each in lessons
+    ]
+
+
+def _goals(campaign: Campaign, seeds: Seeds) -> tuple[Goal | None, Goal | None, Goal | None]:
+    """Its conversions, its seeds, and any event of its conversion's type."""
+    conversion = campaign.conversion
+    return (
+        Goal(conversion, campaign.exposure, campaign.exclude) if conversion else None,
+        Goal(exclude=campaign.exclude, seeds=seeds[campaign.name]) if campaign.seeds else None,
+        Goal(Action(type=conversion.type)) if conversion else None,
+    )
+
+
+def _choose(
+    converting: Goal | None,
+    seeded: Goal | None,
+    counts: Mapping[Goal, GoalCounts],
+    settings: TargetingSettings,
+    timeline: Timeline,
+    unmatched: Mapping[Action, str],
+) -> tuple[Goal | None, list[str]]:
+    """The goal to learn, if any, and what the user should know of the choice."""
+    goal = converting or seeded
+    assert goal is not None
+    messages = [unmatched[action] for action in goal.actions if action in unmatched]
+    if seeded and not (converting and counts[converting].converters >= settings.min_conversions):
+        if counts[seeded].converters:
+            until = f" until {settings.min_conversions} known users have converted" if converting else ""
+            return seeded, [*messages, f"learned from seeds{until}; AUC is on held-out seeds"]
+        messages.append(
+            f"none of the {len(seeded.seeds):,} seeds was active in the last {timeline.history} days"
+            + (" and not excluded" if seeded.exclude else "")
+        )
+    if converting is None or converting.conversion in unmatched or converting.exposure in unmatched:
+        return None, messages
+    if not timeline.targets:
+        days = timeline.scoring_day - timeline.first_day
+        return None, [*messages, f"{days} days of data are too few for `horizon` = {timeline.horizon}"]
+    return converting, messages
+
+
+def _learning(
+    summary: Summary, goal: Goal, counts: GoalCounts, days: int, settings: TargetingSettings
+) -> Summary:
+    is_sure = counts.converters >= settings.min_conversions
+    doubt = f"uncertain: only {counts.converters} {'seeds' if goal.seeds else 'converters'} to learn from"
+    reached = len(goal.seeds) or sum(counts.reached[:days])
+    return replace(
+        summary,
+        state="ready" if is_sure else "uncertain",
+        messages=summary.messages if is_sure else (*summary.messages, doubt),
+        learned_from="seeds" if goal.seeds else "conversions",
+        converters=counts.converters,
+        reachable=sum(counts.positives[:days]) / reached if reached else None,
+    )

@@ -1,0 +1,42 @@
+"""What is known of a campaign after a night. It holds no user."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from targeting.metrics import Tenth
+
+
+class Driver(Struct, frozen=True):
+    feature: str
+    weight: (
+        float  # its part of the gap between converters' scores and others'; negative if they have less of it
+    )
+
+
+class LiftPoint(Struct, frozen=True):
+    share: float  # of the users, from the top
+    model: float  # the share of the converters among them
+    sort: float
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    name: str
+    state: Literal["ready", "uncertain", "no model"] = "no model"
+    messages: tuple[str, ...] = ()
+    learned_from: Literal["conversions", "seeds"] | None = None
+    converters: int = 0
+    reachable: float | None = None
+    auc: float | None = None
+    auc_low: float | None = None
+    auc_high: float | None = None
+    sort_auc: float | None = None
+    lift: float | None = None
+    sort_lift: float | None = None
+    model_size: int | None = None
+    users: int | None = None
+    segment_size: int | None = None
+    expected_conversions: float | None = None
+    drivers: tuple[Driver, ...] = ()
+    lift_curve: tuple[LiftPoint, ...] = ()
+    calibration: tuple[Tenth, ...] = ()

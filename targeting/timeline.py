@@ -1,0 +1,60 @@
+"""The days that examples are taken on."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from targeting.settings import Campaign, TargetingSettings
+
+_RECENT_DAYS = 14
+_ENOUGH_POSITIVES = 200
+
+
+class Timeline(Struct, frozen=True):
+    first_day: int  # of the data
+    scoring_day: int  # the day after its last
+    history: int
+    horizon: int
+    targets: tuple[int, ...]  # the target days that all campaigns share, the latest first
+
+    @classmethod
+    def of(cls, first_day: int, last_day: int, settings: TargetingSettings) -> "Timeline":
+        """Every target window ends within the data, and every feature window holds some.
+
+        >>> Timeline.of(0, 13, TargetingSettings()).targets
+        (7, 4, 1)
+        """
+        targets = range(last_day + 1 - settings.horizon, first_day, -settings.target_spacing)
+        return cls(
+            first_day,
+            last_day + 1,
+            settings.history,
+            settings.horizon,
+            tuple(targets[: settings.target_days]),
+        )
+
+    @property
+    def days(self) -> tuple[int, ...]:
+        """The scoring day, then the target days."""
+        return (self.scoring_day, *self.targets)
+
+    def span(self, campaigns: Iterable[Campaign], earliest: int | None = None) -> range:
+        """The days of profiles that examples from `earliest` on depend on; by default, all examples."""
+        reach = max([self.history, *(each.exclude.days or 0 for each in campaigns if each.exclude)])
+        start = (self.days[-1] if earliest is None else earliest) - reach
+        return range(max(start, self.first_day), self.scoring_day)
+
+    def like_tonight(self, positives: Sequence[int]) -> list[int]:
+        """Which of `days` a model is judged and calibrated on, given the positives of each.
+
+        Those that are recent and have a whole history resemble the scoring day. Earlier ones join them
+        only while positives are too few.
+        """
+        chosen, found = [], 0
+        for day, count in zip(self.days, positives, strict=True):
+            is_recent = day > self.scoring_day - self.horizon - _RECENT_DAYS
+            if found >= _ENOUGH_POSITIVES and not (is_recent and day - self.history >= self.first_day):
+                break
+            chosen.append(day)
+            found += count
+        return chosen
