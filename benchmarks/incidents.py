@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -55,7 +56,7 @@ def planted():
 def replay():
     """Four of those sites, with a run after each day's log."""
     seeds = SEEDS[:4]
-    false, ids, nights = (sum(each, []) for each in zip(*_map(_replay, seeds), strict=True))
+    false, ids, nights = (list(chain(*each)) for each in zip(*_map(_replay, seeds), strict=True))
     weeks = 3 * len(seeds)  # nothing is judged in the first
     print(f"false incidents seen on any night: {len(false)} in {weeks} weeks")
     print(f"changes that kept one id: {ids.count(1)} of {len(ids)}")
@@ -208,7 +209,7 @@ def _replay(seed):
 
 
 def _three_sigma(project, manifest):
-    """An alert for each run of windows 3 standard deviations from a path's mean, on paths of 12 visits a day."""
+    """One alert for each run of windows that are 3 deviations off, on paths with 12 visits a day."""
     reader = PathReader(project, manifest)
     kept, windows = reader.kept(PathFilter()), reader.times("window")
     paths = kept.paths.take(kept.visits >= 12 * 28)

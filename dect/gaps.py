@@ -65,8 +65,8 @@ def usual_sessions(grid: Grid) -> Floats:
 
 
 def _share_of_day(grid: Grid) -> Floats:
-    """What part of a day's sessions each column's hour has on the other days."""
+    """What part of a day's sessions each column's time of day has on the other days."""
     totals = grid.by_day(grid.sessions)[grid.day]
     shares, live = ratio(grid.sessions, totals), (totals > 0).astype(np.float64)
-    others = np.bincount(grid.hour, live)[grid.hour] - live
-    return ratio(np.bincount(grid.hour, shares)[grid.hour] - shares, others, 1 / grid.per_day)
+    others = np.bincount(grid.minute, live)[grid.minute] - live
+    return ratio(np.bincount(grid.minute, shares)[grid.minute] - shares, others, 1 / grid.per_day)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -105,13 +104,15 @@ class Grid:
         return self.weekday >= _SATURDAY
 
     @cached_property
-    def hour(self) -> Ints:
-        """The hour on the local clock at which each column begins."""
-        return np.array([self.local(column).hour for column in range(len(self))])
+    def minute(self) -> Ints:
+        """The minute of the day, on the local clock, at which each column begins."""
+        zone = ZoneInfo(self.batches.calendar.timezone)
+        clocks = (moment_of(edge).astimezone(zone) for edge in self.edges[:-1].tolist())
+        return np.array([clock.hour * 60 + clock.minute for clock in clocks])
 
-    def local(self, edge: int) -> datetime:
-        """When a column begins, on the local clock."""
-        return moment_of(int(self.edges[edge])).astimezone(ZoneInfo(self.batches.calendar.timezone))
+    @property
+    def hour(self) -> Ints:
+        return self.minute // 60
 
     def by_day(self, values: NDArray[Any]) -> NDArray[Any]:
         """Sum the last axis over each day."""

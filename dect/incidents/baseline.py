@@ -1,6 +1,6 @@
 """What each listed path is expected to do, given its seasons and the changes found so far."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -64,7 +64,7 @@ class Baseline:
         stretch = self.stretch(columns)
         reference = slice(stretch.reference_start[0], stretch.reference_stop[0])
         taken, offered = (counts[reference] for counts in self.counts(row))
-        odds = self.odds[row].astype(np.float64)
+        odds: Floats = self.odds[row].astype(np.float64)
         # Twice, because the ratio of sums only nears the odds ratio where the share has seasons.
         for _ in range(2):
             expected = offered @ expit(odds[reference])
@@ -74,12 +74,13 @@ class Baseline:
             )
         return odds
 
-    def absorb(self, rows: Ints, columns: range) -> None:
-        """Expect from now on what these paths did in the stretch."""
-        stretch = self.stretch(columns)
+    def absorb(self, rows: Ints, changes: Sequence[range]) -> None:
+        """Expect from now on what these paths did in these columns."""
         # The seasons had bent toward the change. Once they are mended, it shows in full.
         for _ in range(2):
-            self._shifts[rows, columns.start : columns.stop] += stretch.contrast(self.sums.of(rows)).shift
+            sums = self.sums.of(rows)
+            for columns in changes:
+                self._shifts[rows, columns.start : columns.stop] += self.stretch(columns).contrast(sums).shift
             self._refit(rows)
 
     def _refit(self, rows: Ints) -> None:

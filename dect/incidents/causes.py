@@ -89,16 +89,16 @@ def _changed_otherwise(
     columns: range, found: Contrast, scores: Floats, baseline: Baseline, scan: Scan
 ) -> Mask:
     """The paths with a stronger change at another time, which are left to tell of that first."""
-    significant = scan.margin > 0
-    otherwise: Mask = significant & (scores < _SAME_CHANGE * scan.score)
+    near = slack(baseline.grid, columns)
+    elsewhen = (scan.margin > 0) & (abs(scan.start - columns.start) > near)
+    otherwise: Mask = elsewhen & (scores < _SAME_CHANGE * scan.score)
     # Two lasting changes overlap for good, and each scores well in the other's stretch.
-    far = 2 * slack(baseline.grid, columns)
-    unsure = np.flatnonzero(significant & ~otherwise & (abs(scan.start - columns.start) > far))
+    unsure = np.flatnonzero(elsewhen & ~otherwise)
     for row in unsure[np.argsort(-scan.score[unsure], kind="stable")][:_MOST_TRIED]:
         own = bounds(baseline, row, scan.columns(row))
         deviance = baseline.stretch(own).contrast(baseline.sums.of(row)).deviance[0]
         otherwise[row] = (
-            abs(own.start - columns.start) > far and found.deviance[row] < _SAME_CHANGE * deviance
+            abs(own.start - columns.start) > 2 * near and found.deviance[row] < _SAME_CHANGE * deviance
         )
     return otherwise
 

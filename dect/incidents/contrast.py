@@ -34,7 +34,8 @@ class Sums(NamedTuple):
     @property
     def variance(self) -> Floats:
         """Of `taken`, if it were binomial."""
-        return self.expected * (1 - self.expected / (self.offered + _TINY))
+        variance: Floats = self.expected * (1 - self.expected / (self.offered + _TINY))
+        return variance
 
 
 class Contrast(NamedTuple):
@@ -50,7 +51,7 @@ def contrast(inside: Sums, reference: Sums) -> Contrast:
     >>> def sums(taken, offered): return Sums(*np.array([[taken], [offered / 10], [offered]]))
     >>> usual = sums(1000, 10_000)
     >>> [round(contrast(sums(k, 2 * k), usual).deviance.item()) for k in (1, 500)]
-    [2, 881]
+    [2, 875]
     """
     taking, taking_deviance, hits = _compare(inside, reference)
     passing, passing_deviance, misses = _compare(inside.passed, reference.passed)

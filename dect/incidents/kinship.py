@@ -23,5 +23,4 @@ class Kinship:
     def downstream(self, rows: Mask) -> Mask:
         """The paths whose context holds a page that these leave or reach: it has other visitors now."""
         pages = np.union1d(self.page[rows], self.target[rows])
-        passed: Mask = np.isin(self._symbols[:, :-1], pages[pages >= FIRST_NAME]).any(axis=1)
-        return passed
+        return np.asarray(np.isin(self._symbols[:, :-1], pages[pages >= FIRST_NAME]).any(axis=1))

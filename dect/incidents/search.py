@@ -13,7 +13,7 @@ from dect.incidents.describe import describe, named
 from dect.incidents.incident import Incident
 from dect.incidents.kinship import Kinship
 from dect.incidents.scan import Scan
-from dect.incidents.shape import bounds, is_drift, is_weekly, slack
+from dect.incidents.shape import bounds, is_drift, slack, weekly_repeats
 from dect.incidents.shortlist import Shortlist
 
 _MOST_CHANGES = 400
@@ -49,11 +49,12 @@ def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Fou
         seed = int(np.where(waiting, scan.margin, 0).argmax())
         tries[seed] += 1
         cause = explain(seed, baseline, scan, kin)
+        repeats = weekly_repeats(baseline, cause.lead, cause.columns)
         if earlier := next((c for c, _ in told if _continues(c, cause, baseline, kin)), None):
             earlier.related = np.maximum(earlier.related, cause.related)
-        elif _is_news(cause, baseline):
+        elif not repeats and _is_news(cause, baseline):
             told.append((cause, describe(cause, baseline)))
-        baseline.absorb(np.flatnonzero(cause.moved), cause.columns)
+        baseline.absorb(np.flatnonzero(cause.moved), [cause.columns, *repeats])
         scan.update(np.flatnonzero(cause.moved))
 
     incidents = [_with_related(incident, cause, shortlist) for cause, incident in told]
@@ -84,11 +85,7 @@ def _is_news(cause: Cause, baseline: Baseline) -> bool:
     start, stop = cause.columns.start, cause.columns.stop
     # In the first days, what has no beginning or no end in sight may be how things used to be.
     unbounded = start < baseline.early and (stop >= 2 * baseline.early or not baseline.complete[:start].any())
-    return not (
-        unbounded
-        or is_drift(baseline, cause.lead, cause.columns)
-        or is_weekly(baseline, cause.lead, cause.columns)
-    )
+    return not (unbounded or is_drift(baseline, cause.lead, cause.columns))
 
 
 def _with_related(incident: Incident, cause: Cause, shortlist: Shortlist) -> Incident:

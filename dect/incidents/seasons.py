@@ -11,7 +11,8 @@ from clickstream.blocks import Ints
 from clickstream.settings import DAY
 from dect.grid import Floats, Grid, ratio, running
 
-_ROUNDS = 3
+_MOST_ROUNDS = 12
+_SETTLED = 0.03  # in log odds
 _LONGEST_STEP = 2.0  # in log odds; Newton's method overshoots where a share is near 0 or 1
 _LEAST_RATIO = 2.0
 _FEWEST_SPARE = 4  # degrees of freedom, without which a season cannot be told from noise
@@ -20,18 +21,25 @@ _FEWEST_SPARE = 4  # degrees of freedom, without which a season cannot be told f
 def usual_odds(taken: Floats, offered: Floats, shifts: Floats, grid: Grid) -> Floats:
     """Fit log odds to each row, on top of the shifts that are already known."""
     total = taken.sum(axis=1, keepdims=True)
-    odds = np.log((total + 0.5) / (offered.sum(axis=1, keepdims=True) - total + 0.5)) + shifts
-    if shifts.any():
-        for _ in range(4 * _ROUNDS):
-            odds += _level(*_residuals(taken, offered, odds))
-    for _ in range(_ROUNDS):
-        if grid.per_day > 1:
-            odds += _daily(*_residuals(taken, offered, odds), grid)
-        if grid.step <= DAY:
-            odds += _weekly(*_residuals(taken, offered, odds), grid)
+    odds: Floats = np.log((total + 0.5) / (offered.sum(axis=1, keepdims=True) - total + 0.5)) + shifts
+    for _ in range(_MOST_ROUNDS if shifts.any() else 0):
         odds += _level(*_residuals(taken, offered, odds))
-    fitted: Floats = odds
-    return fitted
+    rows = np.arange(len(odds))
+    for _ in range(_MOST_ROUNDS):
+        before = odds[rows]
+        odds[rows] = _improved(taken[rows], offered[rows], before, grid)
+        rows = rows[abs(odds[rows] - before).max(axis=1) > _SETTLED]
+        if not len(rows):
+            break
+    return odds
+
+
+def _improved(taken: Floats, offered: Floats, odds: Floats, grid: Grid) -> Floats:
+    if grid.per_day > 1:
+        odds = odds + _daily(*_residuals(taken, offered, odds), grid)
+    if grid.step <= DAY:
+        odds = odds + _weekly(*_residuals(taken, offered, odds), grid)
+    return odds + _level(*_residuals(taken, offered, odds))
 
 
 def _residuals(taken: Floats, offered: Floats, odds: Floats) -> tuple[Floats, Floats]:
@@ -42,7 +50,7 @@ def _residuals(taken: Floats, offered: Floats, odds: Floats) -> tuple[Floats, Fl
 
 
 def _level(surplus: Floats, variance: Floats) -> Floats:
-    step = surplus.sum(axis=1, keepdims=True) / (variance.sum(axis=1, keepdims=True) + 0.5)
+    step: Floats = surplus.sum(axis=1, keepdims=True) / (variance.sum(axis=1, keepdims=True) + 0.5)
     return np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
 
 
@@ -77,7 +85,7 @@ def _fit(surplus: Floats, variance: Floats, cell_of: Ints, shapes: list[Floats],
     cell_surplus, cell_variance = surplus @ membership, variance @ membership
     squares = (surplus**2 / (variance + 0.1)).sum(axis=1)
     spare = np.count_nonzero(variance, axis=1) - levels
-    season = np.zeros_like(cell_surplus)
+    season: Floats = np.zeros_like(cell_surplus)
     for shape in shapes:
         terms = shape.shape[1]
         products = (shape[:, :, None] * shape[:, None, :]).reshape(len(shape), -1)

@@ -64,24 +64,23 @@ def is_drift(baseline: Baseline, row: int, columns: range) -> bool:
         columns.start - (columns.start - first) // grid.per_day * grid.per_day, stop, grid.per_day
     )
     days = baseline.sums.of(row).between(edges, np.append(edges[1:], stop))
-    taken, passed = days.taken + 0.5, days.offered - days.taken + 0.5
-    odds = np.log(taken / passed * (days.offered - days.expected + 0.5) / (days.expected + 0.5))
-    error = baseline.noise.dispersion[-1] * (1 / taken + 1 / passed) + baseline.noise.wobble[row, -1]
-    step = (edges >= columns.start) & (edges < columns.stop)
-    return _misfit(edges / grid.per_day, odds, 1 / error) < _misfit(step * 1.0, odds, 1 / error)
+    due = days.expected.astype(np.float64) * days.taken.sum() / days.expected.sum()
+    weights = due / (baseline.noise.dispersion[-1] + baseline.noise.wobble[row, -1] * due)
+    level, step = ratio(days.taken, due), (edges >= columns.start) & (edges < columns.stop)
+    return _misfit(edges / grid.per_day, level, weights) < _misfit(step * 1.0, level, weights)
 
 
-def is_weekly(baseline: Baseline, row: int, columns: range) -> bool:
-    """Whether the same happens in these hours of most other weeks, as it does after a newsletter."""
+def weekly_repeats(baseline: Baseline, row: int, columns: range) -> list[range]:
+    """These hours in the other weeks, if the same happens in most, as it does after a newsletter."""
     grid = baseline.grid
     if len(columns) >= grid.per_day:
-        return False
+        return []
     week = 7 * grid.per_day
     starts = range(columns.start % week, len(grid) - len(columns) + 1, week)
     others = [range(start, start + len(columns)) for start in starts if start != columns.start]
     shift = baseline.shift(row, columns)
     repeats = sum(baseline.shift(row, other) / shift >= 0.5 for other in others) if shift else 0
-    return repeats >= _FEWEST_REPEATS and repeats > len(others) / 2
+    return others if repeats >= _FEWEST_REPEATS and repeats > len(others) / 2 else []
 
 
 def _misfit(x: Floats, y: Floats, weights: Floats) -> float:

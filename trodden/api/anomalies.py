@@ -2,6 +2,7 @@
 
 import logging
 from datetime import UTC, datetime
+from functools import partial
 
 import pyarrow as pa
 from msgspec import to_builtins
@@ -45,7 +46,7 @@ def anomalies(since: When | None = None, *, muted: bool = False, config: Config 
     With `since`, a day or a time, only those that had not ended by then. Those that `[[known]]` mutes
     are left out unless `muted`. Where history or traffic is too little to judge, a warning says so.
     """
-    return read(config, "anomalies", lambda *state: incident_table(*state, since, muted))
+    return read(config, "anomalies", partial(incident_table, since=since, muted=muted))
 
 
 def missing_data(*, config: Config = CONFIG) -> pa.Table:

@@ -1,6 +1,7 @@
 """Each path's series as trend, seasons and the rest."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -37,10 +38,10 @@ def decompose(
     `probability` and `rest` are null where the context was not seen, or the data is `missing`.
     """
     query = PathQuery(context, target, start, exit, order, since, until, "batch", zeros=True)
-    return read(config, "paths", lambda *state: _decomposed(*state, query))
+    return read(config, "paths", partial(_decomposed, query))
 
 
-def _decomposed(project: Project, manifest: Manifest, query: PathQuery) -> pa.Table:
+def _decomposed(query: PathQuery, project: Project, manifest: Manifest) -> pa.Table:
     reader, period = PathReader(project, manifest), times_between(project, query.since, query.until)
     batches = reader.times("batch")
     chosen = chosen_paths(reader, query, len(batches), _MOST_POINTS)
