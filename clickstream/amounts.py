@@ -36,6 +36,10 @@ class AmountReader:
     def __init__(self, decimal: DecimalMark | None) -> None:
         self._mark = Convention(_MARKS.index(decimal) if decimal else None, _ADVICE)
 
+    @property
+    def decimal(self) -> str | None:
+        return None if self._mark.shown is None else _MARKS[self._mark.shown]
+
     def read(self, column: pa.Array) -> tuple[pa.Array, Mask]:
         """The values, and which rows have one that is no finite number."""
         if pa.types.is_floating(column.type):

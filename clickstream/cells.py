@@ -40,7 +40,7 @@ def part_numbers(counts: NDArray[np.integer]) -> NDArray[np.int32]:
     [0, 1, 0, 0, 1, 2]
     """
     starts = np.cumsum(counts) - counts
-    return (np.arange(counts.sum()) - np.repeat(starts, counts)).astype(np.int32)
+    return np.asarray(np.arange(counts.sum()) - np.repeat(starts, counts), np.int32)
 
 
 def batched(stretches: Iterable[Cells]) -> Iterator[Cells]:

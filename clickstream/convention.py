@@ -21,6 +21,11 @@ class Convention:
         self._shown: set[int] = set()
         self._relied_on: str | None = None
 
+    @property
+    def shown(self) -> int | None:
+        """The way that the values so far have shown, if they agree."""
+        return min(self._shown) if len(self._shown) == 1 else None
+
     def observe(self, way: int) -> None:
         """Note a value that can only have been written in this way."""
         self._shown.add(way)
@@ -43,8 +48,7 @@ class Convention:
                 picked[place] = second if first is None else first
             else:
                 open_places.append(place)
-        if open_places and len(self._shown) == 1:
-            (way,) = self._shown
+        if open_places and (way := self.shown) is not None:
             self._relied_on = texts[open_places[0]]
             for place in open_places:
                 picked[place] = readings[place][way]

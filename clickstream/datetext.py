@@ -13,7 +13,12 @@ MONTHS = "january february march april may june july august september october no
 # An epoch number's unit follows from its size.
 SECONDS_BELOW = 10**11
 MILLISECONDS_BELOW = 10**14
-UNITS = {"seconds": SECOND, "milliseconds": 1000, "microseconds": 1, "nanoseconds": Fraction(1, 1000)}
+UNITS: dict[str, int | Fraction] = {
+    "seconds": SECOND,
+    "milliseconds": 1000,
+    "microseconds": 1,
+    "nanoseconds": Fraction(1, 1000),
+}
 
 _EPOCH = datetime(1970, 1, 1)
 _EXCEL_DAYS_TO_EPOCH = 25_569

@@ -1,5 +1,6 @@
 """Gives cells their meaning, in the same way for every format, and accounts for every row."""
 
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
@@ -11,6 +12,7 @@ from clickstream import limits, traffic
 from clickstream.amounts import AmountReader
 from clickstream.arrays import Mask, codes_of, encoded, from_codes, mask_of, names_at, plain, without
 from clickstream.cells import Cells, Fault
+from clickstream.convention import AmbiguousError
 from clickstream.datetext import DAY
 from clickstream.event import DROPPED, EVENTS, NAME, Rows
 from clickstream.layout import EMPTY, NOBODY
@@ -108,6 +110,17 @@ class Interpreter:
         )
         used_timezone = self._follows_timezone and bool(times.is_local.any())
         return Rows(_only(events, verdicts.kept), verdicts.table(is_sound), rejected, used_timezone)
+
+    def settled_rows(self, cells: Cells) -> Rows | None:
+        """The rows, or None while the file has not shown how to read a date or a number among them."""
+        with suppress(AmbiguousError):
+            return self.rows(cells)
+        return None
+
+    def conventions(self) -> dict[str, str]:
+        """The settings that would spare other files what the rows so far had to show."""
+        shown = {"date_order": self._times.date_order, "decimal": self._amounts.decimal}
+        return {setting: value for setting, value in shown.items() if value and value != "."}
 
     def _users(self, columns: dict[str, pa.Array], absent: pa.Array) -> pa.DictionaryArray:
         if self._source.hashes_users:

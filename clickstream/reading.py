@@ -4,8 +4,8 @@ stored bytes -> content (streams) -> cells (formats) -> events and dropped rows 
 """
 
 import pickle
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import chain
 from tempfile import TemporaryFile
@@ -13,7 +13,6 @@ from typing import BinaryIO
 
 from clickstream import streams
 from clickstream.cells import Cells, batched
-from clickstream.convention import AmbiguousError
 from clickstream.errors import UnreadableLogError
 from clickstream.event import Rows
 from clickstream.interpreter import Interpreter
@@ -59,7 +58,7 @@ def read_rows(
 ) -> Iterator[Rows]:
     """The rows of what `open_log` gave, or of some of its row groups. `now` is in epoch microseconds."""
     interpreter = Interpreter(source, timezone, now)
-    return _interpreted(batched(read_cells(content, source, groups)), interpreter.rows)
+    return _interpreted(batched(read_cells(content, source, groups)), interpreter)
 
 
 def read_cells(content: BinaryIO, source: Source, groups: range | None = None) -> Iterator[Cells]:
@@ -85,10 +84,10 @@ def _expect_parquet(source: Source) -> None:
         raise UnreadableLogError(f'it is a Parquet file, but `format` is "{source.format}"')
 
 
-def _interpreted(batches: Iterator[Cells], interpret: Callable[[Cells], Rows]) -> Iterator[Rows]:
+def _interpreted(batches: Iterator[Cells], interpreter: Interpreter) -> Iterator[Rows]:
     """A batch of dates like 03/04/2026 waits, with those after it, until one like 13/04/2026 comes."""
     for cells in batches:
-        if rows := _unless_ambiguous(interpret, cells):
+        if rows := interpreter.settled_rows(cells):
             yield rows
             continue
         with TemporaryFile() as waiting:
@@ -96,15 +95,9 @@ def _interpreted(batches: Iterator[Cells], interpret: Callable[[Cells], Rows]) -
             for later in batches:
                 pickle.dump(later, waiting)
                 count += 1
-                _unless_ambiguous(interpret, later)
-                if _unless_ambiguous(interpret, cells):
+                interpreter.settled_rows(later)
+                if interpreter.settled_rows(cells):
                     break
-            yield interpret(cells)
+            yield interpreter.rows(cells)
             waiting.seek(0)
-            yield from _interpreted(chain((pickle.load(waiting) for _ in range(count)), batches), interpret)
-
-
-def _unless_ambiguous(interpret: Callable[[Cells], Rows], cells: Cells) -> Rows | None:
-    with suppress(AmbiguousError):
-        return interpret(cells)
-    return None
+            yield from _interpreted(chain((pickle.load(waiting) for _ in range(count)), batches), interpreter)

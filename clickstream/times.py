@@ -74,6 +74,10 @@ class TimeReader:
         self._format, self._year = source.time_format, source.year
         self._order = Convention(_ORDERS.index(source.date_order) if source.date_order else None, _ADVICE)
 
+    @property
+    def date_order(self) -> str | None:
+        return None if self._order.shown is None else str(_ORDERS[self._order.shown])
+
     def read(self, column: pa.Array) -> Times:
         if pa.types.is_timestamp(column.type):
             return _from_timestamps(column)
@@ -117,9 +121,8 @@ def _from_timestamps(column: pa.Array) -> Times:
     if per_second > SECOND:
         return Times(times.micros // 1000, times.is_read, times.is_local)
     step = SECOND // per_second
-    return Times(
-        times.micros.clip(*(edge // step for edge in _CALENDAR)) * step, times.is_read, times.is_local
-    )
+    counts = times.micros.clip(_CALENDAR[0] // step, _CALENDAR[1] // step)
+    return Times(counts * step, times.is_read, times.is_local)
 
 
 def _from_uniform(column: pa.Array) -> Times | None:

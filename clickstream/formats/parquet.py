@@ -18,8 +18,6 @@ from clickstream.formats.records import text_of
 from clickstream.layout import Layout
 from clickstream.source import Source
 
-_BATCH_ROWS = 32_768
-
 
 def read_parquet(content: BinaryIO, source: Source, groups: range | None) -> Iterator[Cells]:
     layout = Layout.of(source)
@@ -63,7 +61,7 @@ def group_sizes(content: BinaryIO) -> list[int]:
 
 
 def read_batches(
-    content: BinaryIO, source: Source, names: Sequence[str], groups: range | None
+    content: BinaryIO, source: Source, names: Sequence[str], groups: range | None, rows: int = 32_768
 ) -> Iterator[tuple[Integers, pa.Table]]:
     """The named columns with their row numbers. Text comes as dictionaries, which cannot blow up."""
     stored = pq.ParquetFile(content)
@@ -81,7 +79,7 @@ def read_batches(
         if unpacked_size > max(limits.FREE_EXPANSION_BYTES, source.max_expansion * stored_size):
             raise limits.large_expansion(source.max_expansion)
         line = firsts[group]
-        for batch in table.iter_batches(_BATCH_ROWS, [group], list(dict.fromkeys(names)), use_threads=False):
+        for batch in table.iter_batches(rows, [group], list(dict.fromkeys(names)), use_threads=False):
             batch.validate(full=True)
             yield np.arange(line, line + batch.num_rows), pa.table(batch)
             line += batch.num_rows
@@ -105,11 +103,11 @@ def as_text(column: pa.Array) -> pa.Array:
             pc.list_element(pc.if_else(pc.equal(pc.list_value_length(column), 0), None, column), 0)
         )
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or isinstance(kind, pa.BaseExtensionType):
-        return pa.array(map(_text, column.to_pylist()), pa.string())
+        return pa.array(map(value_text, column.to_pylist()), pa.string())
     return encoded(column.cast(pa.string()))
 
 
-def _text(value: object) -> str | None:
+def value_text(value: object) -> str | None:
     if value is None or isinstance(value, float):
         return None if value != value else text_of(value)
     digits, _, decimals = str(value).partition(".")

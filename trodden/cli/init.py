@@ -1,0 +1,143 @@
+"""trodden init"""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.errors import UsageError
+from clickstream.naming import name_events
+from clickstream.rules import Naming
+from clickstream.source import DateOrder, DecimalMark, Format, Source
+from trodden.cli.options import config_option
+from trodden.cli.output import write_text
+from trodden.cli.summary import laid_out
+from trodden.cli.tables import show_table
+from trodden.cli.terminal import printable
+from trodden.init.advice import Advice, advise
+from trodden.init.document import settings_text, suggestions
+from trodden.init.files import find_files
+from trodden.init.sources import Given, propose_sources
+from trodden.init.trial import Trial
+from trodden.settings import load_settings
+
+_ROLES = ("user", "time", "item", "type", "category", "value", "id")
+_ROWS_SHOWN = 5
+_CELL_WIDTH = 60
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--format", type=click.Choice(get_args(Format)), help="The logs' format.")
+@click.option("--user", metavar="COLUMN", help="The column that names the user.")
+@click.option("--time", metavar="COLUMN", multiple=True, help="The time. Give it twice for date and time.")
+@click.option("--item", metavar="COLUMN", help='The URL, query or product. Here and below, "" means none.')
+@click.option("--type", metavar="COLUMN", help="The kind of event.")
+@click.option("--category", metavar="COLUMN", help="The item's category.")
+@click.option("--value", metavar="COLUMN", help="An amount, such as revenue.")
+@click.option("--id", metavar="COLUMN", help="An id by which repeated events count once.")
+@click.option("--time-format", metavar="PATTERN", help='As for strptime: "%d/%m/%Y %H:%M".')
+@click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="How to read 03/04/2026.")
+@click.option("--year", type=int, help="For dates that have none.")
+@click.option("--timezone", default="UTC", metavar="ZONE", help="Such as Europe/Paris.", show_default=True)
+@click.option("--decimal", type=click.Choice(get_args(DecimalMark)), help="The decimal mark of values.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1251 or shift_jis.")
+@click.option("--force", is_flag=True, help="Replace the settings file if there is one.")
+@config_option
+def command(files: tuple[str, ...], timezone: str, force: bool, config: Path, **flags: Any) -> None:
+    """Look at your logs, and write a commented trodden.toml for them.
+
+    A FILE is a file, a folder or a pattern: local, s3:// or hdfs://. The flags are for what the logs
+    leave open, and a message names the one that is needed.
+
+    \b
+    Examples:
+      trodden init /var/log/nginx/access.log*
+      trodden init 's3://exports/ga4/events_*.parquet'
+      trodden init clicks.csv --user visitor --timezone Europe/Paris
+      trodden init actions.csv.gz --year 2014
+    """
+    if os.path.lexists(config) and not force:
+        raise UsageError(f"{config} exists: replace it with --force, or name another file with -c")
+    given, target = _given(flags | {"salt": _earlier_salt(config)}, timezone), config.absolute()
+    logs = [file for file in find_files(files) if file.url != str(target)]
+    if not logs:
+        raise UsageError(f"{config} is where the settings go, so it cannot be a log too")
+    trials = propose_sources(logs, given, str(target.parent), time.time_ns() // 1000)
+    advice = advise(trials, timezone)
+    config.parent.mkdir(parents=True, exist_ok=True)
+    with config.open("w" if force else "x", encoding="utf-8") as file:
+        file.write(settings_text(trials, advice, timezone))
+    write_text("\n\n".join([*map(_preview, trials), _outcome(trials, advice, timezone, config)]), None)
+
+
+def _earlier_salt(config: Path) -> str | None:
+    """Under a new salt, every visitor in the store would be a stranger."""
+    with suppress(UsageError):
+        return next((source.salt for source in load_settings(config).source if source.salt), None)
+    return None
+
+
+def _given(flags: dict[str, Any], timezone: str) -> Given:
+    flags["time"] = flags["time"][0] if len(flags["time"]) == 1 else flags["time"] or None
+    flags = {name: value for name, value in flags.items() if value is not None}
+    columns = {role: flags.pop(role) for role in _ROLES if role in flags}
+    try:
+        checked = msgspec.convert({"files": ["*"], "timezone": timezone, "columns": columns, **flags}, Source)
+    except msgspec.ValidationError as error:
+        raise UsageError(str(error).replace("`$.", "`")) from None
+    source = msgspec.structs.replace(checked, timezone=None)
+    return Given(source, flags.get("format"), flags.get("encoding"), columns, timezone)
+
+
+def _preview(trial: Trial) -> str:
+    source, kept = trial.source, trial.events.filter(pc.equal(trial.events["part"], 0)).num_rows
+    dropped = [_reasons("filtered", trial.filtered), _reasons("rejected", trial.rejected)]
+    lines = [
+        ("files", ", ".join(source.files)),
+        ("format", source.format + (f", in {source.encoding}" if source.encoding != "utf-8" else "")),
+        ("sample", ", ".join([f"{kept:,} row{'s' * (kept != 1)} kept", *filter(None, dropped)])),
+    ]
+    shown = name_events(trial.events.slice(0, _ROWS_SHOWN), Naming()).drop_columns(["line", "part"])
+    rows = [
+        {name: _shortened(value) for name, value in row.items() if shown[name].null_count < shown.num_rows}
+        for row in shown.to_pylist()
+    ]
+    return laid_out(lines) + (f"\n\n{show_table(pa.Table.from_pylist(rows))}" if rows else "")
+
+
+def _reasons(verdict: str, counts: Counter[str]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common())
+    return f"{counts.total():,} {verdict} ({reasons})" if counts else ""
+
+
+def _shortened(value: object) -> object:
+    return f"{value[: _CELL_WIDTH - 1]}…" if isinstance(value, str) and len(value) > _CELL_WIDTH else value
+
+
+def _outcome(trials: list[Trial], advice: Advice, timezone: str, config: Path) -> str:
+    lines = [
+        ("paths", f"batch {advice.batch}, window {advice.window}, min_visits {advice.min_visits}"),
+        *(("note", note) for note in _notes(trials, advice, timezone)),
+        *(("consider", suggestion) for suggestion in suggestions(advice)),
+    ]
+    run = "trodden run" if config == Path("trodden.toml") else f"trodden run -c {config}"
+    return f"{laid_out(lines)}\n\n" + printable(f"Wrote {config}. Next: {run}")
+
+
+def _notes(trials: list[Trial], advice: Advice, timezone: str) -> Iterator[str]:
+    if any(trial.used_timezone for trial in trials):
+        yield f"the times name no zone, and are read as {timezone}: see `timezone`"
+    if advice.types != ["page"]:
+        yield f'no event has the type "page", so the steps are the types {", ".join(advice.types)}'
+    for trial in trials:
+        if trial.filtered and not trial.events.num_rows:
+            yield f"no row of {trial.source.files[0]} passes the filters, so it will add no event"
