@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 from mrjob.emr import EMRJobRunner
 from mrjob.step import StepFailedException
@@ -19,10 +20,19 @@ log = logging.getLogger("trodden")
 _OUTDATED_DEFAULTS = {"release_label": "emr-6.0.0", "iam_service_role": None, "iam_instance_profile": None}
 # EMR's own last resort, for a driver that is killed outright.
 _IDLE_SECONDS = 1800
+_AWS_ERRORS = (Boto3Error, BotoCoreError, ClientError)
 
 
 class EmrRunner(ClusterRunner, EMRJobRunner):  # type: ignore[misc]
     _steps_ended = False
+
+    def get_hadoop_version(self) -> str:
+        """It only decides how options are spelt, and EMR need not report it."""
+        return "3"
+
+    def _cmdenv(self) -> dict[str, str]:
+        """boto3 does not ask an instance for its region."""
+        return {"AWS_DEFAULT_REGION": self._opts["region"], **super()._cmdenv()}
 
     def _set_cloud_tmp_dir(self) -> None:
         raise ValueError("the emr runner needs cloud_tmp_dir, a folder on S3")
@@ -57,7 +67,7 @@ class EmrRunner(ClusterRunner, EMRJobRunner):  # type: ignore[misc]
                     StepIds=self._step_ids[-1:],
                     StepCancellationOption="SEND_INTERRUPT",
                 )
-            except (BotoCoreError, ClientError) as error:
+            except _AWS_ERRORS as error:
                 log.warning("step %s may still be running: %s", self._step_ids[-1], error)
 
 
@@ -82,7 +92,7 @@ class _Launcher(EmrRunner):
                 if self.started:
                     self.make_emr_client().terminate_job_flows(JobFlowIds=[self.started])
                     log.info("shut down EMR cluster %s", self.started)
-            except (BotoCoreError, ClientError) as error:
+            except _AWS_ERRORS as error:
                 raise TroddenError(f"EMR cluster {self.started} is STILL RUNNING: {error}") from error
             finally:
                 self.cleanup()
@@ -108,7 +118,7 @@ def emr_cluster(conf_paths: list[str] | None) -> Iterator[str]:
             yield launcher.started or launcher.get_cluster_id()
         finally:
             launcher.stop()
-    except (BotoCoreError, ClientError) as error:
+    except _AWS_ERRORS as error:
         raise TroddenError(f"AWS: {error}") from error
 
 

@@ -125,6 +125,8 @@ def _plain_errors(url: str) -> Iterator[None]:
         # A missing bucket is not among these: it must not pass for an empty store.
         if _code(error) in ("NoSuchKey", "404"):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url) from None
+        if _code(error) in ("AccessDenied", "403"):
+            raise PermissionError(errno.EACCES, str(error), url) from None
         if _code(error) == "PreconditionFailed":
             raise OSError(f"{url} changed while it was read") from None
         raise OSError(f"{url}: {error}") from error

@@ -2,6 +2,7 @@
 
 import io
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -184,3 +185,16 @@ def test_hdfs_without_a_name_node_says_how_to_name_one(monkeypatch):
     monkeypatch.delenv("TRODDEN_WEBHDFS", raising=False)
     with pytest.raises(UsageError, match="TRODDEN_WEBHDFS"):
         fs.read_bytes("hdfs:///store/file")
+
+
+@pytest.mark.hadoop
+def test_hdfs_passes_over_a_name_node_that_is_down(hdfs_folder, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down, up = f"http://127.0.0.1:{closed.getsockname()[1]}", os.environ["TRODDEN_WEBHDFS"]
+        monkeypatch.setenv("TRODDEN_WEBHDFS", f"{down}, {up}")
+        fs.create_bytes(f"{hdfs_folder}/file", b"written")
+        assert fs.read_bytes(f"{hdfs_folder}/file") == b"written"
+        monkeypatch.setenv("TRODDEN_WEBHDFS", down)
+        with pytest.raises(OSError, match="no answer from WebHDFS"):
+            fs.list_files(hdfs_folder)
