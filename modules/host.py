@@ -1,15 +1,16 @@
 """The module host: a record is decoded once, and passes through every module in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from modules.api import Day, Module, Record
+from modules.api import Day, Module, Record, decode_record
 from modules.bags import Bags
 from modules.builtin import Builtin, Categories, Feature, Items, PageClusters, QueryTerms
 from modules.categories import CategoryTable
 from modules.plugins import ModuleError, Plugin, describe
+from profiles.codec import to_json
 
 
 class Chain(Struct, frozen=True, kw_only=True):
@@ -44,6 +45,25 @@ class Host:
             if returned is not None and returned is not record:
                 raise ModuleError(f"module {plugin} returned a value: add features with record.add(...)")
         return record
+
+    def feature_lines(self, profiles: Iterable[bytes], target_day: str) -> Iterator[bytes]:
+        """For each stored profile, a JSON line with its `user`, its `features` and any `meta`."""
+        for line in profiles:
+            record = self.process(decode_record(line, target_day))
+            optional = {
+                "meta": record.meta,
+                "day_meta": {day.day: day.meta for day in record.days if day.meta},
+            }
+            rest = {"features": record.features} | {key: value for key, value in optional.items() if value}
+            try:
+                # The user comes first, so that these lines sort and are found as profiles are.
+                yield b'{"user":%b,%b' % (
+                    to_json(record.user).encode(),
+                    json.encode(rest, order="sorted")[1:],
+                )
+            except TypeError as error:
+                names = " or ".join(str(plugin) for plugin, _ in self.plugins)
+                raise ModuleError(f"module {names} set something that JSON cannot hold: {error}") from error
 
     def builtin_features(self, days: Sequence[Day]) -> Bags:
         """What the built-in modules make of each of these days, at the cost of a matrix product."""

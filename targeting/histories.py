@@ -41,6 +41,6 @@ class Histories:
         return Histories(self.days.take(used), ages[:, used])
 
     def decayed(self, decay: float) -> Matrix:
-        """Window by day: 1 for the day before the target day, divided by `decay` for each day further back."""
+        """Window by day: 1 for the day before the target day, divided by `decay` for each day more."""
         weights = float(decay) ** (1 - np.arange(self.ages.data.max(initial=0) + 1))
         return with_values(self.ages, weights[self.ages.data])

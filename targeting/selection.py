@@ -1,4 +1,4 @@
-"""Which features a model may use (user modelling, sections 7.2, 7.5 and 7.6). Each gives a mask of columns."""
+"""Which features a model may use (user modelling, sections 7.2, 7.5 and 7.6)."""
 
 import warnings
 from collections.abc import Iterable, Sequence

@@ -70,11 +70,13 @@ def describe(feature: Feature) -> str:
     """A feature as a marketer would read it.
 
     >>> describe(("page.cluster", "/tents")), describe(("scroll.item", "")), describe(("spend", "total"))
-    ('page: under /tents', 'scroll', 'spend: total')
+    ('page: under /tents', 'scroll events', 'spend: total')
     """
     feature_type, name = feature
     if is_builtin(feature_type):
         feature_type, kind = split_type(feature_type)
+        if not name:
+            return f"{feature_type} events"
         name = _PHRASES[kind] + name
     return f"{feature_type}: {name}" if name else feature_type
 

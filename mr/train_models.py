@@ -1,0 +1,66 @@
+"""Job: mappers label users for all campaigns in one pass, and reducers train (user modelling, section 6)."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+from threadpoolctl import threadpool_limits
+
+from mr.cohort import Cohort, gather_examples
+from mr.job import Job
+from mr.protocol import Block
+from storage.files import File
+from storage.profiles import Covering
+from targeting.examples import capped
+from targeting.lessons import Lesson, Syllabus, apart
+from targeting.settings import TargetingSettings
+from targeting.summary import Summary
+from targeting.training import Trainer, make_recipe
+
+# They share a reducer's copy of the negatives. It is fixed, so that no model depends on the runner.
+_CAMPAIGNS_PER_GROUP = 25
+
+
+class TrainSpec(Struct, frozen=True):
+    cohort: Cohort
+    settings: TargetingSettings
+    syllabus: Syllabus
+
+    @property
+    def groups(self) -> list[list[Lesson]]:
+        lessons = self.syllabus.lessons
+        return [lessons[n : n + _CAMPAIGNS_PER_GROUP] for n in range(0, len(lessons), _CAMPAIGNS_PER_GROUP)]
+
+    def shown_to(self, group: list[Lesson]) -> list[Lesson]:
+        """The campaigns whose examples a group needs: a white list is drawn from all."""
+        needs_all = self.settings.recipe == "paper" and self.settings.paper.has_white_list
+        return self.syllabus.lessons if needs_all else group
+
+
+class Trained(Struct, frozen=True):
+    summary: Summary
+    model: File
+
+
+class TrainModels(Job[TrainSpec, Covering, Trained]):
+    def mapper(self, _: None, part: Covering) -> Iterator[tuple[int, Block]]:
+        spec = self.spec
+        goals = [apart(spec.shown_to(group))[0] for group in spec.groups]
+        return spec.cohort.examples(self.store, part, spec.syllabus.sampling, goals)
+
+    def reducer(self, number: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Trained]]:
+        spec, group = self.spec, self.spec.groups[number]
+        lessons = {lesson.name: lesson for lesson in apart(spec.shown_to(group))[1]}
+        summaries = {summary.name: summary for summary in spec.syllabus.summaries}
+        examples = gather_examples(blocks)
+        rate = capped(examples, spec.settings.max_negatives, spec.syllabus.sampling.shared_rate)
+        # Sums that are split over threads round differently, and a model must not depend on the cores.
+        with threadpool_limits(1):
+            trainer = Trainer(make_recipe(examples, list(lessons.values()), spec.settings), rate)
+            for name in (lesson.name for lesson in group):
+                model, summary = trainer.train(lessons[name], summaries[name])
+                yield None, Trained(summary, self.store.write_lines("models", [msgspec.json.encode(model)]))
+
+
+if __name__ == "__main__":
+    TrainModels.run()

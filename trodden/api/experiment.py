@@ -1,0 +1,86 @@
+"""The paper's weightings and selections, compared on the user's own campaigns."""
+
+from dataclasses import replace
+
+import msgspec
+import pyarrow as pa
+
+from clickstream.errors import TroddenError, UsageError
+from mr.compare_recipes import CompareRecipes
+from mr.runners import open_runner
+from mr.settings import RunnerName
+from storage.manifest import Manifest
+from targeting.experiment import Outcome, variants
+from trodden import night
+from trodden.api.run import with_runner
+from trodden.campaign_inputs import CampaignInputs
+from trodden.project import CONFIG, Config, Project, read
+
+SCHEMA = pa.schema(
+    {
+        "table": pa.string(),
+        "variant": pa.string(),
+        **dict.fromkeys(("auc", "auc_change", "model_size", "size_change"), pa.float64()),
+    }
+)
+_MAX_REDUCERS = 8  # each gets a copy of the examples
+
+
+def experiment(
+    *,
+    runner: RunnerName | None = None,
+    workers: int | None = None,
+    progress: night.Progress | None = None,
+    config: Config = CONFIG,
+) -> pa.Table:
+    """A row for each variant: AUC and model size, weighted by conversions, and how far from the baseline.
+
+    It trains on two thirds of the users in the stored profiles, tests on the rest, and stores nothing.
+    """
+    watcher = night.Watcher(progress, "experiment")
+    return read(
+        config,
+        "profiles",
+        lambda project, manifest: _compare(with_runner(project, runner, workers), manifest, watcher),
+    )
+
+
+def _compare(project: Project, manifest: Manifest, watcher: night.Watcher) -> pa.Table:
+    if not project.settings.campaign:
+        raise UsageError("there is no campaign to try: add a [[campaign]] to the settings")
+    if (inputs := CampaignInputs.of(project, manifest)) is None:
+        raise TroddenError("the store has no users to learn from")
+    # The default recipe is among the variants, and needs more examples than the paper's.
+    inputs = replace(inputs, settings=msgspec.structs.replace(inputs.settings, recipe="default"))
+    store = project.store.preparing(manifest.version + 1)
+    with open_runner(project.settings.runner, project.folder, watcher) as runner:
+        spec = inputs.take_census(runner, store)
+        tasks = inputs.tasks() if spec.groups else []
+        compared = runner.run(CompareRecipes, store, spec, tasks, min(runner.workers, _MAX_REDUCERS))
+    outcomes = [each.outcome for each in sorted(compared, key=lambda each: each.variant) if each.outcome]
+    if not outcomes:
+        why = [f"{each.name}: {message}" for each in spec.syllabus.summaries for message in each.messages]
+        raise TroddenError("; ".join(["no campaign has conversions enough to test on", *why[:3]]))
+
+    baseline = outcomes[0]
+    named = [
+        (each.table, each.name, outcome)
+        for each, outcome in zip(variants(inputs.settings.paper), outcomes, strict=True)
+    ]
+    named.append(("recipe", "sort by recent activity", Outcome(baseline.sort_auc, baseline.sort_auc, 0)))
+    rows = [
+        (
+            table,
+            name,
+            each.auc,
+            _change(each.auc, baseline.auc),
+            each.model_size,
+            _change(each.model_size, baseline.model_size),
+        )
+        for table, name, each in named
+    ]
+    return pa.table(list(zip(*rows, strict=True)), schema=SCHEMA)
+
+
+def _change(value: float, baseline: float) -> float | None:
+    return value / baseline - 1 if baseline else None

@@ -1,0 +1,47 @@
+"""trodden segment"""
+
+from pathlib import Path
+
+import click
+import pyarrow as pa
+
+from trodden.api.segment import segment
+from trodden.cli.options import listing_options
+from trodden.cli.output import write_result
+from trodden.cli.tables import show_table
+
+_ROWS_SHOWN = 30
+
+
+@click.command()
+@click.argument("name")
+@click.option("--all", "everyone", is_flag=True, help="Every active user whom the campaign does not exclude.")
+@click.option("--reasons", is_flag=True, help="Add what raises each user's score most.")
+@click.option("--limit", type=click.IntRange(1), help=f"Only the best. [default: {_ROWS_SHOWN} in a table]")
+@listing_options
+def command(
+    name: str,
+    everyone: bool,
+    reasons: bool,
+    limit: int | None,
+    format: str,
+    output: Path | None,
+    config: Path,
+) -> None:
+    """A campaign's segment, best first. A score is the probability of converting.
+
+    \b
+    Examples:
+      trodden segment apparel --reasons
+      trodden segment apparel --all --format parquet -o scores.parquet
+    """
+    is_glance = format == "table" and limit is None
+    users = segment(
+        name, all=everyone, reasons=reasons, limit=_ROWS_SHOWN + 1 if is_glance else limit, config=config
+    )
+    write_result(users, format, output, _glance if is_glance else None)
+
+
+def _glance(users: pa.Table) -> str:
+    more = "\n\nThere are more: set --limit, or use --format csv." if len(users) > _ROWS_SHOWN else ""
+    return show_table(users[:_ROWS_SHOWN]) + more
