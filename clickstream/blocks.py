@@ -33,10 +33,11 @@ def encode(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.StringArray]:
 
 def decode(codes: Ints, names: pa.StringArray) -> pa.DictionaryArray:
     """The inverse of `encode`. Unused names are left out, so that none outlives its rows."""
+    positions = codes.astype(np.intp, copy=False)
     used = np.zeros(len(names) + 1, np.bool_)
-    used[codes] = True
+    used[positions] = True
     absent = codes == ABSENT if used[ABSENT] else None
-    indices = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+    indices = (np.cumsum(used, dtype=np.int32) - 1).take(positions)
     return pa.DictionaryArray.from_arrays(
         pa.array(indices, mask=absent), names.filter(pa.array(used[:-1])), safe=False
     )
@@ -44,10 +45,15 @@ def decode(codes: Ints, names: pa.StringArray) -> pa.DictionaryArray:
 
 def compact(table: pa.Table) -> pa.Table:
     """The table without the dictionary entries that none of its rows use."""
-    columns = [
-        decode(*encode(column)) if pa.types.is_dictionary(column.type) else column for column in table.columns
-    ]
-    return pa.Table.from_arrays(columns, schema=table.schema)
+    return pa.Table.from_arrays(list(map(_compact_column, table.columns)), schema=table.schema)
+
+
+def _compact_column(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    if column.null_count == len(column):
+        return pa.nulls(len(column), column.type)
+    return decode(*encode(column))
 
 
 def unify(name_lists: Sequence[pa.StringArray]) -> tuple[list[Ints], pa.StringArray]:

@@ -71,7 +71,7 @@ class PartitionedLocalRunner(_LikeHadoop, LocalMRJobRunner):  # type: ignore[mis
 class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
     """`-r inline`: tasks run in forks of this process, or in this process if there is one core."""
 
-    MAPPERS_PER_CORE = 8
+    MAPPERS_PER_CORE = 4
 
     def on_progress(self, done: int, total: int) -> None:
         """Replace this to hear when each task of a phase ends."""

@@ -1,12 +1,12 @@
 """What passes through mrjob: JSON tasks in, Arrow blocks through the shuffle, JSON results out."""
 
-from base64 import b64decode, b64encode
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
+from pybase64 import b64decode, b64encode
 
 _ORDER_ZERO = 1 << 63  # so that negative orders sort as text too
 _LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -43,7 +43,7 @@ class BlockProtocol:
     def read(self, line: bytes) -> tuple[int, Block]:
         _, position, payload = line.split(b"\t", 2)
         key, order = (int(number, 16) for number in position.split(b":"))
-        table = pa.ipc.open_stream(b64decode(payload), options=_ONE_THREAD).read_all()
+        table = pa.ipc.open_stream(b64decode(payload, validate=True), options=_ONE_THREAD).read_all()
         return key, Block(order - _ORDER_ZERO, table)
 
     def write(self, key: int, block: Block) -> bytes:
@@ -51,7 +51,12 @@ class BlockProtocol:
         with pa.ipc.new_stream(sink, block.table.schema, options=_LZ4) as stream:
             stream.write_table(block.table)
         token = reducer_tokens(self._reducers)[key % self._reducers]
-        return b"%b\t%016x:%016x\t%b" % (token, key, block.order + _ORDER_ZERO, b64encode(sink.getvalue()))
+        return b"%b\t%016x:%016x\t%b" % (
+            token,
+            key,
+            block.order + _ORDER_ZERO,
+            b64encode(memoryview(sink.getvalue()).cast("B")),
+        )
 
 
 def hadoop_partition(token: bytes, reducers: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from clickstream.blocks import compact
 from mr.job import Job
 from storage.files import File
 from storage.ledger import Forgotten
@@ -26,7 +27,7 @@ class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
         for file in files:
             events, dropped = purge(self.store.read_table(file), self.spec.forgotten, self.spec.horizon)
             if dropped:
-                remains = write_events(self.store, file.folder, events) if len(events) else None
+                remains = write_events(self.store, file.folder, compact(events)) if len(events) else None
                 yield None, Purged(file.path, remains, dropped)
 
 

@@ -19,7 +19,11 @@ Record = dict[str, Any]
 DAY_OPENS = b'{"day":"'
 _USER_OPENS = b'{"user":'
 _DAYS_OPEN = b',"days":['
-_DATE = slice(len(DAY_OPENS), len(DAY_OPENS) + len("2026-01-01"))
+_DAYS_CLOSE = b"]}"
+_NEXT_DAY = b"," + DAY_OPENS
+_DATE_LENGTH = len("2026-01-01")
+_DATE = slice(len(DAY_OPENS), len(DAY_OPENS) + _DATE_LENGTH)
+_TO_OLDEST_DATE = len(_DAYS_OPEN + DAY_OPENS)
 
 
 class _Outline(msgspec.Struct):
@@ -52,7 +56,9 @@ def outline(lines: Sequence[bytes]) -> Profile:
     for line in lines:
         for day in _days(line, meta):
             days[day[_DATE].decode()] = day
-    return Profile(ujson.loads(user_key(lines[0])[len(_USER_OPENS) :]), SortedDict(days), meta)
+    return Profile(
+        ujson.loads(user_key(lines[0])[len(_USER_OPENS) : -len(_DAYS_OPEN)]), SortedDict(days), meta
+    )
 
 
 def dump(profile: Profile) -> bytes:
@@ -67,21 +73,51 @@ def line_start(user: str) -> bytes:
 
 
 def user_key(line: bytes) -> bytes:
-    """Equal for the lines of one user, and cheaper than the user's name."""
-    return line[: line.index(_DAYS_OPEN)]
+    """The `line_start` of this line's user, which is cheaper than their name."""
+    return line[: line.index(_DAYS_OPEN) + len(_DAYS_OPEN)]
+
+
+def has_meta(line: bytes) -> bool:
+    """`meta` may hold anything, also what looks like a day, so such a line is never cut by its layout."""
+    return b'"meta":' in line
+
+
+def oldest_day(line: bytes) -> bytes:
+    at = line.index(_DAYS_OPEN) + _TO_OLDEST_DATE
+    return line[at : at + _DATE_LENGTH]
+
+
+def without_oldest_day(line: bytes) -> bytes:
+    """For a line with no `meta`. Empty if that was its only day."""
+    second = line.find(_NEXT_DAY)
+    return b"" if second < 0 else user_key(line) + line[second + 1 :]
+
+
+def end_to_end(lines: Sequence[bytes]) -> bytes | None:
+    """One user's lines as one, if they have no `meta` and each begins after the one before it ends."""
+    user, days, newest = user_key(lines[0]), [], b""
+    start, end = len(user), -len(_DAYS_CLOSE)
+    for line in lines:
+        days.append(some := line[start:end])
+        if some[_DATE] <= newest:
+            return None
+        at = some.rindex(DAY_OPENS) + len(DAY_OPENS)
+        newest = some[at : at + _DATE_LENGTH]
+    whole = b"%b%b%b" % (user, b",".join(days), _DAYS_CLOSE)
+    return None if has_meta(whole) else whole
 
 
 def count_days(line: bytes) -> int:
-    return len(_days(line, {})) if b'"meta":' in line else line.count(DAY_OPENS)
+    return len(_days(line, {})) if has_meta(line) else line.count(DAY_OPENS)
 
 
 def _days(line: bytes, meta: Record) -> list[bytes]:
-    if b'"meta":' in line:  # which may hold anything, also what looks like a day
+    if has_meta(line):
         parts = msgspec.json.decode(line, type=_Outline)
         meta.update(parts.meta)
         return [bytes(day) for day in parts.days]
-    days = line[line.index(_DAYS_OPEN) + len(_DAYS_OPEN) : -len(b"]}")]
-    return days.replace(b"," + DAY_OPENS, b"\n" + DAY_OPENS).split(b"\n") if days else []
+    days = line[len(user_key(line)) : -len(_DAYS_CLOSE)]
+    return days.replace(_NEXT_DAY, b"\n" + DAY_OPENS).split(b"\n") if days else []
 
 
 def _object(first: bytes, rest: Record) -> bytes:

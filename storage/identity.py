@@ -4,6 +4,7 @@ import io
 from collections.abc import Collection
 from typing import Any, BinaryIO
 
+import numpy as np
 from xxhash import xxh3_128
 
 from clickstream.errors import UnreadableLogError
@@ -23,7 +24,7 @@ def identify(
     while chunk := content.read(min(_CHUNK, next_mark - length, stops[-1] - length if stops else _CHUNK)):
         hasher.update(chunk)
         length += len(chunk)
-        lines += chunk.count(b"\n") if is_text else 0
+        lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) if is_text else 0
         if length == next_mark:
             marks.append(hasher.hexdigest()[:8])
             next_mark *= 2

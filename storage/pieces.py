@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import compact, encode, split_by, times_of, whole
+from clickstream.blocks import encode, split_by, times_of, whole
 from clickstream.calendar import Calendar, day_name
 from clickstream.event import Rows
 from storage.files import File
@@ -36,8 +36,9 @@ def purge(events: pa.Table, forgotten: Forgotten, horizon: int | None) -> tuple[
 
 
 def write_events(store: Store, folder: str, events: pa.Table) -> File:
+    """The table must be compact: a name left in a dictionary would be stored."""
     times, ids = times_of(events), len(events) - events["id"].null_count
-    return store.write_table(folder, compact(events), first=int(times.min()), last=int(times.max()), ids=ids)
+    return store.write_table(folder, events, first=int(times.min()), last=int(times.max()), ids=ids)
 
 
 class PieceWriter:

@@ -82,3 +82,9 @@ def test_the_dect_authors_points_are_reproduced(shared, site):
     }
     assert all(abs(ours[key]["probability"] - probability) < 1e-6 for key, (_, probability) in theirs.items())
     assert site.rows("profiles") == []
+
+
+def test_ga4_gives_the_known_share_from_basket_to_purchase(ga4):
+    assert [row["sessions"] for row in ga4.rows("funnel", "/basket.html", "event:purchase")] == [8_634, 1_410]
+    page = ga4.rows("clicks", "/basket.html", "--event", "purchase")[0]
+    assert (page["visits"], page["events"]) == (8_634, 1_410)

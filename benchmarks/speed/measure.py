@@ -1,0 +1,64 @@
+"""Timing whole commands, and printing the comparisons."""
+
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import median
+
+import psutil
+
+ROUNDS = 3
+_SAMPLE_EVERY = 0.05
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float = 0  # the peak of all its processes' resident memory together
+
+
+def measure(*command: object) -> Cost:
+    peak, ended = 0, threading.Event()
+
+    def watch(process: psutil.Process) -> None:
+        nonlocal peak
+        while not ended.wait(_SAMPLE_EVERY):
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+
+    started = time.perf_counter()
+    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        threading.Thread(target=watch, args=(process,), daemon=True).start()
+        errors = process.communicate()[1]
+        ended.set()
+    if process.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.decode()}")
+    return Cost(time.perf_counter() - started, peak / 1e6)
+
+
+def timed(work: Callable[[], object]) -> Cost:
+    started = time.perf_counter()
+    work()
+    return Cost(time.perf_counter() - started)
+
+
+def in_turn(*sides: Callable[[], Cost], rounds: int = ROUNDS) -> list[Cost]:
+    """Each side's medians. They take turns, so that a slow minute of the machine falls on all."""
+    costs = [[side() for side in sides] for _ in range(rounds)]
+    return [_median(side) for side in zip(*costs, strict=True)]
+
+
+def compare(work: str, ours: float, theirs: float, unit: str, must: float | None = None) -> None:
+    ratio = ours / theirs
+    verdict = "" if must is None else f"{'within' if ratio <= must else 'OVER'} {must:.2f}"
+    print(
+        f"{work:<62} {ours:>9,.2f} {unit:<2} {theirs:>9,.2f} {unit:<2} {ratio:>6.2f}  {verdict}", flush=True
+    )
+
+
+def _median(costs: Sequence[Cost]) -> Cost:
+    return Cost(median(cost.seconds for cost in costs), median(cost.megabytes for cost in costs))

@@ -1,0 +1,94 @@
+"""The simulated logs, and projects that read them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from benchmarks.speed.measure import Cost, measure
+
+ROOT = Path(__file__).resolve().parents[2]
+BENCH = ROOT.parent / "shared" / "bench"
+WORK = Path(os.environ.get("BENCH_FOLDER", ROOT / ".cache" / "bench"))
+SEED = int(os.environ.get("BENCH_SEED", "1"))
+DAYS = 28
+
+_SESSIONS_PER_MILLION = 180_000
+_DAY_MS = 86_400_000
+
+
+def workload(millions: int, pages: int = 2000) -> Path:
+    """A folder of daily CSV files, made once."""
+    folder = WORK / f"logs-{millions}m-{pages}-seed{SEED}"
+    if not folder.exists():
+        unfinished = folder.with_name("unfinished")
+        arguments = map(str, (unfinished, millions * _SESSIONS_PER_MILLION, pages, SEED))
+        subprocess.run(
+            [sys.executable, BENCH / "workload.py", *arguments], check=True, stdout=subprocess.DEVNULL
+        )
+        unfinished.rename(folder)
+    return folder
+
+
+def repeated(logs: Path, days: int) -> list[Path]:
+    """The workload over and over, moved into the past so that it ends before the original does."""
+    folder, originals = logs.with_name(f"{logs.name}-{days}-days"), sorted(logs.iterdir())
+    folder.mkdir(exist_ok=True)
+    files = [folder / f"{day:03}.csv" for day in range(days)]
+    for day, file in enumerate(files):
+        if not file.exists():
+            table = pyarrow.csv.read_csv(originals[day % DAYS])
+            times = pc.add(table["time"], (day // DAYS - days // DAYS - 1) * DAYS * _DAY_MS)
+            plain = pyarrow.csv.WriteOptions(quoting_style="none")
+            pyarrow.csv.write_csv(table.set_column(1, "time", times), file, plain)
+    return files
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    settings: str = ""
+
+    @property
+    def folder(self) -> Path:
+        return WORK / self.name
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store"
+
+    def start(self, logs: list[Path]) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        (self.folder / "logs").mkdir(parents=True)
+        (self.folder / "trodden.toml").write_text(f'[[source]]\nfiles = ["logs/*.csv"]\n{self.settings}')
+        self.deliver(logs)
+
+    def deliver(self, logs: list[Path]) -> None:
+        for log in logs:
+            (self.folder / "logs" / log.name).symlink_to(log)
+
+    def trodden(self, command: str, *arguments: object) -> Cost:
+        return measure(
+            sys.executable, "-m", "trodden", command, "-c", self.folder / "trodden.toml", *arguments
+        )
+
+    def build(self, logs: Path, *arguments: object) -> Cost:
+        """A first run, from the raw logs."""
+        self.start(sorted(logs.iterdir()))
+        return self.trodden("run", *arguments)
+
+    def one_more(self, log: Path, *arguments: object) -> Cost:
+        """A run with one more log, then undone. Files never change, so links can restore them."""
+        saved = self.folder / "saved"
+        shutil.copytree(self.store, saved, copy_function=os.link)
+        self.deliver([log])
+        cost = self.trodden("run", *arguments)
+        (self.folder / "logs" / log.name).unlink()
+        shutil.rmtree(self.store)
+        saved.rename(self.store)
+        return cost

@@ -1,0 +1,29 @@
+import numpy as np
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clickstream.blocks import group, sort_order, split_by
+
+numbers = st.sampled_from([0, 1, 2, -5, 2**31, 2**40, 2**57, -(2**61), 2**61])
+tables = st.integers(1, 5).flatmap(
+    lambda width: st.lists(st.tuples(*[numbers] * width), min_size=1, max_size=40)
+)
+
+
+@given(tables)
+def test_rows_sort_and_group_as_tuples_do_however_wide_the_numbers(rows):
+    columns = np.array(rows).T
+    assert sort_order(*columns).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+    numbered, firsts = group(*columns)
+    distinct = sorted(set(rows))
+    assert numbered.tolist() == [distinct.index(row) for row in rows]
+    assert firsts.tolist() == [rows.index(row) for row in distinct]
+
+
+def test_a_split_takes_no_other_rows_names_along():
+    chunks = [pa.array(names, pa.string()).dictionary_encode() for names in (["a", "b"], [None, "c", "a"])]
+    parts = dict(split_by(pa.table({"name": pa.chunked_array(chunks)}), np.array([1, 0, 1, 0, 1])))
+    assert parts[0]["name"].to_pylist() == parts[0]["name"].chunk(0).dictionary.to_pylist() == ["b", "c"]
+    assert parts[1]["name"].to_pylist() == ["a", None, "a"]
+    assert parts[1]["name"].chunk(0).dictionary.to_pylist() == ["a"]

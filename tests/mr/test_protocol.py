@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import pyarrow as pa
+import pytest
+
+from mr.count_ngrams import CountNgrams
+from mr.protocol import Block, BlockProtocol, JsonProtocol, hadoop_partition
+from storage.store import Store
+from tests.site import at
+
+TABLE = pa.table({"text": ["tab\t", "line\r\n", None]})
+
+
+@pytest.mark.parametrize("reducers", [1, 3, 31, 1000])
+def test_each_key_reaches_its_own_reducer(reducers):
+    lines = [BlockProtocol(reducers).write(key, Block(0, TABLE)) for key in range(2 * reducers)]
+    assert [hadoop_partition(line.split(b"\t")[0], reducers) for line in lines] == [*range(reducers)] * 2
+
+
+def test_lines_sort_as_their_numbers_do_and_come_back_equal():
+    wire, pairs = BlockProtocol(1), [(key, order) for key in (9, 10, 100) for order in (-1, 9, 10, 100)]
+    lines = [wire.write(key, Block(order, TABLE)) for key, order in pairs]
+    assert lines == sorted(lines)
+    assert all(line.count(b"\t") == 2 and len(line.splitlines()) == 1 for line in lines)
+    assert [wire.read(line) for line in lines] == [(key, Block(order, TABLE)) for key, order in pairs]
+
+
+@pytest.mark.parametrize("line", [b'["a\\tb"]', b'120\t["a\\tb"]', b'["a\\tb"]\t'])
+def test_json_lines_are_read_as_hadoop_hands_them_over(line):
+    assert JsonProtocol(list[str]).read(line) == (None, ["a\tb"])
+
+
+def test_a_job_runs_alone(site):
+    site.write("1.csv", [("u", at(1), "/a")])
+    site.cli("run", "--only", "paths", "--save-jobs", site.folder / "jobs")
+    (folder,) = site.folder.glob("jobs/*-count_ngrams")
+    command = [sys.executable, "-m", "mr.count_ngrams", "--spec", "spec.json", "tasks.jsonl"]
+    output = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+    _, result = CountNgrams([]).output_protocol().read(output.strip())
+    (stored,) = site.manifest().dataset("digests")["2026-01-01"].files
+    assert Store(str(site.store)).read_table(result.file) == Store(str(site.store)).read_table(stored)
