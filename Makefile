@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: help demo test test-hadoop lint format wheel screenshot clean
-.PHONY: bench bench-targeting bench-incidents bench-predict bench-formats bench-scale
+.PHONY: bench bench-targeting bench-incidents bench-predict bench-modules bench-formats bench-scale
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -49,6 +49,9 @@ bench-targeting: .venv/installed-dev  ## AUC on the public benchmarks
 
 bench-incidents: .venv/installed-dev  ## Planted changes found, and false alarms
 	$(BIN)/python -m benchmarks.incidents
+
+bench-modules: .venv/installed-dev  ## Three modules in one pass, against three passes
+	$(BIN)/python -m benchmarks.modules
 
 bench-predict: .venv/installed-dev  ## Log loss of the next step
 	$(BIN)/python -m benchmarks.prediction

@@ -8,20 +8,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clickstream.errors import TroddenError, UsageError
-    from trodden.api.forget import forget
-    from trodden.api.gc import gc
-    from trodden.api.paths import paths
-    from trodden.api.profiles import profiles
-    from trodden.api.run import run
-    from trodden.api.status import rejected_rows, status
-    from trodden.api.verify import verify
+    from clickstream.errors import TroddenError as TroddenError
+    from clickstream.errors import UsageError as UsageError
+    from modules.api import Day as Day
+    from modules.api import Module as Module
+    from modules.api import Record as Record
+    from modules.contract import check_module as check_module
+    from trodden.api.anomalies import anomalies as anomalies
+    from trodden.api.anomalies import missing_data as missing_data
+    from trodden.api.campaigns import campaigns as campaigns
+    from trodden.api.clicks import clicks as clicks
+    from trodden.api.decompose import decompose as decompose
+    from trodden.api.experiment import experiment as experiment
+    from trodden.api.features import features as features
+    from trodden.api.forget import forget as forget
+    from trodden.api.funnel import funnel as funnel
+    from trodden.api.gc import gc as gc
+    from trodden.api.paths import paths as paths
+    from trodden.api.predict import predict as predict
+    from trodden.api.profiles import profiles as profiles
+    from trodden.api.report import write_report as write_report
+    from trodden.api.run import run as run
+    from trodden.api.segment import segment as segment
+    from trodden.api.status import rejected_rows as rejected_rows
+    from trodden.api.status import status as status
+    from trodden.api.verify import verify as verify
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
     "clickstream.errors": ("TroddenError", "UsageError"),
-    "modules.api": ("Module",),
+    "modules.api": ("Day", "Module", "Record"),
+    "modules.contract": ("check_module",),
     "trodden.api.anomalies": ("anomalies", "missing_data"),
     "trodden.api.campaigns": ("campaigns",),
     "trodden.api.clicks": ("clicks",),

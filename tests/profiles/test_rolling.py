@@ -9,7 +9,7 @@ from profiles.rolling import join, roll, without
 
 DATES = [f"2026-01-0{n}" for n in range(1, 8)]
 # Text that looks like the layout by which lines are cut.
-TRICKY = ['a', 'a!', '', '"', '\\', '\n', '😀', 'meta', 'day', 'x,{', ',{"day":"2026-01-01"', '","days":[']  # fmt: skip
+TRICKY = ["a", "a!", "", '"', "\\", "\n", "😀", "meta", "day", "x,{", ',{"day":"2026-01-01"', '","days":[']
 names = st.sampled_from(TRICKY)
 metas = st.sampled_from([{}, {}, {}, {"meta": {"seen": [{"day": DATES[0]}, {"day": DATES[6]}]}}])
 contents = st.builds(

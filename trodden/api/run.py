@@ -9,7 +9,7 @@ from clickstream.errors import UsageError
 from mr.settings import RunnerName
 from storage import commits
 from trodden import night, plan
-from trodden.health import Status, status_of
+from trodden.overview import Overview, overview_of
 from trodden.plan import Part, Step
 from trodden.project import CONFIG, Config, Project
 
@@ -19,7 +19,7 @@ class Run:
     steps: list[Step]  # the stages that had work, or would have
     jobs: int  # how many were started
     changed_settings: list[str]
-    status: Status  # of the store afterwards; look at `held_back`
+    status: Overview  # of the store afterwards; look at `held_back`
 
 
 def run(
@@ -40,14 +40,14 @@ def run(
     if dry_run:
         before = commits.latest(project.store)
         changed = plan.changed_settings(project.settings, before)
-        return Run(plan.plan(project, before, stages), 0, changed, status_of(project, before))
+        return Run(plan.plan(project, before, stages), 0, changed, overview_of(project, before))
 
     watcher = night.Watcher(progress)
     with night.open_night(project, watcher, save_jobs) as tonight:
         manifest, steps = night.build(tonight, tonight.before, stages, watcher)
         manifest = night.commit(tonight, manifest)
         changed = plan.changed_settings(project.settings, tonight.before)
-        return Run(steps, tonight.runner.jobs, changed, status_of(project, manifest))
+        return Run(steps, tonight.runner.jobs, changed, overview_of(project, manifest))
 
 
 def with_runner(project: Project, name: RunnerName | None, workers: int | None) -> Project:

@@ -4,15 +4,15 @@ import numpy as np
 import pyarrow as pa
 
 from storage.manifest import Manifest
-from trodden.health import Status, status_of
+from trodden.overview import Overview, overview_of
 from trodden.project import CONFIG, Config, Project, read
 
 _REJECTS = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string()})
 
 
-def status(*, config: Config = CONFIG) -> Status:
+def status(*, config: Config = CONFIG) -> Overview:
     """Freshness, missing days, what became of every row, and what is built."""
-    return read(config, None, status_of)
+    return read(config, None, overview_of)
 
 
 def rejected_rows(*, config: Config = CONFIG) -> pa.Table:

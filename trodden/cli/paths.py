@@ -14,6 +14,7 @@ from trodden.api.arguments import times_between
 from trodden.api.paths import SCHEMA, PathQuery
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_result, write_text
+from trodden.cli.path_options import path_options
 from trodden.cli.tables import grid, show_context, show_target, sparkline
 from trodden.health import status_of
 from trodden.path_reader import PathFilter, PathReader
@@ -23,15 +24,7 @@ _SPARKS = 28
 
 
 @click.command()
-@click.option(
-    "--context", multiple=True, metavar="STEP", help="Once for each step of the context, oldest first."
-)
-@click.option("--target", metavar="STEP", help="The step that follows.")
-@click.option("--start", is_flag=True, help="The context begins at the start of the session.")
-@click.option("--exit", is_flag=True, help="The target is the exit.")
-@click.option(
-    "--order", type=click.IntRange(0), help="Only contexts of this length; 0 gives pages' own shares."
-)
+@path_options
 @period_options
 @click.option("--by", type=click.Choice(["window", "batch", "total"]), default="window", show_default=True)
 @click.option("--zeros", is_flag=True, help="Also the rows in which a path was not taken.")

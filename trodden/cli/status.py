@@ -12,7 +12,7 @@ from trodden.cli.options import listing_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.summary import laid_out, summary
 from trodden.cli.tables import sparkline
-from trodden.health import Status
+from trodden.overview import Overview
 
 
 @click.command()
@@ -36,7 +36,7 @@ def command(rejected: bool, format: str, output: Path | None, config: Path) -> N
         write_result(pa.Table.from_pylist([row]), format, output)
 
 
-def _lines(state: Status) -> list[tuple[str, str]]:
+def _lines(state: Overview) -> list[tuple[str, str]]:
     if not state.committed:
         return [("store", f"{state.store} is empty: run `trodden run`")]
     lines = [("store", f"{state.store}, last changed {state.committed}"), *summary(state)]

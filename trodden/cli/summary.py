@@ -3,26 +3,46 @@
 from collections.abc import Iterator
 
 from trodden.cli.terminal import printable
-from trodden.health import PathStatus, Reason, Status
+from trodden.health import PathStatus, Reason
+from trodden.overview import Overview
 
-_DAYS_SHOWN = 8
+_SHOWN = 5
 
 
 def laid_out(lines: list[tuple[str, str]]) -> str:
     return "\n".join(f"{label:<10} {printable(text)}" for label, text in lines)
 
 
-def summary(status: Status) -> Iterator[tuple[str, str]]:
+def summary(status: Overview) -> Iterator[tuple[str, str]]:
     """Labels and their text."""
-    if status.first_day:
-        missing = ", ".join(map(str, status.missing_days[:_DAYS_SHOWN]))
-        more = f" and {len(status.missing_days) - _DAYS_SHOWN:,} more" * (
-            len(status.missing_days) > _DAYS_SHOWN
-        )
+    yield from _events(status)
+    if status.paths:
+        yield from _paths(status.paths)
+    if profiles := status.profiles:
         yield (
-            "days",
-            f"{status.first_day} to {status.last_day}" + (f"; missing {missing}{more}" if missing else ""),
+            "profiles",
+            f"{profiles.users:,} users in the last month, seen on {profiles.mean_days} days each",
         )
+    if incidents := status.incidents:
+        listed = "; `trodden anomalies` lists them" if incidents.count else ""
+        yield "incidents", f"{incidents.count:,}{listed}" + (f" ({incidents.note})" if incidents.note else "")
+    for model in status.models:
+        quality = "" if model.auc is None else f", AUC {model.auc:.3f}"
+        size = f", {model.segment_size:,} users in its segment" if model.segment_size else ""
+        yield "campaign", f"{model.campaign}: {model.state}{quality}{size}"
+    if status.report:
+        yield "report", status.report
+    if status.behind:
+        yield "behind", f"{', '.join(status.behind)}: built before the newest events came"
+
+
+def _events(status: Overview) -> Iterator[tuple[str, str]]:
+    if status.first_day:
+        missing = f"; missing {_some(list(map(str, status.missing_days)))}" if status.missing_days else ""
+        yield "days", f"{status.first_day} to {status.last_day}{missing}"
+    if status.gaps:
+        stretches = [f"{gap.start:%Y-%m-%dT%H:%M:%SZ} to {gap.end:%Y-%m-%dT%H:%M:%SZ}" for gap in status.gaps]
+        yield "missing", f"the usual traffic from {_some(stretches)}"
     rows = status.events
     dropped = f"{rows.duplicate:,} duplicate, {rows.filtered:,} filtered, {rows.rejected:,} rejected"
     yield "rows", f"{rows.read:,} read: {rows.kept:,} kept, {dropped}"
@@ -30,15 +50,13 @@ def summary(status: Status) -> Iterator[tuple[str, str]]:
         yield "filtered", _reasons(status.filtered)
     if status.rejected:
         yield "rejected", f"{_reasons(status.rejected)}; `trodden status --rejected` lists them"
-    if status.paths:
-        yield from _paths(status.paths)
-    if status.profiles:
-        yield (
-            "profiles",
-            f"{status.profiles.users:,} users a month, seen on {status.profiles.mean_days} days each",
-        )
-    if status.behind:
-        yield "behind", f"{', '.join(status.behind)}: built before the newest events came"
+
+
+def _some(texts: list[str]) -> str:
+    """The newest few."""
+    return ", ".join(texts[-_SHOWN:]) + (
+        f" and {len(texts) - _SHOWN:,} earlier" if len(texts) > _SHOWN else ""
+    )
 
 
 def _paths(paths: PathStatus) -> Iterator[tuple[str, str]]:
