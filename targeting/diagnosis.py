@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
-import numpy as np
 from scipy.special import kl_div, pdtr
 
 from clickstream.calendar import day_name
@@ -48,7 +47,7 @@ def collapse(converters: Sequence[int], users: Sequence[int], first_date: int) -
     for length in _COLLAPSE_DAYS:
         start = len(users) - length
         before = slice(max(start - _USUAL_DAYS[1], 0), start)
-        if start >= _USUAL_DAYS[0] and sum(users[before]):
+        if start >= _USUAL_DAYS[0] and any(users[before]):
             expected = sum(converters[before]) / sum(users[before]) * sum(users[start:])
             observed = sum(converters[start:])
             if observed < _COLLAPSED * expected and pdtr(observed, expected) < _BY_CHANCE:
@@ -58,5 +57,5 @@ def collapse(converters: Sequence[int], users: Sequence[int], first_date: int) -
     _, start, observed, expected = max(found)
     return (
         f"conversions have collapsed since {day_name(first_date + start)}: {observed:,} where about "
-        f"{np.round(expected):,.0f} were usual; check that they are still logged"
+        f"{expected:,.0f} were usual; check that they are still logged"
     )

@@ -1,13 +1,13 @@
 """Small operations on sparse matrices."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 Floats = NDArray[np.floating[Any]]
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 
 def with_values(matrix: Matrix, values: Floats) -> Matrix:

@@ -25,8 +25,8 @@ class Ranking:
         self._positive, self._weights = positive, weights
         distinct, self._groups = np.unique(-scores, return_inverse=True)
         self._scores = -distinct
-        self._positives = np.bincount(self._groups, weights * positive)
-        self._negatives = np.bincount(self._groups, weights * ~positive)
+        self._positives = np.bincount(self._groups, weights * positive).astype(np.float64)
+        self._negatives = np.bincount(self._groups, weights * ~positive).astype(np.float64)
         self._users = self._positives + self._negatives
 
     @property

@@ -30,7 +30,11 @@ _USERS_AT_ONCE = 2000
 
 def features(user: str | None = None, *, config: Config = CONFIG) -> pa.Table:
     """A row for each user of the latest monthly profiles, with their `features` by type and name."""
-    return read(config, "profiles", lambda *state: pa.concat_tables(tables(feature_lines(*state, user))))
+
+    def reader(project: Project, manifest: Manifest) -> pa.Table:
+        return pa.concat_tables(tables(feature_lines(project, manifest, user)))
+
+    return read(config, "profiles", reader)
 
 
 def feature_lines(project: Project, manifest: Manifest, user: str | None) -> Iterator[bytes]:

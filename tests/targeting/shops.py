@@ -1,0 +1,81 @@
+"""Simulated users whose chances are known, and the pipeline run on them in one process."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clickstream.calendar import day_name
+from modules.host import Chain, Host
+from profiles.codec import encode
+from targeting.activity import Activity
+from targeting.census import Census
+from targeting.examples import Examples, capped, sample
+from targeting.lessons import Syllabus, plan, possible_goals
+from targeting.settings import Action, Campaign, TargetingSettings
+from targeting.timeline import Timeline
+from targeting.training import Trainer, make_recipe
+
+FIRST_DAY = 20_454  # 2026-01-01
+TENTS = Campaign(name="tents", conversion=Action(type="purchase", item="tent"))
+PLANTED = "/guides/camping"
+
+
+def simulate(users, days, seed=1, rate=0.15):
+    """(user, day from 0, type, item). One user in ten is a camper, who reads PLANTED and buys tents."""
+    rng = np.random.default_rng(seed)
+    user, day = np.nonzero(rng.random((users, days)) < rng.beta(2, 10, users)[:, None])
+    camper = user % 10 == 0
+    pages = np.char.add("/p/", rng.integers(0, 40, len(user)).astype(str))
+    events = [
+        (f"u{u}", d, "page", p) for u, d, p in zip(user.tolist(), day.tolist(), pages.tolist(), strict=True)
+    ]
+    for kind, item, chance in [
+        ("page", PLANTED, np.where(camper, 0.5, 0.01)),
+        ("purchase", "tent", np.where(camper, rate, rate / 20)),
+        ("purchase", "mug", 0.02),
+    ]:
+        events += [(*events[n][:2], kind, item) for n in np.flatnonzero(rng.random(len(user)) < chance)]
+    return events
+
+
+def activity_of(events, chain=None):
+    """An event may have a category after its item."""
+    users = {}
+    for user, day, kind, item, *category in events:
+        record = users.setdefault(user, {}).setdefault(day, {"day": day_name(FIRST_DAY + day)})
+        for section, name in [("counts", item), *(("categories", each) for each in category)]:
+            counts = record.setdefault(section, {}).setdefault(kind, {})
+            counts[name] = counts.get(name, 0) + 1
+    lines = [encode({"user": user, "days": list(days.values())}) for user, days in sorted(users.items())]
+    return Activity(lines, Host(chain or Chain()))
+
+
+def latest(activity, timeline):
+    """The users who are active before the scoring day, and their histories."""
+    users = np.unique(activity.owners[activity.dates >= timeline.scoring_day - timeline.history])
+    histories = activity.histories(users, np.full(len(users), timeline.scoring_day), timeline.history)
+    return activity.users.take(users).to_pylist(), histories
+
+
+@dataclass
+class Study:
+    activity: Activity
+    timeline: Timeline
+    settings: TargetingSettings
+    syllabus: Syllabus
+    examples: Examples
+
+    @classmethod
+    def of(cls, activity, campaigns=(TENTS,), seeds=None, **settings):
+        settings, seeds = TargetingSettings(**settings), seeds or {}
+        timeline = Timeline.of(FIRST_DAY, int(activity.dates.max()), settings)
+        census = Census.of(activity, timeline, FIRST_DAY, possible_goals(campaigns, seeds))
+        syllabus = plan(campaigns, seeds, settings, timeline, census, {})
+        examples = Examples.merge([sample(activity, timeline, syllabus.sampling)])
+        return cls(activity, timeline, settings, syllabus, examples)
+
+    def train(self):
+        """The first campaign's model and summary."""
+        rate = capped(self.examples, self.settings.max_negatives, self.syllabus.sampling.shared_rate)
+        trainer = Trainer(make_recipe(self.examples, self.syllabus.lessons, self.settings), rate)
+        return trainer.train(self.syllabus.lessons[0], self.syllabus.summaries[0])
