@@ -17,6 +17,7 @@ Floats = NDArray[np.floating[Any]]
 
 HOUR = DAY // 24
 _SATURDAY = 5
+_CHUNK = 128
 
 
 @dataclass(frozen=True)
@@ -134,3 +135,8 @@ def running(values: NDArray[Any]) -> Floats:
     sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     np.cumsum(values, axis=-1, out=sums[..., 1:])
     return sums
+
+
+def chunks(rows: int) -> list[slice]:
+    """Few enough rows at a time that the arrays made from them stay small."""
+    return [slice(first, first + _CHUNK) for first in range(0, rows, _CHUNK)]

@@ -6,13 +6,11 @@ import numpy as np
 from scipy.special import expit
 
 from clickstream.blocks import Ints, Mask
-from dect.grid import Floats, Grid, running
+from dect.grid import Floats, Grid, chunks, running
 from dect.incidents.contrast import Contrast, Stretches, Sums, early_columns
 from dect.incidents.noise import Noise
 from dect.incidents.seasons import usual_odds
 from dect.incidents.watched import Watched
-
-_CHUNK = 256
 
 
 class Baseline:
@@ -84,8 +82,7 @@ class Baseline:
             self._refit(rows)
 
     def _refit(self, rows: Ints) -> None:
-        for first in range(0, len(rows), _CHUNK):
-            chunk = rows[first : first + _CHUNK]
+        for chunk in (rows[some] for some in chunks(len(rows))):
             taken, offered = self.counts(chunk)
             self.odds[chunk] = odds = usual_odds(taken, offered, self._shifts[chunk], self.grid)
             self.sums.expected[chunk] = running(offered * expit(odds))

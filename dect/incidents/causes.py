@@ -110,7 +110,7 @@ def _strongest(rows: Mask, found: Contrast) -> int:
 def _shared_target(row: int, found: Contrast, scores: Floats, kin: Kinship) -> int:
     """The target's overall share if other pages' ways to it changed likewise, and else the path itself."""
     same = kin.target == kin.target[row]
-    overall = np.flatnonzero(same & kin.overall)
+    overall = np.flatnonzero(same & kin.overall & (scores >= _MOVED) & (found.shift * found.shift[row] > 0))
     others = same & (kin.order == 1) & ~kin.family(row) & (kin.page != kin.target)
     if not len(overall) or not others.any():
         return row

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from clickstream.blocks import Ints
-from dect.grid import HOUR, Floats, Grid, ratio
+from dect.grid import HOUR, Floats, Grid, chunks, ratio
 from dect.incidents.contrast import Contrast, Stretches, Sums
 
 _HOURS = (1, 3, 8, 24)  # the lengths at which noise is measured
@@ -152,13 +152,16 @@ def _pairs(sums: Sums, grid: Grid, first: int, length: int, lag: int) -> tuple[F
     """Chi-square between stretches `lag` days apart (NaN if too thin), and each path's mean variance."""
     starts = np.arange(first, len(grid) - lag * grid.per_day - length + 1, length)
     later = starts + lag * grid.per_day
-    one, other = sums.between(starts, starts + length), sums.between(later, later + length)
-    variance = 2 * one.variance * other.variance / (one.variance + other.variance + 1e-9)
-    # A share that stays at 0 or 1 says nothing of its noise at other times.
-    taken, offered = one.taken + other.taken, one.offered + other.offered
-    usable = (variance >= _LEAST_VARIANCE) & (taken > 0) & (taken < offered)
-    squares = np.where(usable, _pearson(one, other) + _pearson(one.passed, other.passed), np.nan)
-    return squares, ratio((variance * usable).sum(axis=1), usable.sum(axis=1))
+    squares, variances = np.zeros((len(sums.taken), len(starts)), np.float32), np.zeros(len(sums.taken))
+    for rows in chunks(len(squares)):
+        one, other = (sums.of(rows).between(each, each + length) for each in (starts, later))
+        variance = 2 * one.variance * other.variance / (one.variance + other.variance + 1e-9)
+        # A share that stays at 0 or 1 says nothing of its noise at other times.
+        taken, offered = one.taken + other.taken, one.offered + other.offered
+        usable = (variance >= _LEAST_VARIANCE) & (taken > 0) & (taken < offered)
+        squares[rows] = np.where(usable, _pearson(one, other) + _pearson(one.passed, other.passed), np.nan)
+        variances[rows] = ratio((variance * usable).sum(axis=1), usable.sum(axis=1))
+    return squares, variances
 
 
 def _pearson(one: Sums, other: Sums) -> Floats:

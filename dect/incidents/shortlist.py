@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from clickstream.blocks import Ints, whole
 from dect.gaps import complete_columns
-from dect.grid import Floats, Grid, ratio
+from dect.grid import Floats, Grid, chunks, ratio
 from dect.incidents.watched import Watched, busy_paths
 from dect.paths import Paths
 from dect.series import Series
@@ -22,9 +22,8 @@ _SUSPECT = 4.0  # standard errors; well under any threshold of the search
 _NOISE = 0.05  # assumed here, in log odds, so that the busiest paths do not crowd out the rest
 _BUSY = 1 / 500  # of all sessions. Such paths are always listed: they show the site's usual noise.
 _CELLS = 3_000_000  # paths times columns, which bounds the search's time and memory
-_CELLS_LOADED = 8_000_000
+_CELLS_LOADED = 6_000_000
 _FEWEST_PLACES = 500
-_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ class Shortlist:
     @classmethod
     def _of_load(cls, watched: Watched, grid: Grid) -> "Shortlist":
         suspicion, complete = np.zeros(len(watched)), complete_columns(grid)
-        for first in range(0, len(watched), _CHUNK):
-            rows = slice(first, first + _CHUNK)
+        for rows in chunks(len(watched)):
             suspicion[rows] = _suspicion(watched.taken[rows] * complete, watched.offered[rows] * complete)
         return cls(watched, suspicion.round(3), len(watched), int(watched.taken.sum()))._trimmed(grid)
 
@@ -90,7 +88,7 @@ def _suspicion(taken: Ints, offered: Ints) -> Floats:
     noise = _NOISE**2 * share * (1 - share)
 
     def strongest(hits: Floats, trials: Floats) -> Floats:
-        distance = np.arcsin(np.sqrt(hits / np.maximum(trials, 1))) - angle
+        distance = np.arcsin(np.sqrt(np.minimum(1, hits / np.maximum(trials, 1)))) - angle
         squares: Floats = (4 * distance**2 * trials / (1 + noise * trials)).max(axis=1)
         return squares
 

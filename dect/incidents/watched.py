@@ -14,6 +14,7 @@ from dect.series import Series
 
 FEWEST_A_DAY = 12  # sessions; a path that never has as many is not watched
 
+_MOST_SESSIONS_IN_32_BITS = 100_000  # in a column, leaving room for 20,000 steps each
 _MATRICES = ("taken", "offered", "count", "context_count")
 
 
@@ -34,8 +35,9 @@ class Watched:
     def of(cls, paths: Paths, digests: Iterable[Series], grid: Grid) -> Self:
         """Lay out these paths from digests, of which one is held at a time."""
         contexts = paths.contexts()
-        taken, count = np.zeros((2, len(paths), len(grid)), np.int32)
-        offered, context_count = np.zeros((2, contexts.max(initial=-1) + 1, len(grid)), np.int32)
+        kind = np.int32 if grid.sessions.max() < _MOST_SESSIONS_IN_32_BITS else np.int64
+        taken, count = np.zeros((2, len(paths), len(grid)), kind)
+        offered, context_count = np.zeros((2, contexts.max(initial=-1) + 1, len(grid)), kind)
         for digest in digests if len(paths) else ():
             digest = digest.during(grid.span)
             row_of, context_of = _locate(digest.paths, paths, contexts)
@@ -43,8 +45,8 @@ class Watched:
             for rows, sessions, visits in ((row_of, taken, count), (context_of, offered, context_count)):
                 entries = np.flatnonzero((rows >= 0)[digest.row])
                 cells = rows[digest.row[entries]] * len(grid) + columns[entries]
-                np.add.at(sessions.ravel(), cells, digest.values["sessions"][entries].astype(np.int32))
-                np.add.at(visits.ravel(), cells, digest.values["count"][entries].astype(np.int32))
+                np.add.at(sessions.ravel(), cells, digest.values["sessions"][entries].astype(kind))
+                np.add.at(visits.ravel(), cells, digest.values["count"][entries].astype(kind))
         return cls(paths, taken, offered[contexts], count, context_count[contexts])
 
     def take(self, rows: Ints | Mask) -> "Watched":
