@@ -21,7 +21,10 @@ from clickstream.source import Source
 TARGET_RATIO = 3
 START = int(datetime(2025, 1, 1, tzinfo=UTC).timestamp())
 DAYS, PAGES, AGENTS, VIEWS_PER_VISIT, VISITS_PER_USER = 7, 5000, 500, 5, 2
-AGENT = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{}.0.{}.0 Safari/537.36"
+AGENT = (
+    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) "
+    "Chrome/{}.0.{}.0 Safari/537.36"
+)
 
 
 def write_logs(folder: Path, lines: int) -> None:

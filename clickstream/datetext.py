@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-MONTHS = "january february march april may june july august september october november december".split()
 
 # An epoch number's unit follows from its size.
 SECONDS_BELOW = 10**11
@@ -29,10 +28,11 @@ _CLOCK = re.compile(
     r"\s*(z\b|utc|gmt)?\s*(?:([-+])(\d\d?):?(\d\d)?(?!\d))?(?:\s*utc\b|\s*\([a-z ]+\))?"
 )
 _DATE_TOKEN = re.compile(r"([0-9]+)(?:st|nd|rd|th)?|([^\W\d]+)|[^\s,./:\[\]-]")
+_MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
-    spelling: number for number, name in enumerate(MONTHS, 1) for spelling in (name, name[:3], name[:4])
+    name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, None)
 }
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _FILLERS = {"t", "at", "of", *_WEEKDAYS, *(name[:3] for name in _WEEKDAYS)}
 
 

@@ -20,9 +20,8 @@ TABLE_ROLES: Roles = {role: (role,) for role in ("user", "time", "item", "type",
 
 EMPTY = pa.array([""])
 # How programs write that there is no user or id. Taken as names, they would make one giant user.
-NOBODY = pa.array(
-    r"|-|null|NULL|Null|None|none|nil|undefined|(not set)|\N|N/A|n/a|#N/A|NaN|nan|<NA>".split("|")
-)  # noqa: SIM905
+_NULLS = ("null", "NULL", "Null", "None", "none", "nil", "undefined", "NaN", "nan", "N/A", "n/a", "#N/A")
+NOBODY = pa.array(["", "-", "\\N", "<NA>", "(not set)", *_NULLS])
 
 
 def fold(name: str) -> str:

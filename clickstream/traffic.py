@@ -1,10 +1,13 @@
 """Tells page views from the other requests in a server's log, and makes users of addresses."""
 
+import json
 import re
 from binascii import hexlify
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, reduce
 from hashlib import blake2s
+from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -24,15 +27,12 @@ from clickstream.arrays import (
 from clickstream.layout import NOBODY
 from clickstream.source import Source
 
-ASSET_EXTENSIONS = (
-    "css js mjs map json xml wasm webmanifest class swf "
-    "png jpg jpeg gif svg svgz ico webp avif bmp tif tiff xbm "
-    "woff woff2 ttf otf eot mp3 mp4 m4a m4s m3u8 mpg mpeg mov avi ogg wav webm"
-).split()
-_ASSET = (
-    rf"(?i)^(?:https?://[^/?#]*)?(?:/[^?#]*\.(?:{'|'.join(ASSET_EXTENSIONS)})|/robots\.txt|/\.well-known/[^?#]*)"
-    r"(?:[?#;]|$)"
+_ASSET_EXTENSIONS = (
+    "css|js|mjs|map|json|xml|wasm|webmanifest|class|swf|png|jpg|jpeg|gif|svg|svgz|ico|webp|avif|bmp|tif|tiff|"
+    "xbm|woff|woff2|ttf|otf|eot|mp3|mp4|m4a|m4s|m3u8|mpg|mpeg|mov|avi|ogg|wav|webm"
 )
+_ASSET_PATH = rf"/[^?#]*\.(?:{_ASSET_EXTENSIONS})|/robots\.txt|/\.well-known/[^?#]*"
+_ASSET = rf"(?i)^(?:https?://[^/?#]*)?(?:{_ASSET_PATH})(?:[?#;]|$)"
 _HASH_BYTES = 16
 _PORT = r"^(?:\[(.*)\]|([^:]*)):\d+$"
 
@@ -64,9 +64,9 @@ def robots(agents: pa.Array) -> Mask:
 @cache
 def _robot_patterns() -> list[str]:
     """RE2 is 200 times as fast as the list's own matcher, while each pattern fits its memory for a DFA."""
-    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
-
-    patterns = [robot["pattern"] for robot in CRAWLER_USER_AGENTS_DATA]
+    # Importing the package would read this file in the locale's encoding, which may fail.
+    listing = distribution("crawler-user-agents").locate_file("crawleruseragents/crawler-user-agents.json")
+    patterns = [robot["pattern"] for robot in json.loads(Path(str(listing)).read_bytes())]
     return ["|".join(patterns[start : start + 400]) for start in range(0, len(patterns), 400)]
 
 

@@ -196,7 +196,7 @@ class _Chooser:
     def _suits(self, role: str, name: str) -> bool:
         texts = self._table[name]
         shape = {"value": _NUMBER, "method": _METHOD, "status": _STATUS}.get(role)
-        return not texts or shape is None or _share(texts, shape.match) > 0.5
+        return not texts or shape is None or _share(texts, shape.match) >= 0.5
 
     def _holds_times(self, name: str) -> bool:
         return _share(self._table[name], _is_time) > 0.5 or bool(numeric_time_format(self._table[name]))

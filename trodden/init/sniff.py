@@ -19,6 +19,7 @@ from clickstream.formats import parquet, snowplow
 from clickstream.formats.header import DELIMITERS, TITLE_LINES
 from clickstream.formats.jsonl import flattened
 from clickstream.formats.records import read_records, text_of
+from clickstream.layout import fold
 from clickstream.reading import PARQUET_MAGIC, open_log
 from clickstream.source import Format, Source
 
@@ -26,7 +27,7 @@ Table = dict[str, list[str]]  # the first rows of each column, with "" where the
 
 SAMPLE_ROWS = 2000
 _HEAD_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 _GA4_FIELDS = {"event_name", "event_timestamp", "user_pseudo_id", "event_params"}
 _LINE_SHAPES: dict[Format, re.Pattern[str]] = {
     "access-log": re.compile(r'(?:[^\s"]+ ){2,9}\S+ \[[^]]{8,40}\] ".*" \d{3} .*'),
@@ -57,7 +58,7 @@ def glimpse(
             columns = _parquet_columns(content, known)
         return Glimpse(given_format or ("ga4" if set(columns) >= _GA4_FIELDS else "parquet"), None, columns)
 
-    encoding = given_encoding or _encoding(_telling_bytes(islice(chunks, scan_chunks)))
+    encoding = given_encoding or _encoding(_whole_characters(b"".join(islice(chunks, scan_chunks))))
     with open_log(raw, replace(known, format="csv", encoding=encoding or "utf-8")) as content:
         head = content.read(_HEAD_BYTES)
         text = head.decode(errors="replace")
@@ -75,29 +76,22 @@ def glimpse(
         return Glimpse(given_format or ("ga4" if set(columns) >= _GA4_FIELDS else "jsonl"), encoding, columns)
 
 
-def _telling_bytes(chunks: Iterator[bytes]) -> bytes:
-    """Only what lies beyond plain ASCII can tell one encoding from another."""
-    lines: list[bytes] = []
-    for number, chunk in enumerate(chunks):
-        if number == 0 and b"\0" in chunk[:100]:
-            return chunk[:4096]
-        if not chunk.isascii():
-            whole_lines = chunk.split(b"\n")[number > 0 : -1 if len(chunk) >= _HEAD_BYTES else None]
-            lines += [line for line in whole_lines if not line.isascii()]
-        if len(lines) >= SAMPLE_ROWS:
-            break
-    return b"\n".join(lines[:SAMPLE_ROWS])
-
-
-def _encoding(telling: bytes) -> str | None:
-    if not telling:
-        return None
-    match = from_bytes(telling, threshold=1.0, cp_isolation=_ENCODINGS).best()
-    if match is None:
+def _encoding(sample: bytes) -> str | None:
+    """The strictest of the encodings that fit, or None for ASCII."""
+    matches = from_bytes(sample, threshold=1.0, cp_isolation=_ENCODINGS)
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    if not fitting:
         raise UnreadableLogError(
             "it is not text in UTF-8, UTF-16 or Windows-1252: if it is text, set `encoding`"
         )
-    return match.encoding.replace("_", "-")
+    name = min(fitting, key=_ENCODINGS.index)
+    return None if name == "ascii" else name.replace("_", "-")
+
+
+def _whole_characters(head: bytes) -> bytes:
+    """The start of a file, cut where none of those encodings is within a character."""
+    end = next((end for end in range(len(head) // 2 * 2, 0, -2) if head[end - 2 : end].isascii()), 0)
+    return head if len(head) < _HEAD_BYTES else head[:end]
 
 
 def _format(text: str, lines: list[str]) -> Format:
@@ -126,6 +120,7 @@ def _csv_columns(text: str) -> tuple[Table, str | None]:
         names = [f"column{number}" for number in range(1, width + 1)]
     else:
         names, rows = [name.strip() for name in rows[place]], rows[place + 1 :]
+        rows = [row for row in rows if set(map(fold, row)) != set(map(fold, names))]  # joined files
     columns = {
         name: [row[column].strip() if column < len(row) else "" for row in rows]
         for column, name in enumerate(names)

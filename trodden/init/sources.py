@@ -67,12 +67,10 @@ def _kinds(files: list[FileInfo], given: Given) -> list[tuple[list[Glimpse], lis
 
 
 def _glimpses(files: list[FileInfo], given: Given) -> dict[FileInfo, Glimpse]:
-    seen = {}
+    seen, scanned = {}, min(max(1, _SCANNED_MIB // len(files)), 8)
     for file in files:
         with explained(file), filesystems.open_read(file.url) as raw:
-            if found := glimpse(
-                raw, given.source, given.format, given.encoding, max(1, _SCANNED_MIB // len(files))
-            ):
+            if found := glimpse(raw, given.source, given.format, given.encoding, scanned):
                 seen[file] = found
     return seen
 
