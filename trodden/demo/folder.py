@@ -23,6 +23,9 @@ batch = "1h"
 window = 6
 order = 3
 
+[profiles]
+partitions = 2
+
 [anomalies]
 false_alarms = 0.05
 

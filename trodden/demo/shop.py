@@ -67,7 +67,7 @@ _LINKS: dict[str, dict[str, float]] = {
     "/login": {"/address": 84, "/help": 4, "exit": 12},
     "/address": {"/pay": 74, "/cart": 5, "/help": 3, "exit": 18},
     "/pay": {"/thanks": 82, "/help": 3, "exit": 15},
-    "/thanks": {"/": 12, "exit": 88},
+    "/thanks": {"/": 12, "/deals": 2, "exit": 86},
     "/help": {"/": 30, "/search": 10, "exit": 60},
 }
 _OWN_DEPARTMENT = 0.85  # how often a visitor picks a page of the department that interests them

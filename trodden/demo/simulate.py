@@ -1,8 +1,8 @@
 """Visitors walking through the shop, all at once, one step at a time.
 
 Four things are planted:
-- for most of one day the address form fails for guests, who come straight from the cart;
-- from one day on, a banner on the home page sends more people to the deals;
+- for one day the address form fails for guests, who come straight from the cart;
+- from one day on, a banner on the thank-you page sends people to the deals;
 - on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
 - people research for a week or two before they buy, mostly in one department.
 """
@@ -20,15 +20,15 @@ from trodden.demo.shop import DEPARTMENTS, GUIDES, OUTSIDE, PAGE, PAGES, PRODUCT
 START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
 DAYS = 42
 SESSIONS = 120_000
-BROKEN_CHECKOUT = (START + timedelta(days=38, hours=10), START + timedelta(days=38, hours=22))
-BANNER = START + timedelta(days=32)
+BROKEN_CHECKOUT = (START + timedelta(days=38, hours=7), START + timedelta(days=39, hours=7))
+BANNER = START + timedelta(days=35)
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _SESSIONS_PER_USER = 5
 _KEEN_DAYS = 16
 _AD_CLICK_RATE = 0.03
-_GIFT_AD_CLICK_RATE = 0.29
+_GIFT_AD_CLICK_RATE = 0.26
 _FATIGUE = 0.6  # what is left of the click rate after each view
 
 Numbers = NDArray[np.int64]
@@ -102,7 +102,7 @@ def _next_pages(rng: np.random.Generator, visits: _Visits, links: NDArray[np.flo
     stuck = guest & (broke <= visits.second) & (visits.second < mended)
     weights[stuck, OUTSIDE] += 0.95 * weights[stuck, PAGE["/pay"]]
     weights[stuck, PAGE["/pay"]] *= 0.05
-    weights[(visits.page == PAGE["/"]) & (visits.second >= banner), PAGE["/deals"]] *= 1.6
+    weights[(visits.page == PAGE["/thanks"]) & (visits.second >= banner), PAGE["/deals"]] *= 5
     # Rhythms, which are no incidents: people linger in the evening, and read guides at the weekend.
     weights[:, OUTSIDE] *= 1 - 0.15 * np.cos((visits.second / _HOUR - 20) * np.pi / 12)
     weights[:, GUIDES] *= np.where(visits.second // _DAY % 7 >= 5, 1.4, 1)[:, None]

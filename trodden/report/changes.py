@@ -22,7 +22,7 @@ from trodden.report.wording import counted, marked, path_name
 MOST_INCIDENTS = 40
 _MOST_RELATED = 12
 _MOST_SHORTER = 3
-_VISITS_PER_POINT = 100
+_VISITS_PER_POINT = 60
 _MOST_POINTS = 60
 _BAND = 2.576  # standard errors, for 99%
 _KINDS = {"spike": "↑ spike", "ravine": "↓ ravine", "plateau": "lasting shift"}
@@ -84,7 +84,7 @@ def change(draft: Draft, incident: Incident, grid: Grid, traces: Traces) -> Chan
         beside.append(
             (
                 path_name(suffix),
-                draft.add_chart(**frame, lines=[line], height=max(250 // len(shorter) - 15, 100)),
+                draft.add_chart(**frame, lines=[line], height=max(300 // len(shorter) - 25, 100)),
             )
         )
 
@@ -107,15 +107,16 @@ class _Points:
     def __init__(self, incident: Incident, grid: Grid) -> None:
         chart = self._chart = incident.chart
         first, stop = np.searchsorted(chart.times, [incident.start, incident.end])
-        needed = max(_VISITS_PER_POINT / np.mean(chart.context_count), len(chart.times) / _MOST_POINTS)
-        widths = [
-            w for w in range(1, grid.per_day + 1) if grid.per_day % w == 0 and w <= max(stop - first, 1)
-        ]
-        width = next((each for each in widths if each >= needed), widths[-1])
-        # One point begins with the incident, which would otherwise be watered down.
-        self._starts: Ints = np.arange(first % width, len(chart.times), width)
+        width = _columns_per_point(incident, int(stop - first), grid.per_day)
+        # One point begins with the incident, which would otherwise be watered down. A short rest at the end
+        # joins the point before it, unless the incident begins there.
+        end = max(len(chart.times) - width // 2, first + 1)
+        self._starts: Ints = np.arange(first % width, min(end, len(chart.times)), width)
         self._length = width * grid.step
-        self._incident = {"first": int(first // width), "last": int((stop - 1 - first % width) // width)}
+        self._incident = {
+            "first": int(first // width),
+            "last": float(first // width + (stop - first) / width - 1),
+        }
 
     def pooled(self, values: ArrayLike) -> Floats:
         """Sums for each point, without the columns whose data is missing."""
@@ -135,6 +136,16 @@ class _Points:
             for part, whole in zip(parts, wholes, strict=True)
         ]
         return {"name": name, "values": rounded(ratio(parts, wholes, np.nan)), "notes": notes}
+
+
+def _columns_per_point(incident: Incident, length: int, per_day: int) -> int:
+    """Enough for the change to clear the band, but a divisor of a day, and within the incident's length."""
+    chart, shares = incident.chart, np.array([incident.observed, incident.expected])
+    telling = (_BAND + 1) ** 2 * (shares * (1 - shares)).max() / max(np.ptp(shares) ** 2, 1e-12)
+    visits = max(telling, _VISITS_PER_POINT)
+    needed = max(visits / np.mean(chart.context_count), len(chart.times) / _MOST_POINTS)
+    widths = [width for width in range(1, min(per_day, max(length, 1)) + 1) if per_day % width == 0]
+    return next((width for width in widths if width >= needed), widths[-1])
 
 
 def _expected(chart: Chart, points: _Points) -> tuple[Json, Json]:

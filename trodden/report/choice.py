@@ -32,11 +32,10 @@ def choose_paths(store: Store, manifest: Manifest) -> Choice:
         return Choice([], [])
     no_context = int(Paths.of([[None]]).shards(len(files))[0])
     tree = Totals.from_table(store.read_table(next(file for file in files if file.shard == no_context)))
-    pages = _ranked(tree.take((tree.paths.orders == 0) & ~tree.paths.with_target(None)))
-    pages = pages.take(np.arange(len(pages.paths)) < PAGES)
-    names = [name for (name,) in pages.paths.to_arrow().to_pylist()]
+    best = _ranked(tree.take(tree.paths.orders == 0))
+    best = best.take(np.cumsum(~best.paths.with_target(None)) <= PAGES)
+    names = [name for (name,) in best.paths.to_arrow().to_pylist() if name is not None]
 
-    best = pages
     for file in files:
         tree = Totals.from_table(store.read_table(file))
         best = _ranked(Totals.merge([best, tree.take(tree.paths.orders > 0)]))

@@ -66,6 +66,7 @@ def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
     findings = _findings(views, outcomes)
     explorer = {
         "axis": time_axis(starts, length * DAY),
+        "period": "week" if length > 1 else "day",
         "most_views": MOST_VIEWS,
         "first": findings[0].view if findings else 0,
         "views": [_view(draft, view, len(starts)) for view in views],

@@ -6,7 +6,7 @@ from dect.incidents.history import FINEST
 from mr.runners import Runner
 from storage.manifest import Manifest
 from trodden.health import Status, status_of
-from trodden.incident_index import search_note
+from trodden.incident_index import search_note, watched_paths
 from trodden.path_index import sessions_by_batch
 from trodden.project import Project
 from trodden.report import wording
@@ -45,7 +45,7 @@ def compose(project: Project, manifest: Manifest, runner: Runner, now: int) -> b
         sessions=int(grid.sessions.sum()) if grid else 0,
         incidents=len(incidents),
         changes=changes,
-        searched="anomalies" in manifest.built,
+        watched=watched_paths(manifest),
         search_note=search_note(manifest),
         findings=rates.findings,
         campaigns=models,

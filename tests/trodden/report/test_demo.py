@@ -59,7 +59,7 @@ def test_it_refuses_a_folder_of_other_files(tmp_path):
 def test_the_report_tells_the_story(report, opened):
     highlights = opened(report).locator(".highlights a").all_inner_texts()
     checkout, clicks, campaign = (" ".join(text.split()) for text in highlights)
-    assert re.search(r"After /cart then /address, .* on 9 October", checkout)
+    assert re.search(r"After /cart then /address, .* 9 October", checkout)
     assert (
         4.5 <= float(re.search(r"/deals from /gift-ideas go on to ad_click ([\d.]+) times", clicks)[1]) <= 5.5
     )

@@ -67,9 +67,11 @@ def test_markup_in_names_shows_as_text(site, opened):
     expect(page.locator("img")).to_have_count(0)
 
 
-@pytest.mark.parametrize("batch", ["1m", "1h", "1d", "7d"])
-def test_series_equal_the_paths_command(site, opened, batch):
-    site.configure(f'timezone = "Asia/Kolkata"\n{EVERY_PATH}batch = "{batch}"\nshards = 3')
+@pytest.mark.parametrize(
+    "setting", ['batch = "1m"', 'batch = "1d"', 'batch = "7d"', "order = 0", "exits = false"]
+)
+def test_series_equal_the_paths_command(site, opened, setting):
+    site.configure(f'timezone = "Asia/Kolkata"\n{EVERY_PATH}{setting}\nshards = 3')
     site.write(
         "log.csv", visits(1, ["/a", "/b", "/a"], 3) + visits(2, ["/b"], 2) + visits(12, ["/a", "/c"], 4)
     )
@@ -78,7 +80,6 @@ def test_series_equal_the_paths_command(site, opened, batch):
     expected = {
         (*row["context"], row["target"]): (row["count"], row["context_count"])
         for row in site.rows("paths", "--by", "total")
-        if row["context"] or row["target"]  # the exit is no page
     }
     assert {path: tuple(map(sum, series)) for path, series in counts_of(report).items()} == expected
     expect(opened(report).locator("#page-views")).to_have_text("10 views")
@@ -104,6 +105,13 @@ def test_an_empty_section_says_how_to_fill_it(site, opened, rows):
         expect(page.locator(f"#{section} .empty")).to_contain_text(re.compile(words))
 
 
+def test_a_campaign_without_a_model_says_why(site, opened):
+    site.configure(f'{EVERY_PATH}[[campaign]]\nname = "typo"\nconversion = {{ type = "purchse" }}')
+    site.write("log.csv", [row for day in range(1, 20) for row in visits(day, ["/a"], 2, "purchase")])
+    trodden.run(config=site.config)
+    expect(opened(site.store / "report.html").locator("#campaigns .warning")).to_contain_text("purchase")
+
+
 def test_it_says_what_it_left_out(site, monkeypatch):
     monkeypatch.setattr(choice, "PAGES", 2)
     monkeypatch.setattr(choice, "NEIGHBOURS", 1)
@@ -117,12 +125,32 @@ def test_it_says_what_it_left_out(site, monkeypatch):
     site.run()
     report = written(site)
     shown = {path: sum(counts) for path, (counts, _) in counts_of(report).items()}
-    assert Counter(map(len, shown)) == {1: 2, 2: 3, 3: 1}
+    assert Counter(map(len, shown)) == {1: 3, 2: 3, 3: 1}
     assert (
         shown.items() >= {("/a",): 11, ("/b",): 9, (None, "/a"): 11, ("/a", "/b"): 9, ("/b", None): 9}.items()
     )
-    assert f"{len(site.totals()) - 6} of the {len(site.totals())} kept paths" in report.read_text()
+    assert f"{len(site.totals()) - 7} of the {len(site.totals())} kept paths" in report.read_text()
     assert "before the newest 5 days" in report.read_text()
+
+
+def test_a_muted_incident_is_left_out_and_counted(site):
+    rows = []
+    for day in range(1, 22):
+        rows += visits(day, ["/a", "/b"], 5 if day == 19 else 60) + visits(
+            day, ["/a"], 75 if day == 19 else 20
+        )
+    site.write("log.csv", rows)
+    site.configure(f'{EVERY_PATH}batch = "1d"')
+    site.cli("run", "--only", "anomalies")
+    (incident,) = site.rows("anomalies")
+    assert incident["id"] in written(site).read_text()
+    observed, expected = next(chart for chart in data_of(written(site))["charts"] if "band" in chart)["lines"]
+    assert observed["values"][7] == pytest.approx(incident["observed"], abs=0.001)
+    assert expected["values"][7] == pytest.approx(incident["expected"], abs=0.001)
+
+    site.configure(f'{EVERY_PATH}batch = "1d"\n[[known]]\nid = "{incident["id"]}"')
+    assert incident["id"] not in written(site).read_text()
+    assert "1 incident muted" in written(site).read_text()
 
 
 def test_run_rewrites_it_only_when_something_is_new(site):

@@ -39,7 +39,12 @@ function legend(lines, { band, named }, paint) {
     "div",
     { class: "legend" },
     lines.map((line) =>
-      html("button", { "aria-pressed": true, title: "Show or hide", onclick: toggle(line) }, swatch(line.look), line.name),
+      html(
+        "button",
+        { "aria-pressed": true, title: "Show or hide", onclick: toggle(line) },
+        swatch(line.look),
+        line.name,
+      ),
     ),
     band && html("span", {}, swatch("band"), band.name),
   );
@@ -47,7 +52,11 @@ function legend(lines, { band, named }, paint) {
 
 /** Round values that enclose the data and zero, about four apart. */
 function gridValues(chart) {
-  const values = [...chart.lines.map((line) => line.values), chart.band?.low ?? [], chart.band?.high ?? []].flat();
+  const values = [
+    ...chart.lines.map((line) => line.values),
+    chart.band?.low ?? [],
+    chart.band?.high ?? [],
+  ].flat();
   const low = values.reduce((least, value) => Math.min(least, value), 0);
   const high = values.reduce((most, value) => Math.max(most, value), 0) || 0.01;
   const rough = (high - low) / (chart.height < 150 ? 2.5 : 4.5);
@@ -81,7 +90,12 @@ function paintPlot(plot, chart) {
 
   const picture = svg(
     "svg",
-    { width, height, role: "img", "aria-label": `Chart of ${chart.lines.map((line) => line.name).join(", ")}` },
+    {
+      width,
+      height,
+      role: "img",
+      "aria-label": `Chart of ${chart.lines.map((line) => line.name).join(", ")}`,
+    },
     (chart.marks ?? []).map((mark) => markShape(mark, x, width, height)),
     grid.map((value) => gridLine(value, chart.unit.brief(value), y(value), width)),
     tickLabels(chart.axis.ticks, x, width, height),
@@ -115,8 +129,12 @@ function gridLine(value, label, at, width) {
 
 /** A label centred on `at`, moved in where it would be cut off. */
 function labelAt(text, at, top, width) {
-  const half = (text.length * LETTER_WIDTH) / 2;
-  return svg("text", { x: Math.max(half, Math.min(at, width - half)), y: top, "text-anchor": "middle" }, text);
+  const half = (text.length * LETTER_WIDTH) / 2 + 3;
+  return svg(
+    "text",
+    { x: Math.max(half, Math.min(at, width - half)), y: top, "text-anchor": "middle" },
+    text,
+  );
 }
 
 function tickLabels(ticks, x, width, height) {
@@ -167,8 +185,17 @@ function followPointer(plot, picture, chart, xs, height) {
 function tipRows(chart, index) {
   const word = (value) => (value == null ? "no visits" : chart.unit.full(value));
   const row = (look, name, value, note) =>
-    html("div", {}, swatch(look), html("span", {}, shorten(name, 44)), html("b", {}, value), html("small", {}, note));
-  const rows = chart.lines.map((line) => row(line.look, line.name, word(line.values[index]), line.notes?.[index]));
+    html(
+      "div",
+      {},
+      swatch(look),
+      html("span", {}, shorten(name, 44)),
+      html("b", {}, value),
+      html("small", {}, note),
+    );
+  const rows = chart.lines.map((line) =>
+    row(line.look, line.name, word(line.values[index]), line.notes?.[index]),
+  );
   const band = chart.band;
   if (band?.high[index] == null) return rows;
   return [...rows, row("band", band.name, `${word(band.low[index])} to ${word(band.high[index])}`)];
@@ -184,4 +211,5 @@ function shareLine(name, parts, wholes) {
 }
 
 // Charts that need no choosing come ready to draw.
-for (const holder of document.querySelectorAll("[data-chart]")) drawChart(holder, DATA.charts[holder.dataset.chart]);
+for (const holder of document.querySelectorAll("[data-chart]"))
+  drawChart(holder, DATA.charts[holder.dataset.chart]);

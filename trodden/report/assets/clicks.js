@@ -14,7 +14,13 @@ function exploreClicks({ axis, views, first, most_views }) {
     shown = wanted;
     narrow("click-page", views, "page", targetName, (ofPage) =>
       narrow("click-event", ofPage, "event", String, (ofEvent) =>
-        narrow("click-within", ofEvent, "within", (within) => WITHIN[within], ([view]) => show(view)),
+        narrow(
+          "click-within",
+          ofEvent,
+          "within",
+          (within) => WITHIN[within],
+          ([view]) => show(view),
+        ),
       ),
     );
   }
@@ -28,11 +34,17 @@ function exploreClicks({ axis, views, first, most_views }) {
     byId("click-unit").textContent = view.within === "step" ? "Views" : "Arrivals";
     byId("click-rows").replaceChildren(...view.rows.map((row) => tableRow(row, page.rate, widest)));
 
-    const lines = view.rows.filter((row) => row.over_time).map((row) => ({
-      ...shareLine(nameOf(row), row.over_time.events, row.over_time.visits),
-      values: row.over_time.rate,
-    }));
-    drawChart(byId("click-time"), { axis, lines: [...lines.slice(1), { ...lines[0], look: "reference" }], dots: true });
+    const lines = view.rows
+      .filter((row) => row.over_time)
+      .map((row) => ({
+        ...shareLine(nameOf(row), row.over_time.events, row.over_time.visits),
+        values: row.over_time.rate,
+      }));
+    drawChart(byId("click-time"), {
+      axis,
+      lines: [...lines.slice(1), { ...lines[0], look: "reference" }],
+      dots: true,
+    });
 
     const { view: numbers, events, visits, rate, low, high } = view.fatigue;
     const short = numbers.map((number) => `${number}${number === most_views ? "+" : ""}`);
@@ -71,7 +83,8 @@ function exploreClicks({ axis, views, first, most_views }) {
     );
   }
 
-  for (const link of document.querySelectorAll("[data-clicks]")) link.onclick = () => choose(views[link.dataset.clicks]);
+  for (const link of document.querySelectorAll("[data-clicks]"))
+    link.onclick = () => choose(views[link.dataset.clicks]);
   choose(shown);
 }
 

@@ -7,7 +7,8 @@ function drawFlow(holder, views, sources, targets) {
   const plot = html("div");
   holder.replaceChildren(plot);
   fitWidth(plot, (width) => {
-    const height = FLOW.top + FLOW.thickness + FLOW.gap * (Math.max(sources.length, targets.length, 1) - 1) + 4;
+    const height =
+      FLOW.top + FLOW.thickness + FLOW.gap * (Math.max(sources.length, targets.length, 1) - 1) + 4;
     const pageTop = (FLOW.top + height - FLOW.thickness) / 2;
     const side = (flows, edge, title) => flowSide(flows, { views, edge, title, width, pageTop });
     const page = { x: (width - FLOW.node) / 2, y: pageTop, width: FLOW.node, height: FLOW.thickness, rx: 2 };
@@ -20,7 +21,19 @@ function drawFlow(holder, views, sources, targets) {
         svg("rect", { class: "page", ...page }),
       ),
     );
+    for (const name of plot.querySelectorAll(".name")) fitLabel(name, width / 2 - FLOW.node);
   });
+}
+
+function fitLabel(name, room) {
+  const whole = name.textContent;
+  for (
+    let length = Math.min(whole.length, 90);
+    length > 4 && name.parentNode.getComputedTextLength() > room;
+    length--
+  ) {
+    name.textContent = shorten(whole, length);
+  }
 }
 
 function flowSide(flows, { views, edge, title, width, pageTop }) {
@@ -41,7 +54,9 @@ function flowSide(flows, { views, edge, title, width, pageTop }) {
     const onkeydown = (event) => event.key === "Enter" && flow.open();
     const ribbon = svg(
       "g",
-      flow.open ? { class: "ribbon link", role: "link", tabindex: 0, onclick: flow.open, onkeydown } : { class: "ribbon" },
+      flow.open
+        ? { class: "ribbon link", role: "link", tabindex: 0, onclick: flow.open, onkeydown }
+        : { class: "ribbon" },
       svg("title", {}, `${flow.name}: ${count(flow.visits)} of ${count(views)} views`),
       svg("path", { d: outline }),
       svg("rect", { x: Math.min(edge, outer), y: top, width: FLOW.node, height: drawn }),
@@ -49,7 +64,7 @@ function flowSide(flows, { views, edge, title, width, pageTop }) {
         "text",
         { ...text, y: top - 5 },
         svg("tspan", { class: "share" }, `${percent(flow.visits / views)} `),
-        shorten(flow.name, Math.floor(width / 2 / LETTER_WIDTH) - 6),
+        svg("tspan", { class: "name" }, flow.name),
       ),
     );
     top += thick + FLOW.gap;

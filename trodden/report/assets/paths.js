@@ -30,7 +30,8 @@ function explorePaths({ axis, marks, hours, weekdays, contexts, paths }) {
         shorten(targetName(page.target), 48),
       );
     const more = matches.length - MOST_MATCHES;
-    const remark = more > 0 ? `and ${count(more)} more` : matches.length ? "" : "No page in this report matches.";
+    const remark =
+      more > 0 ? `and ${count(more)} more` : matches.length ? "" : "No page in this report matches.";
     byId("matches").replaceChildren(...matches.slice(0, MOST_MATCHES).map(chip), html("span", {}, remark));
     return matches;
   }
@@ -50,22 +51,45 @@ function explorePaths({ axis, marks, hours, weekdays, contexts, paths }) {
       ribbons(page, onward.filter(direct), (path) => path.target, "(exit)"),
     );
 
-    const ways = [...new Set(onward.map((path) => path.context))].sort((a, b) => sum(b.counts) - sum(a.counts));
+    const ways = [...new Set(onward.map((path) => path.context))].sort(
+      (a, b) => sum(b.counts) - sum(a.counts),
+    );
     const showWay = (way) =>
-      drawLines("targets", onward.filter((path) => path.context === way), (path) => targetName(path.target));
+      drawLines(
+        "targets",
+        onward.filter((path) => path.context === way),
+        (path) => targetName(path.target),
+      );
     offer(byId("context"), ways, (way) => contextName(way.steps), showWay, chosen?.context);
     const lengths = [...new Set(into.map((path) => path.context.steps.length))].sort((a, b) => a - b);
     const showLength = (length) =>
-      drawLines("contexts", into.filter((path) => path.context.steps.length === length), (path) => contextName(path.context.steps));
-    offer(byId("length"), lengths, (length) => (length === 1 ? "the step before" : `the ${length} steps before`), showLength);
+      drawLines(
+        "contexts",
+        into.filter((path) => path.context.steps.length === length),
+        (path) => contextName(path.context.steps),
+      );
+    offer(
+      byId("length"),
+      lengths,
+      (length) => (length === 1 ? "the step before" : `the ${length} steps before`),
+      showLength,
+    );
     offer(byId("path"), [...new Set([...onward, ...into, page])], pathName, showPath, chosen);
   }
 
   function ribbons(page, flows, stepOf, edge) {
-    const named = flows.slice(0, MOST_RIBBONS).filter((path) => path.visits).map((path) => {
-      const next = pages.find((each) => each.target === stepOf(path));
-      return { name: stepName(stepOf(path), edge), visits: path.visits, open: next && (() => showPage(next)) };
-    });
+    const named = flows
+      .slice(0, MOST_RIBBONS)
+      .filter((path) => path.visits)
+      .map((path) => {
+        const next = pages.find((each) => each.target === stepOf(path));
+        if (next === page) return { name: "(this page)", visits: path.visits };
+        return {
+          name: stepName(stepOf(path), edge),
+          visits: path.visits,
+          open: next && (() => showPage(next)),
+        };
+      });
     const rest = page.visits - sum(named.map((flow) => flow.visits));
     return rest > 0 ? [...named, { name: "(all else)", visits: rest }] : named;
   }
@@ -73,13 +97,19 @@ function explorePaths({ axis, marks, hours, weekdays, contexts, paths }) {
   function drawLines(id, drawn, nameOf) {
     const lines = drawn.slice(0, MOST_LINES).map((path) => line(nameOf(path), path));
     if (lines.length) drawChart(byId(id), { axis, marks, lines, named: true });
-    else byId(id).replaceChildren(html("p", { class: "empty" }, "No path here is common enough to be in this report."));
+    else
+      byId(id).replaceChildren(
+        html("p", { class: "empty" }, "No path here is common enough to be in this report."),
+      );
   }
 
   function showPath(path) {
     const trend = path.trend ? [{ name: "trend", values: path.trend, look: "reference" }] : [];
     drawChart(byId("one-path"), { axis, marks, lines: [line("share", path), ...trend] });
-    for (const [season, seasonAxis] of [["daily", hours], ["weekly", weekdays]]) {
+    for (const [season, seasonAxis] of [
+      ["daily", hours],
+      ["weekly", weekdays],
+    ]) {
       byId(season).parentElement.hidden = !path[season];
       if (!path[season]) continue;
       const { effect, noise } = path[season];
@@ -102,7 +132,15 @@ function explorePaths({ axis, marks, hours, weekdays, contexts, paths }) {
   for (const link of document.querySelectorAll("[data-path]")) {
     const steps = (path) => [...path.context.steps, path.target];
     const path = paths.find((each) => steps(each).join() === link.dataset.path);
-    const page = path && pages.find((each) => each.target === (steps(path).slice(-2).find((step) => step !== EDGE)));
+    const page =
+      path &&
+      pages.find(
+        (each) =>
+          each.target ===
+          steps(path)
+            .slice(-2)
+            .find((step) => step !== EDGE),
+      );
     link.hidden = !page;
     link.onclick = () => showPage(page, path);
   }

@@ -48,11 +48,11 @@ function percent(share) {
   return `${+(share * 100).toFixed(size >= 0.0995 ? 0 : size >= 0.001 ? 1 : 3)}%`;
 }
 
-/** Keep both ends of a long name: pages of one site differ at either. */
+/** Keep a long name's end, where pages of one site differ most, and its start if there is room. */
 function shorten(text, length) {
   const letters = [...text];
   if (letters.length <= length) return text;
-  const head = Math.floor((length - 1) / 3);
+  const head = length < 30 ? 0 : Math.floor(length / 4);
   return `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - length).join("")}`;
 }
 
