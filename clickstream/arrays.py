@@ -34,13 +34,15 @@ def mask_of(flags: pa.Array | pa.ChunkedArray) -> Mask:
 
 def codes_of(names: pa.DictionaryArray) -> NDArray[np.int32]:
     """Each row's place in the dictionary, or -1."""
-    codes: NDArray[np.int32] = names.indices.fill_null(-1).to_numpy()
+    codes: NDArray[np.int32] = (names.indices.fill_null(-1) if names.null_count else names.indices).to_numpy()
     return codes
 
 
 def per_value(names: pa.DictionaryArray, flags: pa.Array) -> Mask:
     """Spread a flag for each distinct value over the rows. An absent value gets false."""
-    return np.append(mask_of(flags), False)[codes_of(names)]
+    if not flags.true_count:
+        return np.zeros(len(names), bool)
+    return np.append(mask_of(flags), False).take(codes_of(names))
 
 
 def names_at(values: pa.Array, codes: NDArray[np.integer]) -> pa.DictionaryArray:
@@ -50,7 +52,7 @@ def names_at(values: pa.Array, codes: NDArray[np.integer]) -> pa.DictionaryArray
     distinct = values.filter(used[:-1]).dictionary_encode()
     new_codes = np.full(len(used), -1, np.int32)
     new_codes[np.flatnonzero(used[:-1])] = codes_of(distinct)
-    return from_codes(distinct.dictionary, new_codes[codes])
+    return from_codes(distinct.dictionary, new_codes.take(codes))
 
 
 def from_codes(distinct: pa.Array, codes: NDArray[np.int32]) -> pa.DictionaryArray:

@@ -28,13 +28,16 @@ from clickstream.layout import NOBODY
 from clickstream.source import Source
 
 _ASSET_EXTENSIONS = (
-    "css|js|mjs|map|json|xml|wasm|webmanifest|class|swf|png|jpg|jpeg|gif|svg|svgz|ico|webp|avif|bmp|tif|tiff|"
+    "css|js|mjs|json|xml|wasm|webmanifest|class|swf|png|jpg|jpeg|gif|svg|svgz|ico|webp|avif|bmp|tif|tiff|"
     "xbm|woff|woff2|ttf|otf|eot|mp3|mp4|m4a|m4s|m3u8|mpg|mpeg|mov|avi|ogg|wav|webm"
 )
-_ASSET_PATH = rf"/[^?#]*\.(?:{_ASSET_EXTENSIONS})|/robots\.txt|/\.well-known/[^?#]*"
+_ASSET_PATH = rf"/[^?#]*\.(?:{_ASSET_EXTENSIONS})|/[^?#]*\.(?:js|css)\.map|/robots\.txt|/\.well-known/[^?#]*"
 _ASSET = rf"(?i)^(?:https?://[^/?#]*)?(?:{_ASSET_PATH})(?:[?#;]|$)"
 _HASH_BYTES = 16
+_REMEMBERED_AGENTS = 20_000
 _PORT = r"^(?:\[(.*)\]|([^:]*)):\d+$"
+
+_is_robot: dict[str, bool] = {}  # compiling the patterns for each batch would cost more than matching them
 
 
 def unwanted(columns: Mapping[str, pa.Array], source: Source) -> Iterator[tuple[str, Mask]]:
@@ -57,8 +60,13 @@ def unwanted(columns: Mapping[str, pa.Array], source: Source) -> Iterator[tuple[
 def robots(agents: pa.Array) -> Mask:
     """Which rows have an agent on the crawler-user-agents list."""
     agents = encoded(agents)
-    found = (pc.match_substring_regex(agents.dictionary, pattern) for pattern in _robot_patterns())
-    return per_value(agents, reduce(pc.or_, found))
+    texts = agents.dictionary.to_pylist()
+    if len(_is_robot) > _REMEMBERED_AGENTS:
+        _is_robot.clear()
+    if new := [text for text in texts if text not in _is_robot]:
+        found = (pc.match_substring_regex(pa.array(new), pattern) for pattern in _robot_patterns())
+        _is_robot.update(zip(new, reduce(pc.or_, found).to_pylist(), strict=True))
+    return _where(agents, _is_robot.get)
 
 
 @cache
@@ -89,11 +97,10 @@ def hashed_users(addresses: pa.Array, agents: pa.Array | None, salt: str) -> pa.
     messages = pc.binary_join_element_wise(
         pa.array(keys).take(agent_codes), addresses.dictionary.take(address_codes).view(pa.binary()), b""
     )
-    digests = b"".join(
-        [blake2s(text).digest()[:_HASH_BYTES] for text in messages.to_numpy(zero_copy_only=False)]
-    )
+    digests = b"".join(map(blake2s.digest, map(blake2s, messages.to_numpy(zero_copy_only=False))))
+    halves = np.frombuffer(digests, f"V{_HASH_BYTES}")[::2].tobytes()
     users = pa.Array.from_buffers(
-        pa.binary(2 * _HASH_BYTES), len(messages), [None, pa.py_buffer(hexlify(digests))]
+        pa.binary(2 * _HASH_BYTES), len(messages), [None, pa.py_buffer(hexlify(halves))]
     )
     return from_codes(users.cast(pa.string()), codes_of(pairs))
 

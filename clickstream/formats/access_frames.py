@@ -11,13 +11,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clickstream.arrays import Integers, Mask
+from clickstream.arrays import Integers, Mask, from_codes
 from clickstream.cells import Cells
 from clickstream.formats.lines import Block
 
 MALFORMED = "not an access log line"
 
 _TIME_WIDTH = len("10/Feb/2012:16:42:07 -0500")
+_DIGITS = np.array([byte - ord("0") if chr(byte) in "0123456789" else -1000 for byte in range(256)], np.int32)
+_STATUSES = pa.array([f"{status:03}" for status in range(1000)])
 _QUOTE, _OPEN_BRACKET = ord('"'), ord("[")
 
 
@@ -30,13 +32,15 @@ def cut(block: Block, quoted: Iterable[int]) -> Cells:
     quotes = np.append(np.flatnonzero(letters == _QUOTE), len(data))
     edges = np.searchsorted(quotes, block.ends)
     first = np.append(0, edges[:-1])  # each line's first quote, as a place in `quotes`
-    if not _is_after_time(letters, quotes[first]).all():
+    if not (is_after_time := _has(letters, quotes[first] - 2, b"] ")).all():
         first += 2 * _has(letters, quotes[first] - 1, b' "" [')  # Apache's empty user name
+        is_after_time = _has(letters, quotes.take(first, mode="clip") - 2, b"] ")
 
     opening, closing = quotes.take(first, mode="clip"), quotes.take(first + 1, mode="clip")
     counts = edges - first  # an odd count means that the line was cut short
-    is_sound = (counts >= 2) & (counts & 1 == 0) & _is_after_time(letters, opening)
-    is_sound &= _has(letters, closing + 1, b" 999 ")
+    is_sound = (counts >= 2) & (counts & 1 == 0) & is_after_time
+    statuses = _statuses(letters, closing + 2)
+    is_sound &= (statuses >= 0) & _has(letters, closing + 1, b" ") & _has(letters, closing + 5, b" ")
     starts, ends = block.starts, block.ends
     brackets = opening - len("[] ") - _TIME_WIDTH
     is_usual = (letters.take(brackets, mode="clip") == _OPEN_BRACKET) & (brackets > starts)
@@ -54,7 +58,7 @@ def cut(block: Block, quoted: Iterable[int]) -> Cells:
     columns = {
         "client": _slices(data, starts, brackets - 1),
         "time": _slices(data, brackets + 1, opening - len("] ")),
-        "status": _slices(data, closing + 2, closing + 5),
+        "status": from_codes(_STATUSES, statuses[is_sound]),
     }
     for number in quoted:
         start, stop = (quotes.take(first + 2 * number + side, mode="clip") for side in (0, 1))
@@ -69,17 +73,17 @@ def _with_hex_escapes(block: Block) -> Block:
     return Block.of(block.data.replace(rb"\\", rb"\x5c").replace(rb"\"", rb"\x22"), block.first_line)
 
 
-def _is_after_time(letters: NDArray[np.uint8], places: Integers) -> Mask:
-    return _has(letters, places - 2, b"] ")
-
-
 def _has(letters: NDArray[np.uint8], places: Integers, text: bytes) -> Mask:
-    """Whether `text` stands at each place. A 9 in it stands for any digit."""
     found = np.ones(len(places), bool)
     for offset, wanted in enumerate(text):
-        letter = letters[offset:].take(places, mode="clip") if offset < len(letters) else np.uint8(0)
-        found &= letter - np.uint8(ord("0")) <= 9 if wanted == ord("9") else letter == wanted
+        found &= letters.take(places + offset, mode="clip") == wanted
     return found
+
+
+def _statuses(letters: NDArray[np.uint8], places: Integers) -> NDArray[np.int32]:
+    """The three-digit number at each place, or a negative one."""
+    hundreds, tens, ones = (_DIGITS.take(letters.take(places + offset, mode="clip")) for offset in range(3))
+    return np.asarray(100 * hundreds + 10 * tens + ones)
 
 
 def _edges(data: bytes, starts: Integers, stops: Integers) -> pa.Buffer:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.arrays import Mask, codes_of, encoded, mask_of, names_at, per_value
+from clickstream.arrays import Mask, codes_of, encoded, from_codes, mask_of, names_at
 from clickstream.cells import Cells, batched
 from clickstream.formats.access_frames import MALFORMED, cut
 from clickstream.formats.lines import line_blocks
@@ -41,19 +41,14 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
 
 
 def _entries(cells: Cells, quoted: dict[int, str], layout: Layout) -> Cells:
-    clients, requests = encoded(cells.columns["client"]), cells.columns["0"]
-    client_fields = _split_clients(clients.dictionary)
     fields = {name: cells.columns[name] for name in ("time", "status")}
-    for texts, parts in (clients, client_fields), (requests, _split_requests(requests.dictionary)):
-        for name in set(parts).intersection(layout.names):
-            if parts[name].null_count < len(parts[name]):
-                fields[name] = names_at(parts[name], codes_of(texts))
+    fields |= _split_clients(encoded(cells.columns["client"])) | _split_requests(cells.columns["0"])
     for number, name in quoted.items():
         if name != "request":
             texts = cells.columns[str(number)]
             fields[name] = names_at(_unescaped(texts.dictionary), codes_of(texts))
 
-    is_sound = per_value(clients, client_fields["address"].is_valid())
+    is_sound = mask_of(fields["address"].is_valid())
     if is_sound.all():
         return Cells(cells.lines, layout.assign(fields), cells.faults)
     return Cells(
@@ -63,30 +58,35 @@ def _entries(cells: Cells, quoted: dict[int, str], layout: Layout) -> Cells:
     )
 
 
-def _split_clients(clients: pa.Array) -> dict[str, pa.Array]:
+def _split_clients(clients: pa.DictionaryArray) -> dict[str, pa.Array]:
     """All that comes before the time. The address is null where that is no client."""
-    is_odd = ~mask_of(pc.match_substring_regex(clients, _PLAIN_CLIENT))
-    matches = [_CLIENT.fullmatch(client) for client in clients.filter(is_odd).to_pylist()]
+    texts, codes = clients.dictionary, codes_of(clients)
+    addresses = pc.binary_slice(texts.view(pa.binary()), 0, -len(" - -")).view(pa.string())
+    is_odd = ~mask_of(pc.match_substring_regex(texts, _PLAIN_CLIENT))
+    if not is_odd.any():
+        return {"address": from_codes(addresses, codes)}
+    matches = map(_CLIENT.fullmatch, texts.filter(is_odd).to_pylist())
     parts = [match.groups() if match else (None,) * 4 for match in matches]
-    absent = pa.nulls(len(clients), pa.string())
-    addresses = pc.binary_slice(clients.view(pa.binary()), 0, -len(" - -")).view(pa.string())
-    return {
-        "host": _patched(absent, is_odd, [part[0] for part in parts]),
+    absent = pa.nulls(len(texts), pa.string())
+    fields = {
         "address": _patched(addresses, is_odd, [part[1] for part in parts]),
         "remote_user": _patched(absent, is_odd, [(part[2] or part[3] or "").strip('"') for part in parts]),
     }
+    if any(part[0] for part in parts):
+        fields["host"] = _patched(absent, is_odd, [part[0] for part in parts])
+    return {name: names_at(values, codes) for name, values in fields.items()}
 
 
-def _split_requests(requests: pa.Array) -> dict[str, pa.Array]:
-    is_odd = ~mask_of(pc.match_substring_regex(requests, _PLAIN_REQUEST))
-    words = pc.split_pattern(pc.if_else(is_odd, " ", requests), " ")
-    matches = [_REQUEST.fullmatch(request) for request in _unescaped(requests.filter(is_odd)).to_pylist()]
-    return {
-        name: _patched(
-            pc.list_element(words, place), is_odd, [match and match[place + 1] for match in matches]
-        )
-        for place, name in enumerate(("method", "url"))
-    }
+def _split_requests(requests: pa.DictionaryArray) -> dict[str, pa.Array]:
+    texts, codes = requests.dictionary, codes_of(requests)
+    is_odd = ~mask_of(pc.match_substring_regex(texts, _PLAIN_REQUEST))
+    words = pc.split_pattern(pc.if_else(is_odd, " ", texts), " ")
+    matches = [_REQUEST.fullmatch(request) for request in _unescaped(texts.filter(is_odd)).to_pylist()]
+    fields = {}
+    for place, name in enumerate(("method", "url")):
+        odd = [match and match[place + 1] for match in matches]
+        fields[name] = names_at(_patched(pc.list_element(words, place), is_odd, odd), codes)
+    return fields
 
 
 def _unescaped(texts: pa.Array) -> pa.Array:

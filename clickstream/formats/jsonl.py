@@ -23,7 +23,7 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     lines: list[int] = []
     rows: list[list[str | None]] = []
     faults: list[Fault] = []
-    size = 0
+    size, has_pages = 0, False
     for line, record in read_records(chunks, source):
         if isinstance(record, str):
             faults.append((line, record))
@@ -34,14 +34,16 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
                 found.update(name for name, value in zip(names, values, strict=True) if value is not ABSENT)
             lines.append(line)
             rows.append([text_of(value) for value in values])
+            has_pages = has_pages or "page" in values
             size += sum(map(len, filter(None, rows[-1])))
         if len(lines) + len(faults) >= _STRETCH_ROWS or size >= _STRETCH_CHARACTERS:
             yield _cells(layout, lines, rows, faults)
             lines, rows, faults, size = [], [], [], 0
     if example:
-        # Records leave out what they do not have, so a whole file may well lack a value or a category.
-        lacking = [role for role in layout.lacking(found) if role in ("user", "address", "time", "item")]
-        if lacking:
+        # Records leave out what they do not have, so a whole file may lack values, or even items.
+        has_pages |= found.isdisjoint(layout.roles.get("type", ()))
+        needed = ("user", "address", "time", *["item"] * has_pages)
+        if lacking := [role for role in layout.lacking(found) if role in needed]:
             raise layout.missing(lacking[0], flattened(example))
     yield _cells(layout, lines, rows, faults)
 

@@ -1,5 +1,6 @@
 """Parquet tables, whose struct fields go by dotted names."""
 
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
@@ -63,26 +64,36 @@ def group_sizes(content: BinaryIO) -> list[int]:
 def read_batches(
     content: BinaryIO, source: Source, names: Sequence[str], groups: range | None, rows: int = 32_768
 ) -> Iterator[tuple[Integers, pa.Table]]:
-    """The named columns with their row numbers. Text comes as dictionaries, which cannot blow up."""
+    """The named columns with their row numbers. Text comes as dictionaries, to be measured first."""
     stored = pq.ParquetFile(content)
     texts = [column.path for column in stored.schema if column.physical_type == "BYTE_ARRAY"]
     table = pq.ParquetFile(
         content,
         metadata=stored.metadata,
-        read_dictionary=[path for path in texts if path in names and ".list." not in path],
+        read_dictionary=texts,
         page_checksum_verification=True,
     )
     firsts = list(accumulate(group_sizes(content), initial=1))
-    stored_size = content.seek(0, 2)
+    limit = max(limits.FREE_EXPANSION_BYTES, source.max_expansion * content.seek(0, io.SEEK_END))
     for group in range(table.num_row_groups) if groups is None else groups:
-        unpacked_size = table.metadata.row_group(group).total_byte_size
-        if unpacked_size > max(limits.FREE_EXPANSION_BYTES, source.max_expansion * stored_size):
+        if table.metadata.row_group(group).total_byte_size > limit:
             raise limits.large_expansion(source.max_expansion)
         line = firsts[group]
         for batch in table.iter_batches(rows, [group], list(dict.fromkeys(names)), use_threads=False):
             batch.validate(full=True)
+            if sum(map(_text_bytes, batch.columns)) > limit:
+                raise limits.large_expansion(source.max_expansion)
             yield np.arange(line, line + batch.num_rows), pa.table(batch)
             line += batch.num_rows
+
+
+def _text_bytes(column: pa.Array) -> int:
+    """What a column's dictionaries would take if each row had its own copy."""
+    if pa.types.is_dictionary(column.type):
+        return int(pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0)
+    if pa.types.is_struct(column.type):
+        return sum(map(_text_bytes, column.flatten()))
+    return _text_bytes(column.values) if pa.types.is_nested(column.type) else 0
 
 
 def flattened(table: pa.Table) -> dict[str, pa.Array]:

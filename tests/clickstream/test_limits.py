@@ -3,6 +3,8 @@
 import io
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from clickstream import limits
@@ -76,6 +78,17 @@ def test_an_archive_that_expands_too_far(pack, monkeypatch):
     assert size(100_000) == 20 * limits.MIB
     with pytest.raises(UnreadableLogError, match=r"over 200 times.*`max_expansion`"):
         size(200)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_small_parquet_file_that_stands_for_gigabytes(nested):
+    items = pa.DictionaryArray.from_arrays([0] * 30_000, ["x" * 500_000])
+    table = pa.table({"user": ["a"] * 30_000, "time": [1_770_000_000] * 30_000})
+    table = table.append_column("item", pa.ListArray.from_arrays(range(30_001), items) if nested else items)
+    file = io.BytesIO()
+    pq.write_table(table, file, store_schema=False, write_statistics=False)
+    with pytest.raises(UnreadableLogError, match="`max_expansion`"):
+        read(file.getvalue(), format="parquet")
 
 
 def test_quotes_that_never_close_are_not_searched_for_ever():

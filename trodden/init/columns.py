@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from clickstream import datetext
 from clickstream.errors import UsageError
@@ -17,14 +18,15 @@ _NAMES = {
     "user": "user userid uid visitorid visitor customerid customer anonymousid userpseudoid distinctid "
     "clientid fullvisitorid cookieid cookie deviceid domainuserid memberid accountid username "
     "sessionid session usersession",
-    "item": "item url page path uri pagepath pageurl pagelocation currenturl requesturi requesturl requestpath "
-    "pathname screen screenname pagename itemid productid product sku articleid contentid "
+    "item": "item url page path uri pagepath pageurl pagelocation currenturl requesturi requesturl "
+    "requestpath pathname screen screenname pagename itemid productid product sku articleid contentid "
     "query searchterm searchquery keyword",
     "type": "type eventtype event eventname action actiontype behaviortype behavior behaviour activity kind",
     "category": "category itemcategory productcategory categorycode categoryname categoryid",
     "value": "value revenue amount total price",
     "id": "id eventid messageid insertid uuid",
-    "address": "clientip ip ipaddress remoteaddr remoteip remoteaddress clientaddress clienthost remotehost cip",
+    "address": "clientip ip ipaddress remoteaddr remoteip remoteaddress clientaddress "
+    "clienthost remotehost cip",
     "agent": "useragent httpuseragent agent ua csuseragent",
     "method": "method requestmethod httpmethod csmethod verb",
     "status": "status statuscode httpstatus responsecode responsestatus response scstatus code",
@@ -53,7 +55,7 @@ def choose_columns(table: Table, given: Mapping[str, Column]) -> dict[str, Colum
     chooser = _Chooser(table, given)
     chooser.fill("time", chooser.time)
     for role in ("type", "category", "value", "agent"):
-        chooser.fill(role, lambda role=role: chooser.named(role))  # type: ignore[misc]
+        chooser.fill(role, partial(chooser.named, role))
     chooser.fill("item", lambda: chooser.named("item"))
     chooser.fill_request()
     chooser.fill("user", chooser.user)
@@ -69,9 +71,8 @@ def numeric_time_format(values: list[str]) -> str | None:
     """The `time_format` for numbers that are no epoch times: 20260131, a spreadsheet's days, nanoseconds."""
     if _share(values, _is_time) > 0.5:
         return None
-    return next(
-        (form for form in _NUMERIC_TIMES if _share(values, lambda text: _is_time(text, form)) > 0.5), None
-    )  # noqa: B023
+    fitting = (form for form in _NUMERIC_TIMES if _share(values, partial(_is_time, time_format=form)) > 0.5)
+    return next(fitting, None)
 
 
 class _Chooser:
@@ -88,7 +89,7 @@ class _Chooser:
         item = self.roles.get("item")
         if isinstance(item, str) and _share(self._table.get(item, []), _URL.match) > 0.5:
             for role in ("method", "status"):
-                self.fill(role, lambda role=role: self.named(role))  # type: ignore[misc]
+                self.fill(role, partial(self.named, role))
 
     def named(self, role: str) -> Column:
         """The best-named column, followed by any that have values only where it has none."""

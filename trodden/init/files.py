@@ -26,7 +26,7 @@ def find_files(arguments: Iterable[str]) -> list[FileInfo]:
 
 
 def patterns_for(urls: list[str], folder: str) -> list[str]:
-    """Patterns that match just these files today, relative to the settings' `folder` where they lie near it."""
+    """Patterns that match just these files today. They start at the settings' `folder` if it is near."""
     if pattern := _common_pattern(urls, folder):
         return [pattern]
     patterns = []
@@ -58,12 +58,16 @@ def _name_pattern(names: list[str]) -> str:
     if len(set(names)) == 1:
         return "*" if re.fullmatch(r"\d{2,4}", names[0]) and names[0] < "2100" else glob.escape(names[0])
     bare = [_COMPRESSED.sub("", name) for name in names]
-    start = re.sub(r"\d[\d_.T-]*$", "", os.path.commonprefix(bare))
+    start = re.sub(r"\d[\d_.T-]*$", "", _common_start(bare))
     is_alike = len({name.removeprefix(plain) for name, plain in zip(names, bare, strict=True)}) == 1
     rests = [name[len(start) :] for name in (names if is_alike else bare)]
-    end = re.search(r"(\.[A-Za-z]\w*)*$", os.path.commonprefix([rest[::-1] for rest in rests])[::-1])
+    end = re.search(r"(\.[A-Za-z]\w*)*$", _common_start([rest[::-1] for rest in rests])[::-1])
     ending = glob.escape(end[0]) if end else ""
     return f"{glob.escape(start)}*{ending}{'*' if ending and not is_alike else ''}"
+
+
+def _common_start(names: list[str]) -> str:
+    return os.path.commonprefix(names)  # noqa: RUF071 (these are names, not paths)
 
 
 def _relative(url: str, folder: str) -> str:

@@ -11,7 +11,6 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from clickstream.cells import Cells, batched
-from clickstream.convention import AmbiguousError
 from clickstream.errors import UnreadableLogError, UsageError
 from clickstream.event import EVENTS, Rows
 from clickstream.interpreter import Interpreter

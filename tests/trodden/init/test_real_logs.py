@@ -55,7 +55,7 @@ def test_ga4_as_json(site, shared):
 def test_ga4_as_parquet(site, shared):
     pattern = str(shared / "data" / "ga4" / "events_2021010*.parquet")
     query = f"select count(*), count(*) filter (event_name = 'page_view') from '{pattern}'"
-    rows, page_views = duckdb.sql(query).fetchone()
+    [(rows, page_views)] = duckdb.sql(query).fetchall()
     assert first_answer(site, pattern) == accounting(rows, rows)
     assert site.rows("status")[0]["paths"]["steps"] == page_views
 
