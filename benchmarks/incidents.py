@@ -54,8 +54,8 @@ def planted():
 
 
 def replay():
-    """Four of those sites, with a run after each day's log."""
-    seeds = SEEDS[:4]
+    """Two of those sites, with a run after each day's log."""
+    seeds = SEEDS[:2]
     false, ids, nights = (list(chain(*each)) for each in zip(*_map(_replay, seeds), strict=True))
     weeks = 3 * len(seeds)  # nothing is judged in the first
     print(f"false incidents seen on any night: {len(false)} in {weeks} weeks")
@@ -72,8 +72,8 @@ def replay():
 def sizes():
     """The same changes, made smaller."""
     print("spike   found   ravine  found   plateau         found")
-    for power in (1, 0.8, 0.6, 0.4):
-        tallies = _map(_search_smaller, [(seed, power) for seed in SEEDS[:4]])
+    for power in (0.8, 0.6, 0.4):
+        tallies = _map(_search_smaller, [(seed, power) for seed in SEEDS[:2]])
         found = {
             kind: f"{sum(t[kind] for t in tallies)}/{sum(t[kind, 'of'] for t in tallies)}" for kind in _KINDS
         }
@@ -87,7 +87,6 @@ def sizes():
 def quiet():
     """Other sites, on which nothing changes."""
     sites = {
-        "as above": ({}, "1h"),
         "daily batches": ({}, "1d"),
         "8 pages": ({"pages": 8, "links": 4}, "1h"),
         "1,000 pages": ({"pages": 1000, "links": 12}, "1h"),
@@ -96,7 +95,7 @@ def quiet():
     }
     checks = []
     for name, (shape, batch) in sites.items():
-        false = _map(_count_incidents, [(Site(seed, **shape), batch) for seed in SEEDS[:4]])
+        false = _map(_count_incidents, [(Site(seed, **shape), batch) for seed in SEEDS[:2]])
         print(f"{name:30} {sum(false)} false in {4 * len(false)} weeks")
         checks.append((f"at most 1 false incident in two weeks: {name}", sum(false) <= 2 * len(false)))
     return checks

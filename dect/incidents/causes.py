@@ -15,7 +15,7 @@ from dect.incidents.shape import bounds, slack
 from dect.paths import EDGE
 
 _STIRRED, _MOVED, _PLAIN = 2.0, 3.0, 4.5  # standard errors: worth fitting, worth listing, no accident
-_TOGETHER = 4.0
+_TOGETHER = 4.0  # standard errors, for other pages to share in a change
 _LIKEWISE = 0.3  # of the shift on the first page
 _PRICE_OF_A_STEP = 3.0  # the deviance by which a longer context must beat a shorter one
 _FEWEST_PAGES, _MANY_PAGES = 3, 8
@@ -50,7 +50,7 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     reach = family | echoes | kin.overall
     otherwise = _changed_otherwise(columns, found, scores, baseline, scan)
     together = _changed_together(columns, lead, scores * ~otherwise, baseline, kin)
-    if _is_wide(together & ~echoes | together & family, found, kin):
+    if _is_wide(together & (family | ~echoes), found, kin):
         reach, scope = np.ones_like(reach), "site"
         lead = _shared_target(_strongest(together, found), found, scores * ~otherwise, kin)
     elif (overall := _shared_target(lead, found, scores * ~otherwise, kin)) != lead:
@@ -59,6 +59,7 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     moved = reach & (scores >= _STIRRED) & ~otherwise
     moved[[seed, lead]] = True
     related = np.where(moved & (scores >= np.where(family, _MOVED, _PLAIN)), scores, 0)
+    related[lead] = scores[lead]
     return Cause(lead, columns, scope, float(scan.score[seed]), reach, moved, related)
 
 

@@ -69,7 +69,8 @@ def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -
     old, new = earlier.columns, cause.columns
     near = slack(baseline.grid, old)
     overlaps = new.start < old.stop and old.start < new.stop
-    if earlier.scope == "site" or earlier.related[cause.lead] or earlier.lead == cause.lead:
+    # A change of the site accounts for all that leaves a page on which it showed.
+    if earlier.related[kin.family(cause.lead) if earlier.scope == "site" else cause.lead].any():
         # Ramps and aftershocks touch an edge. Inside a long change, a new one can begin.
         edges = (old.start, old.stop) if baseline.complete[old.stop :].any() else (old.start,)
         touches = any(abs(edge - other) <= near for edge in edges for other in (new.start, new.stop))
