@@ -5,6 +5,7 @@ straight from the logs.
 """
 
 import json
+import logging
 import subprocess
 import sys
 import time
@@ -102,7 +103,9 @@ def rankings(shop, conversions, cutoff, folder):
     config = folder / "trodden.toml"
     for recipe in RECIPES:
         source = f'[[source]]\nfiles = ["*.parquet"]\n{shop.source}\n'
-        config.write_text(f'[targeting]\nrecipe = "{recipe}"\n{source}{campaigns_toml(conversions)}')
+        # No result depends on the number of partitions, and these shops are small.
+        tables = f'[profiles]\npartitions = 2\n[targeting]\nrecipe = "{recipe}"\n'
+        config.write_text(tables + source + campaigns_toml(conversions))
         trodden.run("targeting", config=config)
         for row in trodden.campaigns(config=config).to_pylist():
             assert row["day"] == cutoff
@@ -169,11 +172,12 @@ def hundred_campaigns():
         config, source = folder / "trodden.toml", '[[source]]\nfiles = ["logs/*.csv"]\n'
         config.write_text(source)
         trodden.run("profiles", config=config)
+        command = "import trodden; print(trodden.run('targeting').jobs)"
         for count in 1, 100:
             pages = [{"type": "page", "item": f"/section{n % 23}/page-{n}"} for n in range(count)]
             config.write_text(source + campaigns_toml(pages))
             start = time.perf_counter()
-            jobs = trodden.run("targeting", config=config).jobs
+            jobs = int(subprocess.check_output([sys.executable, "-c", command], cwd=folder))
             took[count] = time.perf_counter() - start, jobs
             print(f"{count:>3} campaigns: {took[count][0]:.1f} s in {jobs} jobs")
     print(f"A hundred campaigns take {took[100][0] / took[1][0]:.1f} times as long as one.")
@@ -183,6 +187,7 @@ def hundred_campaigns():
 if __name__ == "__main__":
     if not SHARED.is_dir():
         sys.exit(f"The public data is not in {SHARED}.")
+    logging.getLogger("trodden").setLevel(logging.ERROR)
     parts = {"auc": accuracy, "campaigns": hundred_campaigns}
     held = [parts[name]() for name in sys.argv[1:] or parts]
     sys.exit(0 if all(held) else "A target was missed.")

@@ -99,6 +99,8 @@ class Categories(Builtin):
         self.table = table
 
     def of_item(self, event_type: str, item: str) -> Iterable[Feature]:
+        if not self.table:
+            return ()
         listed = [c for scope in (event_type, "") for c in self.table.get(scope, {}).get(item, ())]
         return dict.fromkeys(f for category in listed for f in self.of_category(event_type, category))
 

@@ -14,7 +14,6 @@ from storage.profiles import Covering
 from targeting.census import Census
 from targeting.diagnosis import no_match
 from targeting.labels import Goal
-from targeting.settings import Action
 from targeting.subjects import Subject
 
 
@@ -26,7 +25,7 @@ class CensusSpec(Struct, frozen=True):
 
 class Counted(Struct, frozen=True):
     census: Census
-    unmatched: list[tuple[Action, str]]  # each with the nearest names
+    unmatched: dict[str, str]  # an action as it prints, and the nearest names
 
 
 class _Tally(Struct, frozen=True):
@@ -57,7 +56,7 @@ class CountConverters(Job[CensusSpec, Covering, Counted]):
             for action, matches in zip(goal.actions, counts.matches, strict=True)
             if not matches
         )
-        yield None, Counted(census, [(action, no_match(action, names)) for action in unmatched])
+        yield None, Counted(census, {str(action): no_match(action, names) for action in unmatched})
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
+from mr.bundles import bundles
 from mr.cohort import Cohort, gather_examples
 from mr.job import Job
 from mr.protocol import Block
@@ -17,8 +18,9 @@ from targeting.settings import TargetingSettings
 from targeting.summary import Summary
 from targeting.training import Trainer, make_recipe
 
-# They share a reducer's copy of the negatives. It is fixed, so that no model depends on the runner.
+# A group shares one copy of the negatives. Its size bounds a reducer's memory, whatever the runner.
 _CAMPAIGNS_PER_GROUP = 25
+_POSITIVES_PER_GROUP = 200_000
 
 
 class TrainSpec(Struct, frozen=True):
@@ -28,8 +30,12 @@ class TrainSpec(Struct, frozen=True):
 
     @property
     def groups(self) -> list[list[Lesson]]:
-        lessons = self.syllabus.lessons
-        return [lessons[n : n + _CAMPAIGNS_PER_GROUP] for n in range(0, len(lessons), _CAMPAIGNS_PER_GROUP)]
+        least = _POSITIVES_PER_GROUP // _CAMPAIGNS_PER_GROUP
+        return bundles(
+            self.syllabus.lessons,
+            lambda each: max(round(each.positives * each.rate), least),
+            _POSITIVES_PER_GROUP,
+        )
 
     def shown_to(self, group: list[Lesson]) -> list[Lesson]:
         """The campaigns whose examples a group needs: a white list is drawn from all."""

@@ -1,6 +1,8 @@
 """A block of users' profiles, decoded once and passed through the modules."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -20,9 +22,22 @@ _DAY_BITS = 24
 _day_number = cache(day_number)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Decoded profiles hold no cycles, and searching them for some costs as much as decoding them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Activity:
     """A row for each day of each user, by user and then by day."""
 
+    @_without_collection()
     def __init__(self, lines: Sequence[bytes], host: Host) -> None:
         self._lines, self._host = lines, host
         records = [decode_record(line) for line in lines]

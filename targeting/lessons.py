@@ -23,7 +23,8 @@ class Lesson(Struct, frozen=True):
     conversion: Action | None
     goal: int
     broad: int | None  # any event of the conversion's type
-    rate: float  # at which its positives were sampled
+    positives: int
+    rate: float  # at which they are sampled
     judged_on: list[int]  # target days
     share: float  # of the users who will be in its segment
 
@@ -45,7 +46,7 @@ def plan(
     settings: TargetingSettings,
     timeline: Timeline,
     census: Census,
-    unmatched: Mapping[Action, str],
+    unmatched: Mapping[str, str],
 ) -> Syllabus:
     """`census` counts the `possible_goals`, and `unmatched` explains the actions that it never found."""
     counts = dict(zip(possible_goals(campaigns, seeds), census.goals, strict=True))
@@ -69,6 +70,7 @@ def plan(
                 conversion=campaign.conversion,
                 goal=positions.setdefault(goal, len(positions)),
                 broad=positions.setdefault(broad, len(positions)) if broad else None,
+                positives=sum(counts[goal].positives),
                 rate=rates[goal],
                 judged_on=judged_on,
                 share=campaign.segment_size(census.active[0]) / census.active[0],
@@ -109,12 +111,12 @@ def _choose(
     counts: Mapping[Goal, GoalCounts],
     settings: TargetingSettings,
     timeline: Timeline,
-    unmatched: Mapping[Action, str],
+    unmatched: Mapping[str, str],
 ) -> tuple[Goal | None, list[str]]:
     """The goal to learn, if any, and what the user should know of the choice."""
     goal = converting or seeded
     assert goal is not None
-    messages = [unmatched[action] for action in goal.actions if action in unmatched]
+    messages = [unmatched[action] for action in map(str, goal.actions) if action in unmatched]
     if seeded and not (converting and counts[converting].converters >= settings.min_conversions):
         if counts[seeded].converters:
             until = f" until {settings.min_conversions} known users have converted" if converting else ""
@@ -123,7 +125,10 @@ def _choose(
             f"none of the {len(seeded.seeds):,} seeds was active in the last {timeline.history} days"
             + (" and not excluded" if seeded.exclude else "")
         )
-    if converting is None or converting.conversion in unmatched or converting.exposure in unmatched:
+    if converting is None or unmatched.keys() & {
+        str(converting.conversion),
+        converting.exposure and str(converting.exposure),
+    }:
         return None, messages
     if not timeline.targets:
         days = timeline.scoring_day - timeline.first_day

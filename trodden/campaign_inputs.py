@@ -76,7 +76,7 @@ class CampaignInputs:
             self.settings,
             self.cohort.timeline,
             counted.census,
-            dict(counted.unmatched),
+            counted.unmatched,
         )
         return TrainSpec(self.cohort, self.settings, syllabus)
 

@@ -100,11 +100,8 @@ def test_a_segment_is_the_best_of_all_active_users(built):
     assert {row["user"] for row in everyone} == {user for user, day, *_ in EVENTS if DAYS - 28 <= day < DAYS}
     assert everyone == sorted(everyone, key=lambda row: (-row["score"], row["user"]))
     assert segment == everyone[: -(-len(everyone) // 20)]
-    assert (
-        listed(built, "tents.csv")
-        == listed(built, "entered/tents.csv")
-        == [row["user"].replace("=", "'=") for row in segment]
-    )
+    members = [row["user"].replace("=", "'=") for row in segment]
+    assert listed(built, "tents.csv") == listed(built, "entered/tents.csv") == members
     assert built.rows("campaigns")[0]["expected_conversions"] == pytest.approx(
         sum(r["score"] for r in segment)
     )
@@ -176,6 +173,28 @@ def test_too_few_days_are_explained(site):
     site.cli("run", "--only", "targeting")
     assert site.rows("campaigns")[0]["state"] == "uncertain"
     assert [row["user"] for row in site.rows("segment", "tents")] == ["u"]
+
+
+@pytest.mark.parametrize(
+    ("line", "state", "message"),
+    [
+        ('exposure = { type = "ad_view" }', "no model", "no event matches ad_view"),
+        ('exclude = { type = "refund", days = 60 }', "uncertain", "no event matches refund"),
+        ('exclude = { type = "page" }', "uncertain", "only 0 converters"),
+        ('exclude = { type = "page" }\n[targeting]\nrecipe = "paper"', "no model", "no user is an example"),
+        ('seeds = "trodden.toml"', "uncertain", "seeds was active"),
+    ],
+)
+def test_a_campaign_that_finds_nobody_says_why(site, line, state, message):
+    site.configure(FEW_PARTS + TENTS + line)
+    days = {"old": [1], "u": [2, 20, 35, 40], "v": [20, 39]}
+    site.write(
+        "a.csv", [("u", at(40), "tent", "purchase"), *((u, at(d), "/") for u in days for d in days[u])]
+    )
+    site.cli("run", "--only", "targeting")
+    (row,) = site.rows("campaigns")
+    assert row["state"] == state
+    assert message in row["message"]
 
 
 @pytest.mark.parametrize(

@@ -44,9 +44,10 @@ def build(night: Night, manifest: Manifest) -> Manifest:
     summaries = {each.name: each for each in (*spec.syllabus.summaries, *(each.summary for each in trained))}
     described = {}
     for position, (name, summary) in enumerate(summaries.items()):
-        for message in summary.messages:
+        finished = _with_segment(summary, segments.get(name))
+        for message in finished.messages:
             log.warning("campaign %s: %s", name, message)
-        plain = msgspec.json.decode(msgspec.json.encode(_with_segment(summary, segments.get(name))))
+        plain = msgspec.json.decode(msgspec.json.encode(finished))
         files = (models[name],) if name in models else ()
         described[name] = Partition(mark, files, {"position": position, "summary": plain})
 
@@ -78,6 +79,8 @@ def _score(night: Night, manifest: Manifest, inputs: CampaignInputs, models: dic
 
 
 def _with_segment(summary: Summary, segment: Segment | None) -> Summary:
+    if segment is None and summary.learned_from:
+        return Summary(name=summary.name, messages=("no user is an example: all are excluded or unexposed",))
     if segment is None:
         return summary
     # A model of seeds gives the chance of being a seed, which is no conversion.
