@@ -20,6 +20,7 @@ from clickstream.errors import TroddenError, UsageError
 from mr.cluster.task import take_failures
 from mr.job import Job, Result, Spec, SpecFile, Task
 from mr.settings import RunnerSettings
+from mr.signals import unwinding_on_termination
 from storage import filesystems
 from storage.store import Store
 
@@ -140,9 +141,5 @@ def open_runner(
     settings: RunnerSettings, base_folder: str, on_progress: Progress, save_to: Path | None = None
 ) -> Iterator[Runner]:
     """The runner of one night. It starts nothing until its first job, and leaves nothing running."""
-    with ExitStack() as night:
-        if settings.is_cluster:
-            from mr.cluster.base import unwinding_on_termination
-
-            night.enter_context(unwinding_on_termination())
+    with unwinding_on_termination(), ExitStack() as night:
         yield Runner(settings, base_folder, on_progress, save_to, night=night)

@@ -1,13 +1,7 @@
 """What the Hadoop and EMR runners share: shipping Trodden, and reading mrjob.conf strictly."""
 
-import signal
-import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from types import FrameType
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -41,6 +35,10 @@ class ClusterRunner:
     def on_progress(self, done: int, total: int) -> None:
         """Replace this to hear how far the job is."""
 
+    def get_hadoop_version(self) -> str:
+        """It only decides how options are spelt. Asking costs a JVM, and EMR need not report it."""
+        return "3"
+
     def _fix_opts(self: Any, opts: Any, source: str | None = None) -> Any:
         """mrjob only warns of a misspelt option, and would then start the wrong cluster."""
         if source and Path(source).is_file() and (unknown := set(opts) - self.OPT_NAMES):
@@ -67,23 +65,3 @@ def write_archive(path: Path) -> None:
             folder = Path(spec.origin).parent
             for source in sorted(folder.rglob("*.py")):
                 archive.write(source, source.relative_to(folder.parent))
-
-
-def unwinding_on_termination() -> AbstractContextManager[None]:
-    """A scheduler's SIGTERM or a closed terminal ends the cluster's work, as Ctrl-C does."""
-    return handling([signal.SIGTERM, signal.SIGHUP], lambda number, _: sys.exit(128 + number))
-
-
-@contextmanager
-def handling(
-    signals: list[signal.Signals], handler: Callable[[int, FrameType | None], object]
-) -> Iterator[None]:
-    """Handle these signals, unless they are ignored or this is not the thread that may."""
-    is_main = threading.current_thread() is threading.main_thread()
-    heard = [number for number in signals if is_main and signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, handler) for number in heard}
-    try:
-        yield
-    finally:
-        for number, earlier in before.items():
-            signal.signal(number, earlier)

@@ -1,7 +1,6 @@
 """`-r emr`: Hadoop Streaming steps on one Amazon EMR cluster for the whole night."""
 
 import logging
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +11,8 @@ from mrjob.emr import EMRJobRunner
 from mrjob.step import StepFailedException
 
 from clickstream.errors import TroddenError, UsageError
-from mr.cluster.base import ClusterRunner, handling
+from mr.cluster.base import ClusterRunner
+from mr.signals import undisturbed
 
 log = logging.getLogger("trodden")
 
@@ -25,10 +25,6 @@ _AWS_ERRORS = (Boto3Error, BotoCoreError, ClientError)
 
 class EmrRunner(ClusterRunner, EMRJobRunner):  # type: ignore[misc]
     _steps_ended = False
-
-    def get_hadoop_version(self) -> str:
-        """It only decides how options are spelt, and EMR need not report it."""
-        return "3"
 
     def _cmdenv(self) -> dict[str, str]:
         """boto3 does not ask an instance for its region."""
@@ -82,12 +78,12 @@ class _Launcher(EmrRunner):
         self._add_bootstrap_files_for_upload()
         self._upload_local_files()
         request = self._request()
-        with _undisturbed():
+        with undisturbed():  # or a cluster could start whose id nobody has
             self.started = self.make_emr_client().run_job_flow(**request)["JobFlowId"]
         log.info("started EMR cluster %s", self.started)
 
     def stop(self) -> None:
-        with _undisturbed():
+        with undisturbed():
             try:
                 if self.started:
                     self.make_emr_client().terminate_job_flows(JobFlowIds=[self.started])
@@ -120,16 +116,6 @@ def emr_cluster(conf_paths: list[str] | None) -> Iterator[str]:
             launcher.stop()
     except _AWS_ERRORS as error:
         raise TroddenError(f"AWS: {error}") from error
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Put off Ctrl-C, which in the middle of a request could leave a cluster that nobody knows of."""
-    heard: list[int] = []
-    with handling([signal.SIGINT, signal.SIGTERM, signal.SIGHUP], lambda number, _: heard.append(number)):
-        yield
-    if heard:
-        signal.raise_signal(heard[0])
 
 
 def _tag_text(value: object) -> str:

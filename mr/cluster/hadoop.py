@@ -46,8 +46,8 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):  # type: ignore[misc]
 
     def _upload_local_files(self) -> None:
         self._copy_files_to_wd_mirror()
-        self._hadoop("fs", "-mkdir", "-p", self._upload_mgr.prefix)
         for path, url in self._upload_mgr.path_to_uri().items():
+            # From standard input, -put makes the folders too.
             self._hadoop("fs", "-put", "-", url, stdin=Path(path).read_bytes())
 
     def _run_hadoop(self, hadoop_args: list[str], env: dict[str, str], record_callback: object) -> Any:

@@ -39,7 +39,6 @@ log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
 LAUNCHER = """\
 #!/bin/sh
 case "$1" in
-  version) main=org.apache.hadoop.util.VersionInfo ;;
   fs) main=org.apache.hadoop.fs.FsShell ;;
   job) main=org.apache.hadoop.mapred.JobClient ;;
   jar) main=org.apache.hadoop.util.RunJar ;;

@@ -93,7 +93,7 @@ def deliver_first_logs(site):
     """Most of the traffic, but for one event in seven, which comes late."""
     events = traffic()[: len(traffic()) * 4 // 5]
     site.configure(SETTINGS.format(partitions=3))
-    site.deliver("first é.csv", as_csv(events.filter(np.arange(len(events)) % 7 != 0)))
+    site.deliver("first é.csv", as_csv(events.filter(np.arange(len(events)) % 7 != 0).drop_columns("id")))
     (site.folder / "breadth.py").write_text(MODULE)
     (site.folder / "categories.csv").write_text("item,category\n/cart,Looked up/Cart\n")
     (site.folder / "seeds.txt").write_text("\n".join(traffic()["user"].to_pylist()[-2000::20]))
@@ -103,7 +103,7 @@ def deliver_second_logs(site):
     """The rest, what was late, some of it twice, and one more partition."""
     cut = len(traffic()) * 4 // 5
     site.configure(SETTINGS.format(partitions=4))
-    site.deliver("second.csv", as_csv(traffic()[cut - 50 :]))
+    site.deliver("second.csv", as_csv(pa.concat_tables([traffic()[cut:], traffic()[:50]])))
     site.deliver("late.csv.gz", gzip.compress(as_csv(traffic().take(np.arange(0, cut, 7))), mtime=0))
 
 
@@ -163,6 +163,7 @@ def test_the_two_nights_start_every_job_and_give_it_real_work(inline):
     assert differences(inline.first_night, inline.second_night)
 
 
+@pytest.mark.hadoop  # it needs no cluster, but its hundred Pythons are too slow for `make test`
 def test_local_equals_inline(inline, tmp_path):
     assert_same(two_nights(Deployment(tmp_path, "local")), inline)
 

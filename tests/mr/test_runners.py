@@ -1,6 +1,9 @@
 """What every runner promises a job."""
 
 import os
+import signal
+import subprocess
+import sys
 import time
 import tomllib
 from pathlib import Path
@@ -17,6 +20,7 @@ from tests.hadoop.cluster import fetch_json
 from tests.hadoop.fixtures import write_emr_conf, write_hadoop_conf
 from tests.hadoop.probe_job import Probe
 
+REPOSITORY = Path(__file__).resolve().parents[2]
 HADOOP = pytest.param("hadoop", marks=pytest.mark.hadoop)
 
 
@@ -97,6 +101,23 @@ def test_ctrl_c_kills_the_job_on_the_cluster(name, tmp_path, store):
     assert newest["finalStatus"] == "KILLED"
 
 
+def test_a_terminated_run_leaves_no_scratch_folder(tmp_path):
+    script = (
+        "from mr.runners import *; from tests.hadoop.probe_job import Probe\n"
+        "with open_runner(RunnerSettings(workers=2), '.', lambda *_: print(flush=True)) as runner:\n"
+        "    runner.run(Probe, Store('unused'), 'hang', [0, 1])"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=REPOSITORY, env=environment, stdout=subprocess.PIPE
+    ) as driver:
+        driver.stdout.readline()
+        assert list(tmp_path.iterdir())
+        driver.terminate()
+    assert driver.returncode == 128 + signal.SIGTERM
+    assert list(tmp_path.iterdir()) == []
+
+
 @pytest.mark.parametrize(("name", "url"), [("hadoop", "/srv/store"), ("emr", "hdfs://namenode/store")])
 def test_a_store_out_of_the_tasks_reach_is_refused(name, url, tmp_path):
     with pytest.raises(UsageError, match=f"cannot reach {url}"):
@@ -120,5 +141,5 @@ def test_a_fault_in_mrjob_conf_is_named(conf, told, tmp_path, s3_folder):
 
 
 def test_every_package_is_shipped():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     assert set(PACKAGES) == set(project["tool"]["importlinter"]["root_packages"])

@@ -1,0 +1,55 @@
+"""Ending a run in good order when it is told to stop."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from types import FrameType
+
+_TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
+
+
+def unwinding_on_termination() -> AbstractContextManager[None]:
+    """A scheduler's SIGTERM or a closed terminal raises SystemExit, so that all is cleared up as on Ctrl-C.
+
+    A handler of the caller's own is left in place.
+    """
+    return _handling(
+        [number for number in _TERMINATIONS if signal.getsignal(number) == signal.SIG_DFL], _exit
+    )
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Put off Ctrl-C and termination until the block has ended."""
+    heard: list[int] = []
+    with _handling((signal.SIGINT, *_TERMINATIONS), lambda number, _: heard.append(number)):
+        yield
+    if heard:
+        signal.raise_signal(heard[0])
+
+
+@contextmanager
+def _handling(signals: Iterable[int], handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    is_main = threading.current_thread() is threading.main_thread()  # no other may set a handler
+    before = {number: signal.signal(number, handler) for number in signals if is_main}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+def _exit(number: int, _: FrameType | None) -> None:
+    sys.exit(128 + number)
+
+
+def _let_forks_die() -> None:
+    for number in _TERMINATIONS:
+        if signal.getsignal(number) is _exit:
+            signal.signal(number, signal.SIG_DFL)
+
+
+os.register_at_fork(after_in_child=_let_forks_die)
