@@ -40,15 +40,18 @@ class AmountReader:
     def decimal(self) -> str | None:
         return None if self._mark.shown is None else _MARKS[self._mark.shown]
 
-    def read(self, column: pa.Array) -> tuple[pa.Array, Mask]:
-        """The values, and which rows have one that is no finite number."""
+    def read(self, column: pa.Array, *, doubt_points: bool) -> tuple[pa.Array, Mask]:
+        """The values, and which rows have one that is no finite number.
+
+        With `doubt_points`, 1.234 is as open as 1,234 is.
+        """
         if pa.types.is_floating(column.type):
             return pc.if_else(pc.is_finite(column), column, None), mask_of(pc.is_inf(column))
         texts = without(encoded(column), _ABSENT)
-        values = self._numbers(texts.dictionary).take(texts.indices)
+        values = self._numbers(texts.dictionary, doubt_points).take(texts.indices)
         return values, mask_of(texts.is_valid()) & mask_of(values.is_null())
 
-    def _numbers(self, distinct: pa.Array) -> pa.Array:
+    def _numbers(self, distinct: pa.Array, doubt_points: bool) -> pa.Array:
         if self._mark.chosen != 1 and np.all(mask_of(pc.match_substring_regex(distinct, _PLAIN))):
             if pc.match_substring(distinct, ".").true_count:
                 self._mark.observe(0)
@@ -58,7 +61,9 @@ class AmountReader:
         try:
             return pa.array(self._mark.settle(texts, readings), pa.float64())
         except AmbiguousError:
-            if any("," in text for text, pair in zip(texts, readings, strict=True) if any(pair)):
+            if doubt_points or any(
+                "," in text for text, pair in zip(texts, readings, strict=True) if any(pair)
+            ):
                 raise
         # With no comma in sight, 1.234 is what every program writes for a little over one.
         self._mark.observe(0)

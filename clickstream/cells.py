@@ -23,6 +23,7 @@ class Cells:
     columns: dict[str, pa.Array]
     faults: list[Fault] = field(default_factory=list)
     parts: NDArray[np.int32] | None = None  # where a row makes several events
+    has_semicolons: bool = False  # as spreadsheets save where the decimal mark is a comma
 
     @classmethod
     def of_faults(cls, faults: list[Fault]) -> "Cells":
@@ -70,6 +71,7 @@ def _joined(stretches: list[Cells]) -> Cells:
         {role: _joined_column(role, filled) for role in roles},
         faults,
         np.concatenate(parts) if parts else None,
+        filled[0].has_semicolons,
     )
 
 

@@ -84,7 +84,7 @@ class Interpreter:
         verdicts.drop("time in the future", micros > self._latest)
         values = pa.nulls(size, pa.float64())
         if "value" in columns:
-            values, is_unreadable = self._amounts.read(columns["value"])
+            values, is_unreadable = self._amounts.read(columns["value"], doubt_points=cells.has_semicolons)
             verdicts.drop("unreadable value", is_unreadable)
         rejected, is_sound = _with_faults(verdicts.table(~verdicts.kept), cells.faults), verdicts.kept
 

@@ -28,16 +28,19 @@ _ADVICE = (
     '"month-first", or give a `time_format`'
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?P<zone>Z|[-+][\d:]+)?)?")
+_ISO_SHAPE = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+_UNIFORM_SHAPES = (
+    r"^\d{1,18}$",
+    rf"{_ISO_SHAPE}(?:Z|[-+]\d\d:?\d\d)$",
+    rf"{_ISO_SHAPE}$",
+    r"^\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d [-+]\d{4}$",
+)
 _SERVER_TIME = np.dtype([("day", "u8"), ("year", "u4"), ("clock", "u8"), ("sign", "u2"), ("zone", "u4")])
 _SERVER_DAY = re.compile(r"\d\d/[A-Za-z]{3}/\d{4}:00:00:00 [-+]\d{4}", re.ASCII)
 _CLOCK_DIGITS = np.array(
     [2, 9, 0, 5, 9, 0, 5, 9], np.uint8
 )  # the most that each place may exceed 00:00:00 by
 _CALENDAR = (-62_000_000_000 * SECOND, 253_000_000_000 * SECOND)  # within what datetime can hold
-
-
-class MissingYearError(UnreadableLogError):
-    """No date has a year, and the settings give none."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,15 @@ class Times:
     def of(cls, micros: pa.Array, *, is_local: bool) -> "Times":
         is_read = mask_of(micros.is_valid())
         return cls(micros.cast(pa.int64()).fill_null(0).to_numpy(), is_read, is_read & is_local)
+
+    def interleaved(self, others: "Times", is_own: Mask) -> "Times":
+        """These times in the rows that `is_own` marks, and the others in the rest."""
+        order = np.argsort(np.argsort(~is_own, kind="stable"))
+        return Times(
+            np.append(self.micros, others.micros)[order],
+            np.append(self.is_read, others.is_read)[order],
+            np.append(self.is_local, others.is_local)[order],
+        )
 
     def in_utc(self, zone: str) -> Integers:
         """A time that occurs twice is the earlier; one that the clocks skip is read as if they had not."""
@@ -83,10 +95,18 @@ class TimeReader:
             return _from_timestamps(column)
         if self._format is None and (times := _from_uniform(plain(column))):
             return times
-        texts = encoded(column if pa.types.is_dictionary(column.type) else column.cast(pa.string()))
-        return _spread(self._moments(texts.dictionary.to_pylist()), codes_of(texts))
+        texts = plain(column).cast(pa.string())
+        for shape in _UNIFORM_SHAPES if self._format is None else ():  # a few odd rows must not slow the rest
+            fits = mask_of(pc.match_substring_regex(texts, shape))
+            if fits.mean() > 0.5 and (times := _from_uniform(texts.filter(fits))):
+                return times.interleaved(self._one_by_one(texts.filter(~fits), are_strays=True), fits)
+        return self._one_by_one(texts, are_strays=False)
 
-    def _moments(self, texts: list[str]) -> list[Moment | None]:
+    def _one_by_one(self, column: pa.Array, *, are_strays: bool) -> Times:
+        texts = encoded(column)
+        return _spread(self._moments(texts.dictionary.to_pylist(), are_strays), codes_of(texts))
+
+    def _moments(self, texts: list[str], are_strays: bool) -> list[Moment | None]:
         texts = [text.strip() if len(text) <= LONGEST_TIME_TEXT else "" for text in texts]
         moments: list[Moment | None] = [None] * len(texts)
         spelt, readings, yearless = [], [], 0
@@ -98,10 +118,10 @@ class TimeReader:
                     spelt.append(place)
             except NoYearError:
                 yearless += 1
-        if 2 * yearless > len(texts):
-            raise MissingYearError("its dates have no year: set `year`")
+        if 2 * yearless > len(texts) and not are_strays:
+            raise UnreadableLogError("its dates have no year: set `year`")
         # A stray 03/04/2026 among ISO times costs its row, not the file.
-        insist = 2 * len(spelt) >= len(texts)
+        insist = 2 * len(spelt) >= len(texts) and not are_strays
         settled = self._order.settle([texts[place] for place in spelt], readings, insist=insist)
         for place, moment in zip(spelt, settled, strict=True):
             moments[place] = moment

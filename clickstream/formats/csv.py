@@ -24,6 +24,7 @@ from clickstream.layout import Layout
 from clickstream.source import Source
 
 _BAD_QUOTES = "unbalanced quotes"
+_PIECE_LINES = 2000
 _REREADING_ALLOWED = 200 * limits.MAX_ROW_LINES
 
 
@@ -52,13 +53,15 @@ class _Table:
     def read(self, block: Block) -> Iterator[Cells]:
         if not block.data:
             return
-        if not self._unread:
-            if (columns := self._regular_columns(block)) is not None:
-                yield self._cells(block.lines, columns, [], has_spaces=b" " in block.data)
-                return
-            self._first_unread = block.first_line
-        self._unread += [text + "\n" for text in block.data.decode().split("\n")[:-1]]
-        yield from self._read_irregular(is_last=False)
+        if not self._unread and (columns := self._regular_columns(block)) is not None:
+            yield self._cells(block.lines, columns, [], has_spaces=b" " in block.data)
+        elif len(block.ends) > _PIECE_LINES:  # so that one odd row slows only its neighbours
+            for start in range(0, len(block.ends), _PIECE_LINES):
+                yield from self.read(block.part(start, start + _PIECE_LINES))
+        else:
+            self._first_unread = block.first_line - len(self._unread)
+            self._unread += [text + "\n" for text in block.data.decode().split("\n")[:-1]]
+            yield from self._read_irregular(is_last=False)
 
     def finish(self) -> Iterator[Cells]:
         return self._read_irregular(is_last=True)
@@ -145,7 +148,9 @@ class _Table:
                 name: column if name in exact else pc.utf8_trim(column, " \u00a0")
                 for name, column in columns.items()
             }
-        return Cells(lines, self._layout.assign(columns), faults)
+        return Cells(
+            lines, self._layout.assign(columns), faults, has_semicolons=self._header.delimiter == ";"
+        )
 
 
 def _quoted_row(

@@ -4,7 +4,6 @@ JSON records are first brought to the few nested columns of the Parquet form, so
 """
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -26,7 +25,6 @@ _PARAMETERS = [parameter for _, parameter in _KNOWN.values()]
 _ITEM_FIELDS = ("item_name", "item_category", "item_revenue", "item_revenue_in_usd")
 _VALUE_FIELDS = ("string_value", "int_value", "double_value")
 _NOT_SET = pa.array(["", "(not set)"])
-_STRETCH_ROWS = 5_000
 
 _ITEMS = pa.list_(pa.struct([(name, pa.string()) for name in _ITEM_FIELDS]))
 _PARAMS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.struct([("string_value", pa.string())]))]))
@@ -46,16 +44,17 @@ def read_parquet(content: BinaryIO, source: Source, groups: range | None) -> Ite
 
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     layout = _layout(source)
-    slim = ((line, _slim(record, layout)) for line, record in read_records(chunks, source))
-    while stretch := list(islice(slim, _STRETCH_ROWS)):
-        faults = [(line, record) for line, record in stretch if isinstance(record, str)]
-        records = {line: record for line, record in stretch if not isinstance(record, str)}
-        types = {**dict.fromkeys(layout.names, pa.string()), "event_params": _PARAMS, "items": _ITEMS}
-        columns = {
-            name: pa.array([record[name] for record in records.values()], kind)
-            for name, kind in types.items()
+    types = {**dict.fromkeys(layout.names, pa.string()), "event_params": _PARAMS, "items": _ITEMS}
+    for stretch in read_records(chunks, source):
+        slim = {
+            line: _slim(record, layout) for line, record in zip(stretch.lines, stretch.records, strict=True)
         }
-        yield _cells(np.array(list(records), np.int64), columns, layout, faults)
+        events = {line: event for line, event in slim.items() if event}
+        faults = stretch.faults + [(line, "not a GA4 event") for line in slim if line not in events]
+        columns = {
+            name: pa.array([event[name] for event in events.values()], kind) for name, kind in types.items()
+        }
+        yield _cells(np.array(list(events), np.int64), columns, layout, faults)
 
 
 def _layout(source: Source) -> Layout:
@@ -74,11 +73,9 @@ def _leaves(content: BinaryIO, nested: list[str]) -> list[str]:
     ]
 
 
-def _slim(record: Record | str, layout: Layout) -> Record | str:
-    if isinstance(record, str):
-        return record
+def _slim(record: Record, layout: Layout) -> Record | None:
     if "event_name" not in record:
-        return "not a GA4 event"
+        return None
     try:
         return {
             **{name: text_of(record.get(name)) for name in layout.names},
@@ -95,7 +92,7 @@ def _slim(record: Record | str, layout: Layout) -> Record | str:
             ],
         }
     except (AttributeError, TypeError):
-        return "not a GA4 event"
+        return None
 
 
 def _json_value(value: dict[str, Any]) -> str | None:

@@ -4,12 +4,16 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import ujson
 
 from clickstream import limits, streams
+from clickstream.arrays import Integers
+from clickstream.cells import Fault
 from clickstream.errors import UnreadableLogError
 from clickstream.formats.lines import line_blocks
 from clickstream.source import Source
@@ -21,8 +25,27 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', re.DOTALL)
 
 
-def read_records(chunks: Iterator[bytes], source: Source) -> Iterator[tuple[int, Record | str]]:
-    """Each record with its line, or in its place the reason why that line is rejected."""
+@dataclass
+class Stretch:
+    """The records of a few megabytes, each with its line, and the lines that held none."""
+
+    records: list[Record] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+
+    @property
+    def line_numbers(self) -> Integers:
+        return np.array(self.lines, np.int64)
+
+    def add(self, line: int, value: object) -> None:
+        if isinstance(value, dict):
+            self.records.append(value)
+            self.lines.append(line)
+        else:
+            self.faults.append((line, "not a JSON object"))
+
+
+def read_records(chunks: Iterator[bytes], source: Source) -> Iterator[Stretch]:
     head, chunks = streams.peek(chunks)
     return _streamed(chunks, source) if _NOT_BY_LINE.match(head) else _by_line(chunks, source)
 
@@ -45,24 +68,24 @@ def text_of(value: object) -> str | None:
     return text_of(value[0]) if isinstance(value, list) and value else None
 
 
-def _by_line(chunks: Iterator[bytes], source: Source) -> Iterator[tuple[int, Record | str]]:
-    for block in line_blocks(chunks, source):
-        yield from block.faults
+def _by_line(chunks: Iterator[bytes], source: Source) -> Iterator[Stretch]:
+    for block in line_blocks(chunks, source, limits.MIB):
+        stretch = Stretch(faults=list(block.faults))
         for line, text in block.texts():
             _check_depth(text, line)
             try:
-                record = ujson.loads(text.rstrip(", "))
+                stretch.add(line, ujson.loads(text.rstrip(", ")))
             except ValueError:
-                yield line, "invalid JSON"
-            else:
-                yield line, record if isinstance(record, dict) else "not a JSON object"
+                stretch.faults.append((line, "invalid JSON"))
+        yield stretch
 
 
-def _streamed(chunks: Iterator[bytes], source: Source) -> Iterator[tuple[int, Record | str]]:
+def _streamed(chunks: Iterator[bytes], source: Source) -> Iterator[Stretch]:
     """There is no next line to resume at, so a fault here costs the file."""
     decode = json.JSONDecoder().raw_decode
     pieces = _decoded(chunks, source.encoding)
     text, place, line, numbered, open_arrays = "", 0, 1, 0, 0
+    stretch = Stretch()
     while True:
         gap = _BETWEEN_RECORDS.match(text, place)[0]  # type: ignore[index]
         line, place = line + gap.count("\n"), place + len(gap)
@@ -74,13 +97,15 @@ def _streamed(chunks: Iterator[bytes], source: Source) -> Iterator[tuple[int, Re
         except ValueError:
             if len(text) - place > limits.MAX_LINE_BYTES:
                 raise UnreadableLogError(f"the JSON is invalid, or {limits.long_line(line)}") from None
+            yield stretch
+            stretch = Stretch()
             if (piece := next(pieces, None)) is None:
                 break
             text, place = text[place:] + piece, 0
             continue
         _check_depth(text[place:end], line)
         numbered = max(line, numbered + 1)  # records that share a line are numbered on from it
-        yield numbered, record if isinstance(record, dict) else "not a JSON object"
+        stretch.add(numbered, record)
         line, place = line + text.count("\n", place, end), end
     if place < len(text) or open_arrays:
         raise UnreadableLogError(f"the JSON is invalid or cut short from line {line}")

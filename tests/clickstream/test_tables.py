@@ -89,6 +89,18 @@ def test_a_stray_quote_costs_only_its_own_row():
     assert result.rejected == {2: "unbalanced quotes", 6: "unbalanced quotes"}
 
 
+def test_odd_rows_anywhere_in_a_long_table():
+    odd = {1999: f'a,{T},"x\ny"', 2500: "a,never,/", 4100: ",,", 6001: "a"}
+    result = read("\n".join(["user,time,item", *(odd.get(row, f"a,{T},{row}") for row in range(7000))]))
+    assert result.column("item") == [
+        "x\ny" if row == 1999 else str(row) for row in range(7000) if row not in (2500, 4100, 6001)
+    ]
+    assert (result.column("line")[-1], result.rejected) == (
+        7002,
+        {2503: "unreadable time", 6004: "too few fields"},
+    )
+
+
 def test_between_tabs_a_quote_may_be_plain_text():
     assert read(f'user\ttime\titem\na\t{T}\t"red shoes" cheap\n').column("item") == ['"red shoes" cheap']
 
@@ -122,8 +134,9 @@ def test_a_missing_or_doubled_column_is_named_and_no_row_is_quoted(table, column
         read(table, columns=columns)
 
 
-def values(*texts, **settings):
-    result = read("user;time;value\n" + "".join(f"a;{T};{text}\n" for text in texts), **settings)
+def values(*texts, between="\t", **settings):
+    rows = [("user", "time", "value"), *(("a", T, text) for text in texts)]
+    result = read("\n".join(map(between.join, rows)), **settings)
     return result.column("value"), list(result.rejected.values())
 
 
@@ -151,6 +164,12 @@ def test_an_ambiguous_value_names_the_setting():
     with pytest.raises(UnreadableLogError, match=r"'1,234' .* set `decimal`"):
         values("1,234", "5")
     assert [values("1,234", decimal=mark)[0] for mark in ".,"] == [[1234], [1.234]]
+
+
+def test_between_semicolons_a_point_may_mark_thousands():
+    with pytest.raises(UnreadableLogError, match="set `decimal`"):
+        values("1.234", "5", between=";")
+    assert values("1.234", "5.5", between=";")[0] == [1.234, 5.5]
 
 
 def test_a_decimal_comma_that_shows_too_late_is_not_passed_over(small_blocks):

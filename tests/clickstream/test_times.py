@@ -58,6 +58,12 @@ def test_what_is_no_time_costs_its_row(text):
         assert (len(result.events), result.rejected) == (1, {3: "unreadable time"})
 
 
+def test_a_few_times_of_another_kind_keep_their_places():
+    texts = ["2026-03-01 10:00", "1772636767", "2026-03-02 10:00", "6-4", "2026-03-03 10:00"]
+    result = timed(*texts, zone="Asia/Tokyo")
+    assert [f"{time:%d %H}" for time in result.column("time")] == ["01 01", "04 15", "02 01", "03 01"]
+
+
 def test_microseconds_are_kept():
     texts = "1772636767.123456", "1772636767123.456", "1772636767123456", "2026-03-04 15:06:07,123456"
     assert set(timed(*texts).column("time")) == {utc("2026-03-04 15:06:07.123456")}

@@ -159,8 +159,8 @@ def _header_place(rows: list[list[str]]) -> int | None:
 
 
 def _json_columns(chunks: Iterator[bytes], known: Source) -> Table:
-    records = (record for _, record in islice(read_records(chunks, known), SAMPLE_ROWS))
-    rows = [flattened(record) for record in records if not isinstance(record, str)]
+    records = (record for stretch in read_records(chunks, known) for record in stretch.records)
+    rows = [flattened(record) for record in islice(records, SAMPLE_ROWS)]
     common = Counter(name for row in rows for name in row).most_common(500)
     return {name: [text_of(row.get(name)) or "" for row in rows] for name, _ in common}
 
