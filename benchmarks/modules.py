@@ -9,7 +9,7 @@ from modules.host import Chain, Host
 from modules.plugins import Plugin
 from profiles.codec import encode
 
-USERS, ROUNDS = 20_000, 3
+USERS, ROUNDS = 5000, 3
 SOURCE = """
 class Visits:
     def measure(self, item, count):

@@ -6,9 +6,9 @@ straight from the logs.
 
 import json
 import logging
+import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -176,12 +176,14 @@ def hundred_campaigns():
         for count in 1, 100:
             pages = [{"type": "page", "item": f"/section{n % 23}/page-{n}"} for n in range(count)]
             config.write_text(source + campaigns_toml(pages))
-            start = time.perf_counter()
+            start = os.times()
             jobs = int(subprocess.check_output([sys.executable, "-c", command], cwd=folder))
-            took[count] = time.perf_counter() - start, jobs
-            print(f"{count:>3} campaigns: {took[count][0]:.1f} s in {jobs} jobs")
-    print(f"A hundred campaigns take {took[100][0] / took[1][0]:.1f} times as long as one.")
-    return took[100][0] <= 5 * took[1][0] and took[100][1] == took[1][1]
+            *_, user, system, wall = np.subtract(os.times(), start)
+            took[count] = np.array([wall, user + system, jobs])
+            print(f"{count:>3} campaigns: {wall:.1f} s, {user + system:.1f} CPU s, {jobs} jobs")
+    wall, cpu, jobs = took[100] / took[1]
+    print(f"A hundred campaigns take {wall:.1f} times as long as one, and {cpu:.1f} times the CPU.")
+    return wall <= 5 and jobs == 1
 
 
 if __name__ == "__main__":

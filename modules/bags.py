@@ -1,15 +1,16 @@
 """Many bags of named amounts as one sparse matrix."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from clickstream.blocks import Ints
+from clickstream.blocks import Ints, group, offsets_of
 from modules.builtin import Feature
 
 
@@ -24,21 +25,25 @@ class Bags:
     columns: Sequence[Feature]
 
     @classmethod
-    def of(cls, bags: Sequence[Mapping[str, Mapping[str, float]]]) -> Self:
+    def of(cls, bags: Sequence[dict[str, dict[str, Any]]]) -> Self:
         """
         >>> bags = Bags.of([{"page": {"/b": 2}}, {}, {"page": {"/a": 1, "/b": 1}}])
         >>> bags.columns, bags.matrix.toarray().tolist()
         ([('page', '/a'), ('page', '/b')], [[0.0, 2.0], [0.0, 0.0], [1.0, 1.0]])
         """
-        groups = [group for bag in bags for group in bag.values()]
-        sizes = np.fromiter(map(len, groups), np.int64, len(groups))
-        rows = np.repeat(np.arange(len(bags), dtype=np.int32), [len(bag) for bag in bags]).repeat(sizes)
-        type_codes, types = _encode([kind for bag in bags for kind in bag])
-        name_codes, names = _encode([name for group in groups for name in group])
-        amounts = np.array([amount for group in groups for amount in group.values()], np.float64)
-        pairs, codes = np.unique(type_codes.repeat(sizes) * len(names) + name_codes, return_inverse=True)
-        columns = [(types[pair // len(names)], names[pair % len(names)]) for pair in pairs.tolist()]
-        matrix = sparse.csr_array((amounts, (rows, codes.astype(np.int32))), (len(bags), len(columns)))
+        by_type = [amounts for bag in bags for amounts in bag.values()]
+        sizes = np.fromiter(map(len, by_type), np.int64, len(by_type))
+        type_codes, types = _encode(list(chain.from_iterable(bags)))
+        name_codes, names = _encode(list(chain.from_iterable(by_type)))
+        amounts = np.fromiter(chain.from_iterable(map(dict.values, by_type)), np.float64, len(name_codes))
+        type_codes = type_codes.repeat(sizes)
+        codes, firsts = group(type_codes, name_codes)
+        pairs = zip(type_codes[firsts].tolist(), name_codes[firsts].tolist(), strict=True)
+        columns = [(types[kind], names[name]) for kind, name in pairs]
+        offsets = offsets_of(sizes)[offsets_of(np.fromiter(map(len, bags), np.int64, len(bags)))]
+        cells = (amounts, codes.astype(np.int32), offsets.astype(np.int32))
+        matrix = sparse.csr_array(cells, (len(bags), len(columns)))
+        matrix.sort_indices()
         matrix.eliminate_zeros()
         return cls(matrix, columns)
 

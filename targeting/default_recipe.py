@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clickstream.blocks import Hashes, Mask
+from clickstream.blocks import Hashes, Ints, Mask
 from targeting.design import Design, Weights
 from targeting.examples import NEGATIVE, Examples
 from targeting.habits import MEASURES, PLAIN_DAYS, RECENT_AMOUNT, Repertoire
@@ -56,13 +56,13 @@ class DefaultRecipe:
         self._propensities: dict[tuple[int, int | None], Weights] = {}
 
     def fit(self, lesson: Lesson, held_out: int | None) -> Weights:
-        if lesson.broad is None:
-            return self._fit(lesson.goal, held_out, self._own[lesson.name], None)
-        if (lesson.broad, held_out) not in self._propensities:
-            self._propensities[lesson.broad, held_out] = self._fit(lesson.broad, held_out, [], None)
-        return self._fit(
-            lesson.goal, held_out, self._own[lesson.name], self._propensities[lesson.broad, held_out]
-        )
+        propensity = None if lesson.broad is None else self._propensity(lesson.broad, held_out)
+        return self._fit(lesson.goal, held_out, self._own[lesson.name], propensity)
+
+    def _propensity(self, goal: int, held_out: int | None) -> Weights:
+        if (goal, held_out) not in self._propensities:
+            self._propensities[goal, held_out] = self._fit(goal, held_out, [], None)
+        return self._propensities[goal, held_out]
 
     def _fit(
         self, goal: int, held_out: int | None, own: list[Subject], propensity: Weights | None
@@ -75,13 +75,7 @@ class DefaultRecipe:
         features, habits = design.features[rows], design.habits[rows]
         interest, unseen_interest = self._interest(features, positive, design.examples.users[rows])
 
-        firsts = MEASURES * np.array([self._positions[subject] for subject in self._general + own], np.int64)
-        columns = (firsts[:, None] + np.arange(MEASURES)).ravel()
-        beliefs = np.tile([0.0, _HABIT_FIRMNESS if propensity else _BROAD_HABIT_FIRMNESS], (len(columns), 1))
-        if self._general:
-            beliefs[RECENT_AMOUNT] = _ANY_ACTIVITY
-        if own:
-            beliefs[MEASURES * len(self._general) + PLAIN_DAYS] = _OWN_DAYS
+        columns, beliefs = self._beliefs(own, _HABIT_FIRMNESS if propensity else _BROAD_HABIT_FIRMNESS)
         measured = habits[:, columns]
         used = (np.bincount(measured.indices, minlength=len(columns)) > 0) | (beliefs[:, 0] != 0)
 
@@ -102,6 +96,17 @@ class DefaultRecipe:
             intercept + of_interest * interest.intercept + of_propensity * propensity.intercept,
         )
 
+    def _beliefs(self, own: list[Subject], firmness: float) -> tuple[Ints, Floats]:
+        """The columns of a campaign's habits, and the prior and firmness of each."""
+        firsts = MEASURES * np.array([self._positions[subject] for subject in self._general + own], np.int64)
+        columns = (firsts[:, None] + np.arange(MEASURES)).ravel()
+        beliefs = np.tile([0.0, firmness], (len(columns), 1))
+        if self._general:
+            beliefs[RECENT_AMOUNT] = _ANY_ACTIVITY
+        if own:
+            beliefs[MEASURES * len(self._general) + PLAIN_DAYS] = _OWN_DAYS
+        return columns, beliefs
+
     def _interest(self, features: Matrix, positive: Mask, users: Hashes) -> tuple[Weights, Floats]:
         """The direction from negatives to positives, in standard deviations of the negatives.
 
@@ -110,9 +115,9 @@ class DefaultRecipe:
         """
         folds = (users >> np.uint64(32)) % np.uint64(_INNER_FOLDS)
         teaches = np.column_stack([folds != fold for fold in range(_INNER_FOLDS + 1)])  # the last is everyone
-        means = [teaches & side[:, None] for side in (positive, ~positive)]
-        toward, away = (members / np.maximum(members.sum(axis=0), 1) for members in means)
-        can_learn = means[0].any(axis=0) & means[1].any(axis=0)
+        sides = [teaches & side[:, None] for side in (positive, ~positive)]
+        toward, away = (members / np.maximum(members.sum(axis=0), 1) for members in sides)
+        can_learn = sides[0].any(axis=0) & sides[1].any(axis=0)
         ridge = _RIDGE * self._variance.sum() + 1e-9
         directions = features.T @ ((toward - away) * can_learn) / (self._variance + ridge)[:, None]
         if len(directions) > _MAX_FEATURES:
@@ -121,8 +126,6 @@ class DefaultRecipe:
         scores = features @ directions
         mean = away[:, -1] @ scores
         # Where the negatives are all alike, their spread is no unit to measure in.
-        spread = (
-            np.sqrt(away[:, -1] @ (scores - mean) ** 2 + 1e-4 * toward[:, -1] @ (scores - mean) ** 2) + 1e-12
-        )
+        spread = np.sqrt((away + 1e-4 * toward)[:, -1] @ (scores - mean) ** 2) + 1e-12
         unseen = ((scores - mean) / spread)[np.arange(len(folds)), folds]
         return Weights(directions[:, -1] / spread[-1], np.zeros(0), -mean[-1] / spread[-1]), unseen

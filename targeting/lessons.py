@@ -140,7 +140,9 @@ def _learning(
     summary: Summary, goal: Goal, counts: GoalCounts, days: int, settings: TargetingSettings
 ) -> Summary:
     is_sure = counts.converters >= settings.min_conversions
-    doubt = f"uncertain: only {counts.converters} {'seeds' if goal.seeds else 'converters'} to learn from"
+    doubt = (
+        f"uncertain: too few {'seeds' if goal.seeds else 'converters'} to learn from ({counts.converters})"
+    )
     reached = len(goal.seeds) or sum(counts.reached[:days])
     return replace(
         summary,

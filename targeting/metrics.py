@@ -3,19 +3,12 @@
 import math
 
 import numpy as np
-from msgspec import Struct
 
 from clickstream.blocks import Hashes, Mask
 from targeting.matrices import Floats
+from targeting.summary import Tenth
 
 _Z = 1.96
-
-
-class Tenth(Struct, frozen=True):
-    predicted: float
-    actual: float
-    low: float
-    high: float
 
 
 class Ranking:

@@ -52,9 +52,8 @@ class Scorer:
     def probabilities(self, histories: Histories) -> list[Floats]:
         """For each model, the chance that each user converts."""
         features, measured = self._inputs(histories)
-        scores = features @ self._feature_weights + measured @ self._habit_weights.reshape(
-            -1, len(self._models)
-        )
+        habit_weights = self._habit_weights.reshape(-1, len(self._models))
+        scores = features @ self._feature_weights + measured @ habit_weights
         return [
             model.calibration(column + model.intercept)
             for model, column in zip(self._models, scores.T, strict=True)
@@ -63,23 +62,14 @@ class Scorer:
     def reasons(self, histories: Histories, count: int) -> list[list[str]]:
         """For each user, what they did that raises their score most under the first model."""
         features, measured = self._inputs(histories)
-        of_habits = (
-            np.einsum(
-                "usm,sm->us",
-                measured.toarray().reshape(len(histories), -1, habits.MEASURES),
-                self._habit_weights[..., 0],
-            )
-            if self._subjects
-            else np.zeros((len(histories), 0))
-        )
+        by_subject = measured.toarray().reshape(len(histories), len(self._subjects), habits.MEASURES)
+        of_habits = (by_subject * self._habit_weights[..., 0]).sum(axis=2)
         usual = np.array([habit.usual for habit in self._models[0].habits])
         above_usual = Matrix(np.where(of_habits > 0, of_habits - usual, 0))
         gains = sparse.hstack([features * self._feature_weights[:, 0], above_usual], format="csr")
         names, gains = merged([*map(describe, self._features), *map(str, self._subjects)], gains)
-        rows = zip(
-            np.split(gains.indices, gains.indptr[1:-1]), np.split(gains.data, gains.indptr[1:-1]), strict=True
-        )
-        return [[names[column] for column in columns[largest(amounts, count)]] for columns, amounts in rows]
+        rows = map(slice, gains.indptr[:-1], gains.indptr[1:])
+        return [[names[n] for n in gains.indices[row][largest(gains.data[row], count)]] for row in rows]
 
     def _inputs(self, histories: Histories) -> tuple[Matrix, Matrix]:
         features = self._models[0].weigher.weigh(histories).aligned(self._features)

@@ -4,8 +4,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from targeting.metrics import Tenth
-
 
 class Driver(Struct, frozen=True):
     feature: str
@@ -18,6 +16,13 @@ class LiftPoint(Struct, frozen=True):
     share: float  # of the users, from the top
     model: float  # the share of the converters among them
     sort: float
+
+
+class Tenth(Struct, frozen=True):
+    predicted: float
+    actual: float
+    low: float
+    high: float
 
 
 class Summary(Struct, frozen=True, kw_only=True):

@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -52,6 +53,19 @@ def test_a_collapse_is_dated_and_a_quiet_site_is_none():
     assert "since 2026-01-21: 3 where about 60" in collapse([20] * 20 + [1] * 3, [500] * 23, FIRST_DAY)
     assert collapse([20] * 20 + [1] * 3, [500] * 20 + [25] * 3, FIRST_DAY) is None
     assert collapse([1] * 20 + [0] * 3, [500] * 23, FIRST_DAY) is None
+
+
+def test_the_collapse_of_apparel_purchases_on_ga4(shared):
+    events = duckdb.connect().read_parquet(str(shared / "data/ga4/*.parquet"))
+    is_apparel = "event_name = 'purchase' and 'Apparel' in [i.item_category for i in items]"
+    users = "count(distinct user_pseudo_id)"
+    days = events.aggregate(f"event_timestamp // 86400000000 as day, {users} filter ({is_apparel}), {users}")
+    counts = {day: rest for day, *rest in days.fetchall()}
+    converters, users = zip(
+        *(counts.get(day, (0, 0)) for day in range(min(counts), max(counts) + 1)), strict=True
+    )
+    assert "since 2021-01-27" in collapse(converters, users, min(counts))
+    assert collapse(converters[:-6], users[:-6], min(counts)) is None
 
 
 @pytest.mark.parametrize(

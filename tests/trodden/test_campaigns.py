@@ -180,7 +180,7 @@ def test_too_few_days_are_explained(site):
     [
         ('exposure = { type = "ad_view" }', "no model", "no event matches ad_view"),
         ('exclude = { type = "refund", days = 60 }', "uncertain", "no event matches refund"),
-        ('exclude = { type = "page" }', "uncertain", "only 0 converters"),
+        ('exclude = { type = "page" }', "uncertain", "too few converters"),
         ('exclude = { type = "page" }\n[targeting]\nrecipe = "paper"', "no model", "no user is an example"),
         ('seeds = "trodden.toml"', "uncertain", "seeds was active"),
     ],
