@@ -52,7 +52,7 @@ def variants(settings: PaperSettings) -> list[Variant]:
         vary("feature types", "no ad views", drop_types=("ad_view.item",)),
         vary("feature types", "only categories", drop_types=raw),
         *(
-            vary("existence", f"{many} negatives, {few} positives", min_negatives=many, min_positives=few)
+            vary("existence", f"{many} negative, {few} positive", min_negatives=many, min_positives=few)
             for many, few in ((10, 1), (500, 1), (1000, 10))
         ),
         *(

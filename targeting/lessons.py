@@ -125,10 +125,8 @@ def _choose(
             f"none of the {len(seeded.seeds):,} seeds was active in the last {timeline.history} days"
             + (" and not excluded" if seeded.exclude else "")
         )
-    if converting is None or unmatched.keys() & {
-        str(converting.conversion),
-        converting.exposure and str(converting.exposure),
-    }:
+    needed = [goal.conversion, goal.exposure]
+    if converting is None or any(action and str(action) in unmatched for action in needed):
         return None, messages
     if not timeline.targets:
         days = timeline.scoring_day - timeline.first_day
@@ -140,9 +138,8 @@ def _learning(
     summary: Summary, goal: Goal, counts: GoalCounts, days: int, settings: TargetingSettings
 ) -> Summary:
     is_sure = counts.converters >= settings.min_conversions
-    doubt = (
-        f"uncertain: too few {'seeds' if goal.seeds else 'converters'} to learn from ({counts.converters})"
-    )
+    teachers = "seeds" if goal.seeds else "converters"
+    doubt = f"uncertain: too few {teachers} to learn from ({counts.converters})"
     reached = len(goal.seeds) or sum(counts.reached[:days])
     return replace(
         summary,

@@ -45,7 +45,7 @@ class Ranking:
 
     def caught(self, shares: Floats) -> Floats:
         """The share of the positives that each top share of the users holds."""
-        return self._running(self._positives, shares) / self._positives.sum()
+        return self._running(self._positives / self._positives.sum(), shares)
 
     def tenths(self, repeats: float) -> list[Tenth]:
         """Mean score and rate of conversion by tenth of the users, the lowest first.

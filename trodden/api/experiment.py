@@ -63,23 +63,17 @@ def _compare(project: Project, manifest: Manifest, watcher: night.Watcher) -> pa
         raise TroddenError("; ".join(["no campaign has conversions enough to test on", *why[:3]]))
 
     baseline = outcomes[0]
-    named = [
-        (each.table, each.name, outcome)
-        for each, outcome in zip(variants(inputs.settings.paper), outcomes, strict=True)
+    names = [(variant.table, variant.name) for variant in variants(inputs.settings.paper)]
+    names.append(("recipe", "sort by recent activity"))
+    outcomes.append(Outcome(baseline.sort_auc, baseline.sort_auc, 0))
+    columns = [
+        *zip(*names, strict=True),
+        [each.auc for each in outcomes],
+        [_change(each.auc, baseline.auc) for each in outcomes],
+        [each.model_size for each in outcomes],
+        [_change(each.model_size, baseline.model_size) for each in outcomes],
     ]
-    named.append(("recipe", "sort by recent activity", Outcome(baseline.sort_auc, baseline.sort_auc, 0)))
-    rows = [
-        (
-            table,
-            name,
-            each.auc,
-            _change(each.auc, baseline.auc),
-            each.model_size,
-            _change(each.model_size, baseline.model_size),
-        )
-        for table, name, each in named
-    ]
-    return pa.table(list(zip(*rows, strict=True)), schema=SCHEMA)
+    return pa.table(columns, schema=SCHEMA)
 
 
 def _change(value: float, baseline: float) -> float | None:
