@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
 
 TRODDEN = "/opt/trodden/bin/trodden"
@@ -29,6 +30,6 @@ with DAG(
         trigger_rule="all_done",  # a file that is held back fails the run, which still commits the others
     )
     # A DAG's state is that of its last tasks, so this one keeps a failed run from passing.
-    done = BashOperator(task_id="done", bash_command="true")
+    done = EmptyOperator(task_id="done")
     run >> incidents
     [run, incidents] >> done

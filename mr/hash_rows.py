@@ -7,7 +7,7 @@ import pyarrow as pa
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from clickstream.blocks import Hashes, encode, hash_names, mix, offsets_of, spans, unlist, whole
+from clickstream.blocks import Hashes, encode, hash_names, mix, offsets_of, spans, times_of, unlist, whole
 from mr.job import Job
 from storage.files import File
 from storage.store import DamagedFileError
@@ -20,6 +20,7 @@ class Hash(Struct, frozen=True):
     file: File
     rows: bool = True  # False only checks the checksum
     lines: tuple[int, int] | None = None  # for events: only those after one line, up to another
+    since: int | None = None  # and only those from this instant on
 
 
 class Hashed(Struct, frozen=True):
@@ -44,6 +45,8 @@ class HashRows(Job[None, list[Hash], Hashed]):
             if task.lines:
                 lines = whole(table["line"]).to_numpy()
                 table = table.filter((lines > task.lines[0]) & (lines <= task.lines[1]))
+            if task.since is not None:
+                table = table.filter(times_of(table) >= task.since)
             return int(_hash_values(table.to_struct_array()).sum()) if len(table) else 0
         if task.rows and task.file.path.endswith(".jsonl.zst"):
             return sum(map(xxh3_64_intdigest, self.store.read_lines(task.file)))

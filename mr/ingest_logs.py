@@ -28,7 +28,6 @@ class IngestSpec(Struct, frozen=True):
     timezone: str
     now: int
     forgotten: Forgotten
-    horizon: int | None
 
 
 class Ingest(Struct, frozen=True):
@@ -63,9 +62,7 @@ class IngestLogs(Job[IngestSpec, Ingest, Ingested]):
 
     def _ingest(self, task: Ingest, content: BinaryIO) -> Ingested:
         spec, result = self.spec, Ingested(task)
-        body, tail = (
-            PieceWriter(self.store, Calendar(spec.timezone), spec.forgotten, spec.horizon) for _ in range(2)
-        )
+        body, tail = (PieceWriter(self.store, Calendar(spec.timezone), spec.forgotten) for _ in range(2))
         whole_lines = _NO_LIMIT if task.identity.lines is None else task.identity.lines
         groups = range(*task.row_groups) if task.row_groups else None
         source = spec.sources[task.source]

@@ -12,8 +12,8 @@ from storage.pieces import purge, write_events
 
 
 class PurgeSpec(Struct, frozen=True):
-    forgotten: Forgotten
-    horizon: int | None
+    forgotten: Forgotten = Forgotten()
+    horizon: int | None = None
 
 
 class Purged(Struct, frozen=True):

@@ -60,7 +60,7 @@ class Content(Struct, omit_defaults=True):
     tail: Piece = field(default_factory=Piece)  # a last line with no newline: it counts until the log grows
     span: tuple[int, int] | None = None  # the times of its own events
     timezone: str | None = None  # in which it was read, if any of its times names no zone
-    shadowed_by: str | None = None  # the content whose rows count in place of these
+    shadowed_by: str | None = None  # the content, or other reading, whose rows count in place of these
 
     def give_way_to(self, digest: str) -> None:
         self.body, self.tail, self.timezone, self.shadowed_by = Piece(), Piece(), None, digest
@@ -92,6 +92,12 @@ class Logs(Struct, omit_defaults=True):
     def chains(self, digests: Iterable[str]) -> set[str]:
         return {content.identity.digest for digest in digests for content in self.chain(digest)}
 
+    def remove(self, digest: str) -> None:
+        """Forget a content that is no other's base."""
+        del self.contents[digest]
+        for seen in self.names.values():
+            seen.contents = [each for each in seen.contents if each != digest]
+
     def live(self) -> Iterator[tuple[Content, Piece]]:
         """The pieces whose rows count."""
         contents = [content for content in self.contents.values() if not content.shadowed_by]
@@ -102,11 +108,13 @@ class Logs(Struct, omit_defaults=True):
                 yield content, content.tail
 
     def origins(self) -> dict[str, str]:
-        """For each content, the first in its chain with events: what a log stays known by as it grows."""
+        """What each content's log is known by. That stays as it grows, but a second branch is another log."""
         origins: dict[str, str] = {}
+        grown: set[str | None] = set()
         for content in sorted(self.contents.values(), key=lambda content: content.identity.length):
-            if content.base in origins:
+            if content.base in origins and content.base not in grown:
                 origins[content.identity.digest] = origins[content.base]
+                grown.add(None if content.shadowed_by else content.base)
             elif content.span:
                 origins[content.identity.digest] = content.identity.digest
         return origins
@@ -135,7 +143,7 @@ class Ledger(Struct, omit_defaults=True):
     readings: dict[str, Logs] = {}  # by the fingerprint of a source's settings
     sources: str = ""  # a fingerprint of which files were to be read in which way
     forgotten: Forgotten = Forgotten()
-    horizon: int | None = None  # events before this instant have expired
+    horizon: int | None = None  # events before this instant may have expired
 
     def copy(self) -> "Ledger":
         """A ledger to change, while the last commit's stays as it is."""

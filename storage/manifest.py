@@ -1,6 +1,6 @@
 """The manifest: one whole state of the store. Readers follow it alone, so any other file is garbage."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -51,6 +51,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
         """This state with a whole dataset replaced."""
         datasets = {**self.datasets, name: dict(sorted(partitions.items()))}
         return replace(self, datasets={key: dataset for key, dataset in datasets.items() if dataset})
+
+    def without(self, datasets: Collection[str]) -> "Manifest":
+        return replace(
+            self, datasets={name: each for name, each in self.datasets.items() if name not in datasets}
+        )
 
     def with_exports(self, prefix: str, partitions: Mapping[str, Partition]) -> "Manifest":
         """This state with the exports whose names begin with `prefix` replaced. Each has one file."""

@@ -42,15 +42,15 @@ def write_events(store: Store, folder: str, events: pa.Table) -> File:
 
 
 class PieceWriter:
-    def __init__(self, store: Store, calendar: Calendar, forgotten: Forgotten, horizon: int | None) -> None:
-        self._store, self._calendar, self._forgotten, self._horizon = store, calendar, forgotten, horizon
+    def __init__(self, store: Store, calendar: Calendar, forgotten: Forgotten) -> None:
+        self._store, self._calendar, self._forgotten = store, calendar, forgotten
         self._piece = Piece()
         self._filtered, self._rejected = Counter[str](), Counter[str]()
         self._events: list[pa.Table] = []
         self._rejects: list[pa.Table] = []
 
     def add(self, rows: Rows) -> None:
-        events, dropped = purge(rows.events, self._forgotten, self._horizon)
+        events, dropped = purge(rows.events, self._forgotten, None)
         self._piece.kept += count_rows(events)
         self._filtered += dropped + _by_reason(rows.filtered)
         self._rejected += _by_reason(rows.rejected)

@@ -47,7 +47,8 @@ class Store(Struct, frozen=True):
     def read(self, file: File) -> bytes:
         data = filesystems.read_bytes(self.locate(file.path))
         if checksum(data) != file.checksum:
-            raise DamagedFileError(f"{self.locate(file.path)} is damaged: it does not match its checksum")
+            remedy = "restore it from a backup" if file.last else "`trodden run --rebuild` makes it anew"
+            raise DamagedFileError(f"{self.locate(file.path)} does not match its checksum: {remedy}")
         return data
 
     def write_table(self, folder: str, table: pa.Table, **about: int) -> File:

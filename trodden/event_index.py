@@ -48,7 +48,8 @@ class EventIndex:
                 break
             if days[position] - days[position - 1] > _FAR_DAYS:
                 stray = position
-        return days[stray:]
+        # Where they are most of the events, it is the older days that had the bad clock.
+        return days[stray:] if 2 * sum(map(self.rows, days[stray:])) <= total else []
 
 
 def events_fingerprint(files: Iterable[EventFile], *settings: object) -> str:

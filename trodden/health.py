@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from clickstream.calendar import date_of
 from storage.manifest import Manifest
-from trodden.event_index import EventIndex, events_fingerprint
+from trodden.built import built_with
+from trodden.event_index import EventIndex
 from trodden.path_index import ALL, batch_range
 from trodden.profile_index import newest
 from trodden.project import Project
@@ -56,7 +57,7 @@ class Status(Struct, frozen=True):
     filtered: list[Reason]
     rejected: list[Reason]
     held_back: list[HeldBack]
-    behind: list[str]  # the parts that were built before the newest events came
+    behind: list[str]  # the parts that were built before the newest events or settings came
     paths: PathStatus | None
     profiles: ProfileStatus | None
 
@@ -64,7 +65,7 @@ class Status(Struct, frozen=True):
 def status_of(project: Project, manifest: Manifest) -> Status:
     ledger = manifest.ledger
     files, rows = ledger.event_files(), ledger.total()
-    index, events = EventIndex(files, project.calendar), events_fingerprint(files)
+    index, current = EventIndex(files, project.calendar), built_with(project, manifest)
     duplicates = sum(day.facts["rows"] for day in manifest.dataset("duplicates").values())
     filtered, rejected = sum(rows.filtered.values()), sum(rows.rejected.values())
     return Status(
@@ -77,7 +78,7 @@ def status_of(project: Project, manifest: Manifest) -> Status:
         filtered=[Reason(*each) for each in rows.filtered.items()],
         rejected=[Reason(*each) for each in rows.rejected.items()],
         held_back=[HeldBack(*each) for each in ledger.held_back().items()],
-        behind=sorted(part for part, built in manifest.built.items() if built.events != events),
+        behind=sorted(part for part, built in manifest.built.items() if built != current),
         paths=_paths(project.as_built(manifest, "paths"), manifest) if "paths" in manifest.built else None,
         profiles=_profiles(manifest) if "profiles" in manifest.built else None,
     )
@@ -94,6 +95,8 @@ def _paths(project: Project, manifest: Manifest) -> PathStatus:
 
 def _why_no_path(project: Project, manifest: Manifest, most_visits: int) -> str:
     paths, batches = project.settings.paths, len(batch_range(manifest))
+    if not manifest.ledger.total().kept:
+        return "no event was kept"
     if not batches:
         return f"no event is a step: `paths.types` takes only {', '.join(paths.types)}"
     if batches < paths.window:

@@ -89,8 +89,9 @@ class PathReader:
         buckets = np.arange(len(times)) * columns // max(len(times), 1)
         sums = np.zeros((2, len(chosen), columns), np.int64)
         for some, series in self.series(grain, chosen, times):
-            own = buckets[some.start - times.start : some.stop - times.start]
-            sums[:, :, own[0] : own[-1] + 1] += dense_counts(series, chosen, some, own - own[0])
+            if len(series.paths):
+                own = buckets[some.start - times.start : some.stop - times.start]
+                sums[:, :, own[0] : own[-1] + 1] += dense_counts(series, chosen, some, own - own[0])
         return sums[0], sums[1]
 
     def _read(self, file: File, grain: Grain, chosen: Paths) -> Series:

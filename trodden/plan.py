@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from importlib import import_module
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
-import msgspec
 from msgspec.structs import replace
 
-from storage.manifest import Built, Manifest
-from trodden.event_index import events_fingerprint
+from storage.manifest import Manifest
+from trodden.built import built_with
 from trodden.project import Project
-from trodden.settings import Settings
 from trodden.stages.base import Stage
 
 Part = Literal["paths", "profiles", "anomalies", "targeting", "report"]
@@ -41,8 +39,6 @@ LAST_STAGE = {
     "targeting": "targeting",
     "report": "report",
 }
-# The settings that give stored data its shape. Readers go by these as they were, not as they are today.
-_SHAPE = ("timezone", "pages", "lowercase", "rewrite", "event", "sessions", "paths", "profiles")
 
 
 @dataclass(frozen=True)
@@ -82,28 +78,8 @@ def plan(project: Project, manifest: Manifest, stages: list[str]) -> list[Step]:
     return list(steps.values())
 
 
-def built_with(project: Project, manifest: Manifest) -> Built:
-    """What a part that is up to date says of itself."""
-    shape = {name: getattr(project.settings, name) for name in _SHAPE}
-    return Built(
-        msgspec.json.decode(msgspec.json.encode(shape)), events_fingerprint(manifest.ledger.event_files())
-    )
-
-
 def marked_built(project: Project, manifest: Manifest, stages: Iterable[str]) -> Manifest:
     done, built = set(stages), built_with(project, manifest)
     return replace(
         manifest, built=manifest.built | {part: built for part, last in LAST_STAGE.items() if last in done}
     )
-
-
-def changed_settings(settings: Settings, manifest: Manifest) -> list[str]:
-    """The settings that differ from those some part of the store was built with."""
-    today = dict(_flat(msgspec.json.decode(msgspec.json.encode(settings))))
-    before = (each for built in manifest.built.values() for each in _flat(built.settings))
-    return sorted({key for key, value in before if today.get(key) != value})
-
-
-def _flat(values: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
-    for key, value in values.items():
-        yield from _flat(value, f"{key}.") if isinstance(value, dict) else [(prefix + key, value)]

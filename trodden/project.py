@@ -29,7 +29,10 @@ class Project:
 
     @classmethod
     def load(cls, config: Config) -> "Project":
-        settings, folder = load_settings(Path(config)), str(Path(config).absolute().parent)
+        settings, folder = (
+            load_settings(Path(config)),
+            filesystems.resolve(".", str(Path(config).absolute().parent)),
+        )
         return cls(settings, folder, Store(filesystems.resolve(folder, settings.store)))
 
     @property

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 
 import trodden
-from benchmarks.speed.measure import compare, in_turn, measure
+from benchmarks.speed.measure import ROUNDS, compare, in_turn, measure
 from benchmarks.speed.peer import CAMPAIGNS, PATHS
 from benchmarks.speed.workloads import Project, repeated, workload
 
@@ -33,7 +33,7 @@ def night() -> None:
         nightly.start(earlier)
         nightly.trodden("run", *arguments)
         sides = (partial(nightly.one_more, last, *arguments), partial(fresh.build, logs, *arguments))
-        one, all_days = in_turn(*sides, rounds=3 if part else 1)
+        one, all_days = in_turn(*sides, rounds=ROUNDS if part else 1)
         compare(
             f"{part or 'a whole run'}: day 28 against all 28 days", one.seconds, all_days.seconds, "s", must
         )

@@ -1,5 +1,6 @@
 """Timing whole commands, and printing the comparisons."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -11,7 +12,7 @@ from statistics import median
 
 import psutil
 
-ROUNDS = 3
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
 _SAMPLE_EVERY = 0.05
 
 

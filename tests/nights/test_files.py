@@ -232,3 +232,83 @@ def test_new_page_names_need_no_logs(site, today):
     today.unlink()
     site.configure('rewrite = [{ pattern = "[ab]", to = "q" }]\n' + EVERY_PATH)
     assert pages(site) == "cqq"
+
+
+def letters(site, name, text, newline=True):
+    """A row for each letter, an hour apart."""
+    path = site.write(name, [(f"u{n}", at(5, f"{10 + n}:00"), f"/{letter}") for n, letter in enumerate(text)])
+    path.write_bytes(path.read_bytes() if newline else path.read_bytes().rstrip())
+    return pages(site)
+
+
+ANOTHER_READING = 'rename_types = { x = "y" }'
+
+
+@pytest.mark.parametrize("copy_stays", [False, True])
+def test_a_shorter_copy_takes_no_rows_with_it_when_the_source_changes(site, copy_stays):
+    letters(site, "a.csv", "abcdef")
+    letters(site, "old.csv", "abcd")
+    if not copy_stays:
+        (site.logs / "old.csv").unlink()
+    site.configure(source=ANOTHER_READING)
+    assert pages(site) == "abcdef"
+
+
+def test_a_correction_that_is_caught_half_written_keeps_its_first_rows(site):
+    assert [letters(site, "a.csv", text) for text in ("abcdefgh", "ab", "abxdefgh")][1:] == [
+        "abcdefgh",
+        "abdefghx",
+    ]
+
+
+def test_a_shorter_copy_whose_last_line_has_no_newline(site):
+    letters(site, "a.csv", "ab")
+    letters(site, "a.csv", "abcd")
+    assert letters(site, "backup.csv", "abc", newline=False) == "abcd"
+    assert letters(site, "branch.csv", "abz", newline=False) == "abcdz"
+
+
+def test_a_correction_can_be_undone_after_the_source_changes(site):
+    for text in ("abc", "def", "ghi"):
+        letters(site, "a.csv", text)
+    site.configure(source=ANOTHER_READING)
+    assert pages(site) == "ghi"
+    assert letters(site, "a.csv", "abc") == "abc"
+
+
+def test_a_late_row_from_days_ago_corrects_none_of_the_days_since(site, today):
+    for rows in (TUESDAY, [("u", at(7), "/f"), ("u", at(5, "09:30"), "/g")]):
+        site.write("today.csv", rows)
+        found = pages(site)
+    assert found == "abcdefg"
+
+
+def test_the_settings_file_may_be_named_by_any_path(site, today):
+    site.write("today.csv", MENDED)
+    site.config = site.logs / ".." / "trodden.toml"
+    assert pages(site) == "xy"
+
+
+def test_a_file_that_moves_and_grows_as_its_source_changes_counts_once(site, today):
+    today.unlink()
+    site.write("moved.txt", MONDAY + TUESDAY)
+    site.configure(files="logs/*.txt", source=ANOTHER_READING)
+    assert pages(site) == "abcde"
+
+
+def test_a_file_that_moves_to_another_source_counts_once(site, today):
+    site.configure(files="logs/*.csv", source=f'[[source]]\nfiles = ["logs/*.txt"]\n{ANOTHER_READING}')
+    today.rename(site.logs / "archived.txt")
+    assert pages(site) == "abc"
+    site.write("archived.txt", MONDAY + TUESDAY)
+    assert pages(site) == "abcde"
+
+
+def test_two_branches_of_one_file_keep_their_sessions_apart(site):
+    site.configure(source='format = "sessions"')
+    (site.logs / "1").write_text("1767225600\ta:b\n")
+    site.run()
+    (site.logs / "1").write_text("1767225600\ta:b\n1767225700\tc:d\n")
+    (site.logs / "2").write_text("1767225600\ta:b\n1767225700\te:f\n")
+    site.run()
+    assert set(site.totals("--exit", "--order", 2)) == {("a", "b", None), ("c", "d", None), ("e", "f", None)}

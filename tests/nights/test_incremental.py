@@ -182,3 +182,24 @@ def test_the_store_does_not_swell(site):
     site.cli("gc")
     named = {site.store / file.path for file in site.manifest().files()}
     assert {path for path in (site.store / "data").rglob("*") if path.is_file()} == named
+
+
+def test_older_logs_count_again_once_retention_is_off(site):
+    site.configure("retention = 2\n" + EVERY_PATH)
+    deliver(site, [3, 4, 5])
+    site.run()
+    site.configure()
+    deliver(site, [1])
+    site.run()
+    assert site.events() == {"read": 24, "kept": 18, "duplicate": 0, "filtered": 6, "rejected": 0}
+
+
+def test_status_names_the_parts_that_are_behind(site):
+    deliver(site, [1])
+    site.run()
+    site.configure("lowercase = true\n" + EVERY_PATH)
+    site.cli("run", "--only", "paths")
+    assert site.rows("status")[0]["behind"] == ["profiles"]
+    deliver(site, [2])
+    site.cli("run", "--only", "profiles")
+    assert site.rows("status")[0]["behind"] == ["paths"]

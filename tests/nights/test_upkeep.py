@@ -94,11 +94,14 @@ def test_verify_names_a_damaged_file(site, dataset, harm):
     assert path.name in site.cli("verify", status=1).stdout
 
 
-def test_a_damaged_file_is_never_read(site):
+def test_a_damaged_file_is_never_read_and_a_rebuild_mends_it(site):
     site.write("1.csv", ROWS)
     site.run()
     next((site.store / "data/tree").iterdir()).write_bytes(b"PAR1")
-    assert "does not match its checksum" in site.cli("paths", status=1).stderr
+    assert "run --rebuild" in site.cli("paths", status=1).stderr
+    site.cli("run", "--rebuild")
+    assert site.totals()["/a", None] == 2
+    site.cli("verify")
 
 
 @pytest.mark.parametrize("dataset", ["digests", "daily-profiles"])

@@ -168,6 +168,8 @@ def test_a_wrong_setting_is_named_in_one_line(site, settings, message):
         ["paths", "--from", "2026-01-02", "--to", "2026-01-01"],
         ["paths", "--target", "/a", "--exit"],
         ["profiles", "--date", "2026-13-01"],
+        ["profiles", "--from", ""],
+        ["profiles", "--user", "\udcff"],
         ["profiles", "--period", "daily", "--from", "2026-01-01"],
     ],
 )

@@ -47,6 +47,8 @@ def _instants(project: Project, when: When) -> range:
             when = (
                 date.fromisoformat(when) if len(when) <= len("2026-01-31") else datetime.fromisoformat(when)
             )
+        if when == date.max:  # a usual way to say that there is no end
+            return range(_FAR - 1, _FAR)
         if not isinstance(when, datetime):
             return range(
                 project.calendar.start(day_number(when)), project.calendar.start(day_number(when) + 1)

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from clickstream.errors import UsageError
+from mr.purge_events import PurgeSpec
 from storage.ledger import Forgotten
 from trodden import night, plan
 from trodden.intake.purging import purged
 from trodden.project import CONFIG, Config, Project
+from trodden.stages.base import log
 
 
 def forget(
@@ -21,14 +23,16 @@ def forget(
     No log is read, and none is changed.
     """
     ids = {users} if isinstance(users, str) else set(users)
-    if not ids:
-        raise UsageError("name at least one user to forget")
+    if not ids or "" in ids:
+        raise UsageError("name at least one user to forget, and no empty id")
     watcher = night.Watcher(progress, "events")
     with night.open_night(Project.load(config), watcher) as tonight:
         before = tonight.before
+        if not before.version:
+            log.warning("%s is a new store: is that the one you meant?", tonight.project.store.url)
         forgotten = Forgotten(before.ledger.forgotten.key or secrets.token_hex(16))
         forgotten = replace(forgotten, hashes=before.ledger.forgotten.hashes | set(map(forgotten.hash, ids)))
-        ledger = purged(tonight, replace(before.ledger, forgotten=forgotten), everywhere=True)
+        ledger = purged(tonight, replace(before.ledger, forgotten=forgotten), PurgeSpec(forgotten))
         stages = [name for name in plan.stages_for(before.built) if name not in plan.INTAKE]
         manifest, _ = night.build(tonight, replace(before, ledger=ledger), stages, watcher)
         night.commit(tonight, manifest, erases=True)

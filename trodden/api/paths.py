@@ -102,6 +102,7 @@ class PathQuery:
         days = (
             dense_points(series, chosen, some) if self.zeros else sparse_points(series, chosen)
             for some, series in reader.series(grain, chosen, times)
+            if self.zeros or len(series.paths)
         )
         yield from _tables(project, chosen, days, project.settings.paths.window if grain == "window" else 1)
 

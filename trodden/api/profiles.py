@@ -63,10 +63,14 @@ class ProfileQuery:
     until: When | None
 
     def __post_init__(self) -> None:
-        if (self.since or self.until) and (self.period or self.date):
+        if self._is_span and (self.period, self.date) != (None, None):
             raise UsageError("ask for a period and its date, or for a first and last day, not both")
         if self.period not in (None, *PERIODS):
             raise UsageError(f"a period is daily, weekly or monthly, not {self.period!r}")
+
+    @property
+    def _is_span(self) -> bool:
+        return (self.since, self.until) != (None, None)
 
     def lines(self, project: Project, manifest: Manifest) -> Iterator[bytes]:
         """The stored records, by user."""
@@ -77,10 +81,10 @@ class ProfileQuery:
         return found.part(part).lines(project.store, self.user)
 
     def _covering(self, project: Project, manifest: Manifest) -> Covering:
-        if self.since or self.until:
+        if self._is_span:
             return covering(manifest, days_between(self.since, self.until))
         period = self.period or "monthly"
-        last = day_of(self.date) if self.date else max(profile_days(manifest), default=0)
+        last = day_of(self.date) if self.date is not None else max(profile_days(manifest), default=0)
         stored: dict[int, Partition] = {
             day_number(name): each for name, each in manifest.dataset(dataset_of(period)).items()
         }

@@ -9,6 +9,7 @@ from clickstream.errors import UsageError
 from mr.settings import RunnerName
 from storage import commits
 from trodden import night, plan
+from trodden.built import changed_settings
 from trodden.overview import Overview, overview_of
 from trodden.plan import Part, Step
 from trodden.project import CONFIG, Config, Project
@@ -28,25 +29,32 @@ def run(
     runner: RunnerName | None = None,
     workers: int | None = None,
     dry_run: bool = False,
+    rebuild: bool = False,
     save_jobs: Path | None = None,
     progress: night.Progress | None = None,
     config: Config = CONFIG,
 ) -> Run:
-    """Read the new logs and rebuild what is stale: everything, or `only` one part and what it needs."""
+    """Read the new logs and rebuild what is stale: everything, or `only` one part and what it needs.
+
+    `rebuild` makes it all anew from the stored events, which mends any damaged file but theirs.
+    """
     if only is not None and only not in plan.LAST_STAGE:
         raise UsageError(f"there is no part called {only!r}")
     project = with_runner(Project.load(config), runner, workers)
     stages = plan.stages_for([only] if only else plan.LAST_STAGE)
+    dropped = {dataset for name in stages for dataset in plan.stage(name).DATASETS} if rebuild else set()
     if dry_run:
         before = commits.latest(project.store)
-        changed = plan.changed_settings(project.settings, before)
-        return Run(plan.plan(project, before, stages), 0, changed, overview_of(project, before))
+        changed = changed_settings(project.settings, before)
+        return Run(
+            plan.plan(project, before.without(dropped), stages), 0, changed, overview_of(project, before)
+        )
 
     watcher = night.Watcher(progress)
     with night.open_night(project, watcher, save_jobs) as tonight:
-        manifest, steps = night.build(tonight, tonight.before, stages, watcher)
+        manifest, steps = night.build(tonight, tonight.before.without(dropped), stages, watcher)
         manifest = night.commit(tonight, manifest)
-        changed = plan.changed_settings(project.settings, tonight.before)
+        changed = changed_settings(project.settings, tonight.before)
         return Run(steps, tonight.runner.jobs, changed, overview_of(project, manifest))
 
 

@@ -63,6 +63,9 @@ class _Trodden(click.Group):
         try:
             with log_to_stderr():
                 return super().invoke(ctx)
+        except UnicodeEncodeError as error:
+            click.echo(f"error: {printable(error.object)} is not UTF-8", err=True)
+            ctx.exit(2)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except (TroddenError, OSError) as error:

@@ -92,7 +92,9 @@ def _why_none(reader: PathReader, wanted: PathFilter) -> str:
     settings, status = reader.project.settings.paths, status_of(reader.project, reader.manifest)
     if status.paths and status.paths.note:
         return f"No path is kept: {status.paths.note}."
-    if len(wanted.context or ()) > settings.order:
+    if wanted.context is not None and wanted.order not in (None, len(wanted.context)):
+        return f"That context is of order {len(wanted.context)}, not {wanted.order}."
+    if max(len(wanted.context or ()), wanted.order or 0) > settings.order:
         return f"No context is that long: `paths.order` is {settings.order}."
     names = reader.kept(PathFilter(order=0)).paths.names.to_pylist()
     for step in chain(wanted.context or (), wanted.targets or ()):

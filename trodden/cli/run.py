@@ -21,6 +21,7 @@ from trodden.plan import Part
 )
 @click.option("--workers", type=click.IntRange(1), help="Tasks at once. [default: one for each core]")
 @click.option("--dry-run", is_flag=True, help="Print the plan with its reasons, and change nothing.")
+@click.option("--rebuild", is_flag=True, help="Make everything anew from the stored events, to mend damage.")
 @click.option(
     "--save-jobs", type=Path, metavar="FOLDER", help="Keep each job's spec and tasks, to run it alone."
 )

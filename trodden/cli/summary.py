@@ -33,7 +33,7 @@ def summary(status: Overview) -> Iterator[tuple[str, str]]:
     if status.report:
         yield "report", status.report
     if status.behind:
-        yield "behind", f"{', '.join(status.behind)}: built before the newest events came"
+        yield "behind", f"{', '.join(status.behind)}: built with older events or settings"
 
 
 def _events(status: Overview) -> Iterator[tuple[str, str]]:

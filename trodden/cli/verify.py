@@ -26,5 +26,7 @@ def command(config: Path) -> None:
     for difference in differences:
         click.echo(printable(difference))
     if differences:
-        raise TroddenError("the store is damaged, or not what the stored events and today's settings give")
+        raise TroddenError(
+            "the store is damaged or out of date: `trodden run --rebuild` mends all but its events"
+        )
     click.echo("The store is whole, and equals a rebuild.")

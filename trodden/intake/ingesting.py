@@ -33,7 +33,7 @@ def find_unread(ledger: Ledger, arrivals: list[Arrival]) -> dict[Key, Unread]:
             unread.setdefault((reading, digest), Unread(content, arrival))
 
         earlier = logs.names.get(name, Name()).contents
-        if known and earlier[-1:] != known[-1:]:
+        if known and earlier[-1:] != [digest]:
             held_here = logs.chains(earlier)
             for old in logs.chain(known[-1]):
                 if old.shadowed_by in held_here:
@@ -52,7 +52,7 @@ def ingest(night: Night, ledger: Ledger, unread: dict[Key, Unread]) -> None:
             tasks[Ingest(found.url, found.source, each.content.identity, known_lines, groups)] = each
 
     settings = night.project.settings
-    spec = IngestSpec(list(settings.source), settings.timezone, night.now, ledger.forgotten, ledger.horizon)
+    spec = IngestSpec(list(settings.source), settings.timezone, night.now, ledger.forgotten)
     results = {
         each.task: each for each in night.runner.run(IngestLogs, night.project.store, spec, list(tasks))
     }

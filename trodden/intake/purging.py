@@ -4,20 +4,18 @@ from collections import Counter
 
 from mr.bundles import bundles
 from mr.purge_events import PurgeEvents, PurgeSpec
-from storage.ledger import Forgotten, Ledger
+from storage.ledger import Ledger
 from trodden.stages.base import Night
 
 
-def purged(night: Night, ledger: Ledger, *, everywhere: bool) -> Ledger:
-    """The ledger without what it says may not be stored. Only a newly forgotten user can be `everywhere`."""
+def purged(night: Night, ledger: Ledger, spec: PurgeSpec) -> Ledger:
     ledger = ledger.copy()
     files = [
         file
         for piece in ledger.pieces()
         for file in piece.events
-        if everywhere or (ledger.horizon is not None and file.first < ledger.horizon)
+        if spec.forgotten.hashes or (spec.horizon is not None and file.first < spec.horizon)
     ]
-    spec = PurgeSpec(ledger.forgotten if everywhere else Forgotten(), ledger.horizon)
     results = night.runner.run(PurgeEvents, night.project.store, spec, bundles(files, lambda file: file.rows))
     by_path = {result.path: result for result in results}
     for piece in ledger.pieces():

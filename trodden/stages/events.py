@@ -46,6 +46,12 @@ def build(night: Night, manifest: Manifest) -> Manifest:
     find_beginnings(night, arrivals, (each.identity for each in known + [each.content for each in displaced]))
     _hold_back(ledger, listing, problems)
     rereading.require(displaced, ledger, arrivals)
+    rereading.release_beginnings(displaced, ledger, arrivals)
+    replacing.note_moves(ledger, listing, arrivals)
+    if displaced and ledger.forgotten.hashes:
+        log.warning(
+            "users are forgotten by their ids: if the changed source gives them others, forget those too"
+        )
 
     accepted = _take_in(night, manifest, ledger, listing, arrivals)
     rereading.require(displaced, ledger, accepted)
@@ -65,20 +71,15 @@ def _take_in(
     held = {each.found: problems[_key(each)] for each in arrivals if _key(each) in problems}
     _hold_back(ledger, listing, held)
     accepted = [each for each in arrivals if each.found not in held]
+    present = {
+        reading: logs.chains(each.identity.digest for each in accepted if each.found.reading == reading)
+        for reading, logs in ledger.readings.items()
+    }
     for arrival in accepted:
         found, logs = arrival.found, ledger.readings[arrival.found.reading]
         logs.names[found.name].stamp, logs.names[found.name].problem = found.stamp, None
         # Known files that only trade names do not correct each other.
-        moved = (
-            []
-            if _key(arrival) in unread
-            else [each for each in accepted if each.found.reading == found.reading]
-        )
-        spared = (
-            logs.chains(each.identity.digest for each in moved) if logs.names[found.name].contents else set()
-        )
-        overwritten = night.project.settings.source[found.source].overwritten
-        replacing.correct(logs, found.name, arrival.identity.digest, overwritten, spared)
+        replacing.correct(night, logs, arrival, set() if _key(arrival) in unread else present[found.reading])
     replacing.drop_late_beginnings(night, ledger, (key for key in unread if key not in problems))
     return accepted
 
@@ -109,7 +110,10 @@ def _listing(project: Project, manifest: Manifest) -> Listing:
         project.settings.runner.check_reach("the logs", project.resolve(pattern))
     listing = Listing(project, manifest)
     if not listing.files and not manifest.ledger.readings:
-        raise TroddenError(f"no file matches {', '.join(listing.unmatched)}, starting from {project.folder}")
+        raise TroddenError(
+            f"no file matches {', '.join(listing.unmatched)}, starting from {project.folder}"
+            " (the store's own folders are never read)"
+        )
     return listing
 
 

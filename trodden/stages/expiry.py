@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from clickstream.calendar import day_name
+from mr.purge_events import PurgeSpec
 from storage.manifest import Manifest
 from trodden.event_index import EventIndex
 from trodden.intake.purging import purged
@@ -22,8 +23,10 @@ def stale(project: Project, manifest: Manifest) -> str | None:
 
 
 def build(night: Night, manifest: Manifest) -> Manifest:
-    ledger = replace(manifest.ledger, horizon=_horizon(night.project, manifest))
-    return replace(manifest, ledger=purged(night, ledger, everywhere=False))
+    horizon = _horizon(night.project, manifest)
+    ledger = purged(night, manifest.ledger, PurgeSpec(horizon=horizon))
+    ledger.horizon = max(each for each in (horizon, ledger.horizon) if each is not None)
+    return replace(manifest, ledger=ledger)
 
 
 def _horizon(project: Project, manifest: Manifest) -> int | None:
