@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.arrays import Mask, encoded, mask_of, without
+from clickstream import limits
+from clickstream.arrays import encoded, mask_of, without
+from clickstream.blocks import Mask
 from clickstream.convention import AmbiguousError, Convention
 from clickstream.layout import NOBODY
 from clickstream.source import DecimalMark
@@ -41,15 +43,18 @@ class AmountReader:
         return None if self._mark.shown is None else _MARKS[self._mark.shown]
 
     def read(self, column: pa.Array, *, doubt_points: bool) -> tuple[pa.Array, Mask]:
-        """The values, and which rows have one that is no finite number.
+        """The values, and which rows have one that is no number, or too large.
 
         With `doubt_points`, 1.234 is as open as 1,234 is.
         """
         if pa.types.is_floating(column.type):
-            return pc.if_else(pc.is_finite(column), column, None), mask_of(pc.is_inf(column))
-        texts = without(encoded(column), _ABSENT)
-        values = self._numbers(texts.dictionary, doubt_points).take(texts.indices)
-        return values, mask_of(texts.is_valid()) & mask_of(values.is_null())
+            values, is_given = column, mask_of(pc.invert(pc.is_nan(column)))
+        else:
+            texts = without(encoded(column), _ABSENT)
+            values = self._numbers(texts.dictionary, doubt_points).take(texts.indices)
+            is_given = mask_of(texts.is_valid())
+        is_sound = mask_of(pc.less_equal(pc.abs(values), limits.MAX_VALUE))
+        return pc.if_else(is_sound, values, None), is_given & ~is_sound
 
     def _numbers(self, distinct: pa.Array, doubt_points: bool) -> pa.Array:
         if self._mark.chosen != 1 and np.all(mask_of(pc.match_substring_regex(distinct, _PLAIN))):

@@ -5,16 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from clickstream.blocks import Ints, Mask, encode, whole
 from clickstream.event import NAME
 
-Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
-
-
-def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if not isinstance(column, pa.ChunkedArray):
-        return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def encoded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
@@ -33,9 +27,7 @@ def mask_of(flags: pa.Array | pa.ChunkedArray) -> Mask:
 
 
 def codes_of(names: pa.DictionaryArray) -> NDArray[np.int32]:
-    """Each row's place in the dictionary, or -1."""
-    codes: NDArray[np.int32] = (names.indices.fill_null(-1) if names.null_count else names.indices).to_numpy()
-    return codes
+    return np.asarray(encode(names)[0], np.int32)
 
 
 def per_value(names: pa.DictionaryArray, flags: pa.Array) -> Mask:
@@ -45,7 +37,7 @@ def per_value(names: pa.DictionaryArray, flags: pa.Array) -> Mask:
     return np.append(mask_of(flags), False).take(codes_of(names))
 
 
-def names_at(values: pa.Array, codes: NDArray[np.integer]) -> pa.DictionaryArray:
+def names_at(values: pa.Array, codes: Ints) -> pa.DictionaryArray:
     """`values[codes]`, with no null, repeated or unused value in the dictionary. -1 is absent."""
     used = np.zeros(len(values) + 1, bool)
     used[codes] = True
@@ -56,6 +48,7 @@ def names_at(values: pa.Array, codes: NDArray[np.integer]) -> pa.DictionaryArray
 
 
 def from_codes(distinct: pa.Array, codes: NDArray[np.int32]) -> pa.DictionaryArray:
+    """Unlike `blocks.decode`, this takes no pass over the rows to drop unused values."""
     absent = codes < 0
     indices = pa.array(np.maximum(codes, 0), mask=absent) if absent.any() else pa.array(codes)
     return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from clickstream import limits, traffic
 from clickstream.amounts import AmountReader
-from clickstream.arrays import Mask, codes_of, encoded, from_codes, mask_of, names_at, plain, without
+from clickstream.arrays import codes_of, encoded, from_codes, mask_of, names_at, plain, without
+from clickstream.blocks import Mask
 from clickstream.cells import Cells, Fault
 from clickstream.convention import AmbiguousError
 from clickstream.datetext import DAY

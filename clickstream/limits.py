@@ -7,6 +7,7 @@ MIB = 1 << 20
 MAX_LINE_BYTES = 8 * MIB
 MAX_FIELD_BYTES = 1 * MIB
 MAX_JSON_DEPTH = 100
+MAX_VALUE = 1e100  # so that no sum of values overflows
 MAX_ROW_LINES = 1000  # of one CSV row with quoted newlines
 FREE_EXPANSION_BYTES = 64 * MIB  # any archive may grow to this; beyond it `max_expansion` holds
 

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clickstream.arrays import Mask, codes_of, encoded, mask_of, names_at, per_value
+from clickstream.arrays import codes_of, encoded, mask_of, names_at, per_value
+from clickstream.blocks import Mask
 from clickstream.rules import EventRule, Naming
 
 _URL = re.compile(r"(?:(?i:https?)://(?:[^/?#]*@)?(?P<host>[^/?#]*)|(?=/))(?P<path>[^?#]*)")

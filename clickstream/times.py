@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clickstream import datetext
-from clickstream.arrays import Integers, Mask, codes_of, encoded, mask_of, plain
+from clickstream.arrays import Integers, codes_of, encoded, mask_of, plain
+from clickstream.blocks import Mask
 from clickstream.convention import Convention
 from clickstream.datetext import SECOND, Moment, NoYearError
 from clickstream.errors import UnreadableLogError
@@ -37,9 +38,8 @@ _UNIFORM_SHAPES = (
 )
 _SERVER_TIME = np.dtype([("day", "u8"), ("year", "u4"), ("clock", "u8"), ("sign", "u2"), ("zone", "u4")])
 _SERVER_DAY = re.compile(r"\d\d/[A-Za-z]{3}/\d{4}:00:00:00 [-+]\d{4}", re.ASCII)
-_CLOCK_DIGITS = np.array(
-    [2, 9, 0, 5, 9, 0, 5, 9], np.uint8
-)  # the most that each place may exceed 00:00:00 by
+# The most by which each place of a clock may exceed that of 00:00:00.
+_CLOCK_DIGITS = np.array([2, 9, 0, 5, 9, 0, 5, 9], np.uint8)
 _CALENDAR = (-62_000_000_000 * SECOND, 253_000_000_000 * SECOND)  # within what datetime can hold
 
 

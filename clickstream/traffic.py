@@ -13,17 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.arrays import (
-    Mask,
-    codes_of,
-    encoded,
-    from_codes,
-    mask_of,
-    names_at,
-    per_value,
-    plain,
-    without,
-)
+from clickstream.arrays import codes_of, encoded, from_codes, mask_of, names_at, per_value, plain, without
+from clickstream.blocks import Mask
 from clickstream.layout import NOBODY
 from clickstream.source import Source
 

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clickstream.arrays import Integers, Mask, from_codes
+from clickstream.arrays import Integers, from_codes
+from clickstream.blocks import Mask
 from clickstream.cells import Cells
 from clickstream.formats.lines import Block
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.arrays import Mask, codes_of, encoded, from_codes, mask_of, names_at
+from clickstream.arrays import codes_of, encoded, from_codes, mask_of, names_at
+from clickstream.blocks import Mask
 from clickstream.cells import Cells, batched
 from clickstream.formats.access_frames import MALFORMED, cut
 from clickstream.formats.lines import line_blocks

@@ -80,7 +80,7 @@ class _Table:
         if columns is None or any(pc.max(pc.binary_length(columns[place])).as_py() for place in unnamed):
             return None
         # An empty row or a repeated header shows in the time column, where every sound row has a digit.
-        if not _all_have_digits(columns[header.places[self._layout.roles["time"][0]]]):
+        if not _all_have_digits(columns[self._time_place]):
             return None
         return {name: columns[place] for name, place in header.places.items()}
 
@@ -88,28 +88,29 @@ class _Table:
         lines: list[int] = []
         rows: list[list[str]] = []
         faults: list[Fault] = []
-        width, places = self._header.width, list(self._header.places.values())
-        time_place = self._header.places[self._layout.roles["time"][0]]
         for line, row in self._records(is_last):
+            header = self._header
             if row is None:
                 faults.append((line, _BAD_QUOTES))
-            elif len(row) == width and row[time_place][:1].isdigit():
-                lines.append(line)
-                rows.append([row[place] for place in places])
             elif not "".join(row).strip():
                 continue
-            elif self._header.is_repeated_by(row):
-                yield self._cells(np.array(lines, np.int64), text_columns(self._header.places, rows), faults)
-                self._header = header_of(row, self._header.delimiter, self._layout)
-                width, places = self._header.width, list(self._header.places.values())
-                time_place = self._header.places[self._layout.roles["time"][0]]
+            elif not self._has_time(row) and header.is_repeated_by(row):
+                yield self._cells(np.array(lines, np.int64), text_columns(header.places, rows), faults)
+                self._header = header_of(row, header.delimiter, self._layout)
                 lines, rows, faults = [], [], []
-            elif fault := width_fault(row, width):
+            elif fault := width_fault(row, header.width):
                 faults.append((line, fault))
             else:
                 lines.append(line)
-                rows.append([row[place] for place in places])
+                rows.append([row[place] for place in header.places.values()])
         yield self._cells(np.array(lines, np.int64), text_columns(self._header.places, rows), faults)
+
+    @property
+    def _time_place(self) -> int:
+        return self._header.places[self._layout.roles["time"][0]]
+
+    def _has_time(self, row: list[str]) -> bool:
+        return self._time_place < len(row) and row[self._time_place][:1].isdigit()
 
     def _records(self, is_last: bool) -> Iterator[tuple[int, list[str] | None]]:
         """Each row with its first line. A stray quote costs that line, not the rows that it would swallow."""

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from clickstream.arrays import Integers, whole
+from clickstream.arrays import Integers
+from clickstream.blocks import whole
 from clickstream.cells import Fault, text_columns
 from clickstream.formats.lines import Block
 

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.arrays import Integers, mask_of, plain, whole, without
+from clickstream.arrays import Integers, mask_of, plain, without
+from clickstream.blocks import whole
 from clickstream.cells import Cells, Fault, part_numbers
 from clickstream.formats import parquet
 from clickstream.formats.records import Record, read_records, text_of

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from clickstream import limits, streams
 from clickstream.formats.lines import Block
@@ -22,12 +23,12 @@ class Header:
     delimiter: str
     places: dict[str, int]  # of the columns that are read
 
-    @property
+    @cached_property
     def width(self) -> int:
         """How many cells a row needs. Spreadsheets add empty ones after the last column."""
         return max(place + 1 for place, cell in enumerate(self.cells) if cell.strip())
 
-    @property
+    @cached_property
     def is_padded(self) -> bool:
         """Whether the table has a space after each delimiter, or is aligned with spaces."""
         return all(cell.startswith(" ") for cell in self.cells[1 : self.width]) or all(

@@ -157,7 +157,7 @@ def test_values_follow_the_files_own_decimal_mark(texts, numbers):
 
 
 def test_a_value_that_is_no_number_costs_its_row():
-    assert values("3", "about 3", "inf", "1e999", "12%", "1.2.3") == ([3], ["unreadable value"] * 5)
+    assert values("3", "about 3", "inf", "1e999", "-1e101", "12%", "1.2.3") == ([3], ["unreadable value"] * 6)
 
 
 def test_an_ambiguous_value_names_the_setting():

@@ -56,10 +56,10 @@ def choose_columns(table: Table, given: Mapping[str, Column]) -> dict[str, Colum
     chooser.fill("time", chooser.time)
     for role in ("type", "category", "value", "agent"):
         chooser.fill(role, partial(chooser.named, role))
-    chooser.fill("item", lambda: chooser.named("item"))
+    chooser.fill("item", partial(chooser.named, "item"))
     chooser.fill_request()
     chooser.fill("user", chooser.user)
-    chooser.fill("id", lambda: chooser.named("id"))
+    chooser.fill("id", partial(chooser.named, "id"))
     chooser.fill("item", chooser.unnamed_item)
     chooser.fill("type", chooser.unnamed_type)
     # A column with a role's own name is read unless the settings say otherwise.
@@ -138,7 +138,7 @@ class _Chooser:
         if name and _share(self._table[name], _ADDRESS.match) <= 0.5:
             return name
         self.roles["address"] = name or address
-        self.fill("host", lambda: self.named("host"))
+        self.fill("host", partial(self.named, "host"))
         return None
 
     def unnamed_item(self) -> Column:
