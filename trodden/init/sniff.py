@@ -58,7 +58,7 @@ def glimpse(
             columns = _parquet_columns(content, known)
         return Glimpse(given_format or ("ga4" if set(columns) >= _GA4_FIELDS else "parquet"), None, columns)
 
-    encoding = given_encoding or _encoding(_whole_characters(b"".join(islice(chunks, scan_chunks))))
+    encoding = given_encoding or _encoding(_start(chunks, scan_chunks))
     with open_log(raw, replace(known, format="csv", encoding=encoding or "utf-8")) as content:
         head = content.read(_HEAD_BYTES)
         text = head.decode(errors="replace")
@@ -88,10 +88,12 @@ def _encoding(sample: bytes) -> str | None:
     return None if name == "ascii" else name.replace("_", "-")
 
 
-def _whole_characters(head: bytes) -> bytes:
-    """The start of a file, cut where none of those encodings is within a character."""
-    end = next((end for end in range(len(head) // 2 * 2, 0, -2) if head[end - 2 : end].isascii()), 0)
-    return head if len(head) < _HEAD_BYTES else head[:end]
+def _start(chunks: Iterator[bytes], count: int) -> bytes:
+    """The first chunks, cut where none of those encodings is within a character."""
+    head = b"".join(islice(chunks, count))
+    if not any(chunks):
+        return head
+    return head[: next((end for end in range(len(head) // 2 * 2, 0, -2) if head[end - 2 : end].isascii()), 0)]
 
 
 def _format(text: str, lines: list[str]) -> Format:

@@ -22,6 +22,7 @@ _NAMED_COLUMNS = ("csv", "jsonl", "parquet")
 _GLIMPSED_FILES = 40
 _SCANNED_MIB = 200  # shared among the files, in search of a byte that shows the encoding
 _PAGE_VIEW = re.compile(r"\W*(page|page[ _-]?view(ed)?|view(ed)?[ _-]?page|pv)", re.IGNORECASE)
+_UNDECODED_BYTES = re.compile("[\udc80-\udcff]+")  # of a file's name, which TOML cannot hold
 _FORWARDED = re.compile(r'(\S+) [^"]*"[^"]*"[^"]*"[^"]*" "[^"]*" "([\da-f.:]{7,})[,"]')
 
 
@@ -113,7 +114,7 @@ def _source(glimpses: list[Glimpse], given: Given, patterns: list[str]) -> Sourc
         columns["address"] = "extra1"
     return replace(
         given.source,
-        files=tuple(patterns),
+        files=tuple(_UNDECODED_BYTES.sub("*", pattern) for pattern in patterns),
         format=first.format,
         columns=Columns(**columns),
         encoding=next((each.encoding for each in glimpses if each.encoding), given.source.encoding),

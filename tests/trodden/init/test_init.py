@@ -81,6 +81,12 @@ def test_columns_are_found_by_name_or_content(init, table, columns):
     assert T in output
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_last_letter_of_a_long_file_shows_its_encoding(init, encoding):
+    _, settings = init({"a.csv": visits(["/a"] * 40_000 + ["/é\u2013"]).encode(encoding)})
+    assert settings["source"][0].get("encoding", "utf-8") == encoding
+
+
 def test_a_segment_export(init):
     common = {"anonymousId": "c1", "messageId": "m1", "timestamp": T, "receivedAt": T}
     records = [
