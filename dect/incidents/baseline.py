@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from clickstream.blocks import Ints, Mask
+from dect.gaps import missing_columns
 from dect.grid import Floats, Grid, chunks, running
 from dect.incidents.contrast import Contrast, Stretches, Sums, early_columns
 from dect.incidents.noise import Noise
@@ -16,6 +17,7 @@ from dect.incidents.watched import Watched
 class Baseline:
     def __init__(self, watched: Watched, grid: Grid, complete: Mask) -> None:
         self.watched, self.grid, self.complete = watched, grid, complete
+        self.missing = missing_columns(grid)
         self.early = early_columns(grid, complete)
         self.odds = np.zeros(watched.taken.shape, np.float32)
         self._shifts = np.zeros_like(self.odds)

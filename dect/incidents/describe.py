@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import expit
 
 from clickstream.settings import DAY
-from dect.gaps import missing_columns
 from dect.grid import Floats, ratio
 from dect.incidents.baseline import Baseline
 from dect.incidents.causes import Cause
@@ -81,7 +80,7 @@ def _chart(baseline: Baseline, cause: Cause, count: Floats, context_count: Float
     worth = sessions / (noise.dispersion[0] + noise.wobble[cause.lead, 0] * sessions * share * (1 - share))
     middle = (worth * share + _BAND**2 / 2) / (worth + _BAND**2)
     radius = _BAND * np.sqrt(worth * share * (1 - share) + _BAND**2 / 4) / (worth + _BAND**2)
-    missing = missing_columns(grid)
+    missing = baseline.missing
     known = (context_count > 0) & ~missing
 
     def listed(shares: Floats) -> list[float | None]:

@@ -18,7 +18,7 @@ from dect.incidents.contrast import Contrast, Stretches, Sums
 _HOURS = (1, 3, 8, 24)  # the lengths at which noise is measured
 _LAG, _LONG_LAG = 2, 7  # days between compared stretches: a lasting shift spoils only so many pairs
 _STEADY = 1.2  # by this factor the long lag's noise exceeds the short one's through seasons and chance
-_CALM = 0.3
+_CALM = 0.3  # the quantile of days at which drift is measured
 _REFERENCE_DAYS = (7, 14)
 _LEAST_WOBBLE = 0.02**2  # however much traffic there is, a shift of a few percent is no incident
 _LEAST_VARIANCE = 2.0  # below this, counts are too coarse to show their noise
@@ -27,7 +27,7 @@ _FEWEST_PATHS = 20
 _DEFAULT_PRIOR, _PRIOR_RANGE = 10.0, (4.0, 300.0)  # the site's weight, in degrees of freedom
 _OUTLIER = 3.0**2
 _KEPT_VARIANCE = 0.973  # of a normal distribution, within three standard deviations
-_MEDIAN_SQUARE = 0.455
+_MEDIAN_SQUARE = 0.455  # of a standard normal
 _PAIR_WORTH = 0.5  # degrees of freedom: pairs overlap, and outliers are dropped
 
 
@@ -36,8 +36,8 @@ class _Scale(NamedTuple):
 
     dispersion: float
     site_wobble: float
-    wobble: Floats  # by path, as is
-    freedom: Floats
+    wobble: Floats  # by path
+    freedom: Floats  # by path
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,8 @@ class Noise:
         )
 
     def of_stretches(self, stretches: Stretches) -> "StretchNoise":
-        days, reference_days = (
-            np.maximum(d, self.days[0]) for d in (stretches.days, stretches.reference_days)
-        )
+        days = np.maximum(stretches.days, self.days[0])
+        reference_days = np.maximum(stretches.reference_days, self.days[0])
         blend = np.stack([np.interp(np.log(days), np.log(self.days), row) for row in np.eye(len(self.days))])
         weights = blend / np.maximum(days, 1)
         weights[-1] += 1 / reference_days
@@ -86,8 +85,8 @@ class StretchNoise:
 
     noise: Noise
     blend: Floats  # by measured length and stretch
-    weights: Floats
-    distance: Floats
+    weights: Floats  # how much of each length's wobble is left in a contrast
+    distance: Floats  # the days of drift between a stretch and its reference
 
     @property
     def dispersion(self) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from clickstream.blocks import Ints, changes
+from clickstream.blocks import Ints, Mask, changes
 from clickstream.settings import DAY
 from dect.grid import HOUR, Floats, Grid
 from dect.incidents.baseline import Baseline
@@ -48,14 +48,26 @@ class Scan:
         self.margin, self.score = np.zeros((2, size))
         self.start, self.stop = np.zeros((2, size), np.int64)
         self.collective = np.zeros(size, np.bool_)  # only the context's targets together passed
-        self.update(np.arange(size))
+        self._outdated = np.zeros(size, np.bool_)
+        self._update(np.arange(size))
 
     def columns(self, row: int) -> range:
         return range(self.start[row], self.stop[row])
 
-    def update(self, rows: Ints) -> None:
-        """Test these paths again, with all targets of their contexts."""
+    def outdate(self, rows: Mask) -> None:
+        """These paths' baselines have changed. They are tested again when they are next asked for."""
+        self._outdated |= rows
+
+    def strongest(self, among: Mask) -> int | None:
+        """The path that is furthest past its threshold, if any is."""
+        self._update(np.flatnonzero(self._outdated & among))
+        margins = np.where(among, self.margin, 0)
+        return int(margins.argmax()) if margins.max() > 0 else None
+
+    def _update(self, rows: Ints) -> None:
+        """Test these paths, with all targets of their contexts."""
         rows = np.flatnonzero(np.isin(self._contexts, self._contexts[rows]))
+        self._outdated[rows] = False
         firsts = np.flatnonzero(changes(self._contexts[rows]))
         cuts = firsts[changes(firsts * len(self._length_of) // _CELLS)]
         for chunk in np.split(rows, cuts)[1:]:

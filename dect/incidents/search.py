@@ -40,13 +40,11 @@ def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Fou
     tries = np.zeros(len(shortlist.watched), np.int64)
     told: list[tuple[Cause, Incident]] = []
     for _ in range(_MOST_CHANGES):
-        waiting = (scan.margin > 0) & (tries < _MOST_TRIES)
         # A target's overall share follows every change upstream of it, so it is heard last.
-        if (waiting & ~kin.overall).any():
-            waiting &= ~kin.overall
-        if not waiting.any():
+        untold = tries < _MOST_TRIES
+        seed = scan.strongest(untold & ~kin.overall)
+        if seed is None and (seed := scan.strongest(untold & kin.overall)) is None:
             break
-        seed = int(np.where(waiting, scan.margin, 0).argmax())
         tries[seed] += 1
         cause = explain(seed, baseline, scan, kin)
         repeats = weekly_repeats(baseline, cause.lead, cause.columns)
@@ -55,7 +53,7 @@ def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Fou
         elif not repeats and _is_news(cause, baseline):
             told.append((cause, describe(cause, baseline)))
         baseline.absorb(np.flatnonzero(cause.moved), [cause.columns, *repeats])
-        scan.update(np.flatnonzero(cause.moved))
+        scan.outdate(cause.moved)
 
     incidents = [_with_related(incident, cause, shortlist) for cause, incident in told]
     incidents.sort(key=lambda incident: (-abs(incident.excess), incident.start))

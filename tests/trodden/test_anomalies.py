@@ -160,3 +160,13 @@ def test_ga4_has_few_incidents_and_one_for_the_whole_site(tmp_path, shared):
     assert sum("2020-12-26" <= row["start"] < "2020-12-31" for row in rows) <= 3
     assert not any(row["start"].startswith("2021-01-20") for row in rows)
     assert len(rows) <= 40
+
+
+@pytest.mark.parametrize(
+    ("settings", "found"),
+    [("exits = false", [["/a"]]), ("order = 0", [[]]), ("window = 1000", []), ("min_visits = 1_000_000", [])],
+)
+def test_the_search_goes_by_the_kept_paths(tmp_path, settings, found):
+    traffic = Traffic({"/a /b": 10, "/a /c": 10}, 9).divert("/a /b", "/a /c", 0.9, 168, 190)
+    site = built(tmp_path, traffic, f"[paths]\n{settings}\n")
+    assert [row["context"] for row in site.rows("anomalies")] == found

@@ -150,6 +150,16 @@ def test_no_incident(name, scale, batch):
     assert told(QUIET[name](Traffic(scale=scale)).incidents(batch, false_alarms=0.1)) == []
 
 
+@pytest.mark.parametrize("batch", [HOUR, DAY])
+def test_traffic_with_no_randomness_at_all(batch):
+    traffic = Traffic({"/a /b": 20, "/a /c": 20, "/a": 10}, days=10)
+    steady = {tuple(route.split()): np.full(240, 20) for route in traffic.rates}
+    traffic.draw = lambda: steady
+    assert traffic.incidents(batch) == []
+    steady["/a", "/b"][192:216], steady["/a",][192:216] = 4, 36
+    assert told(traffic.incidents(batch)) == [("ravine", ("/a", "/b"), 192, 216)]
+
+
 def test_reloaders_are_one_visitor_each():
     traffic = Traffic({**SHOP, "/hats /hats": 2})
     traffic.rates[" ".join(["/hats"] * 300)][360:363] = 1
