@@ -79,7 +79,7 @@ def cpu_seconds(path: Path, lines: int) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=1_000_000)
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=9)
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         paths = {name: Path(folder, name) for name in (LOG, SAME, SHORT)}

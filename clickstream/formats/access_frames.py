@@ -9,9 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clickstream.arrays import Integers, from_codes
+from clickstream.arrays import Integers, encoded, from_codes
 from clickstream.blocks import Mask
 from clickstream.cells import Cells
 from clickstream.formats.lines import Block
@@ -63,7 +64,7 @@ def cut(block: Block, quoted: Iterable[int]) -> Cells:
     }
     for number in quoted:
         start, stop = (quotes.take(first + 2 * number + side, mode="clip") for side in (0, 1))
-        columns[str(number)] = _encoded_slices(data, np.minimum(start + 1, ends), np.minimum(stop, ends))
+        columns[str(number)] = encoded(_slices(data, np.minimum(start + 1, ends), np.minimum(stop, ends)))
     return Cells(lines, columns, faults)
 
 
@@ -87,30 +88,16 @@ def _statuses(letters: NDArray[np.uint8], places: Integers) -> NDArray[np.int32]
     return np.asarray(100 * hundreds + 10 * tens + ones)
 
 
-def _edges(data: bytes, starts: Integers, stops: Integers) -> pa.Buffer:
-    """Arrow offsets by which every other string is a slice, and those between are the gaps."""
-    edges = np.empty(2 * len(starts) + 1, np.int32)
-    edges[0:-1:2], edges[1::2], edges[-1] = starts, stops, len(data)
-    return pa.py_buffer(edges)
-
-
 def _slices(data: bytes, starts: Integers, stops: Integers) -> pa.Array:
+    """The text between each start and stop. They ascend, and do not overlap."""
     widths = stops - starts
     if len(widths) and widths.min() == widths.max() > 0:
         width = int(widths[0])
         windows = np.ndarray(len(data) - width + 1, f"V{width}", data, strides=(1,))
         offsets = np.arange(0, (len(starts) + 1) * width, width, dtype=np.int32)
         return pa.StringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(windows[starts]))
-    with_gaps = pa.StringArray.from_buffers(2 * len(starts), _edges(data, starts, stops), pa.py_buffer(data))
-    return with_gaps.take(np.arange(0, len(with_gaps), 2))
-
-
-def _encoded_slices(data: bytes, starts: Integers, stops: Integers) -> pa.DictionaryArray:
-    """Long texts that often repeat are hashed where they lie, with the gaps marked as null."""
-    every_other = pa.py_buffer(b"\x55" * (len(starts) // 4 + 1))
-    edges = _edges(data, starts, stops)
-    texts = pa.StringArray.from_buffers(
-        2 * len(starts), edges, pa.py_buffer(data), every_other
-    ).dictionary_encode()
-    codes = np.frombuffer(texts.indices.buffers()[1] or b"", np.int32, len(texts))[::2].copy()
-    return pa.DictionaryArray.from_arrays(codes, texts.dictionary, safe=False)
+    # By these offsets every other string is a slice, and those between are the gaps.
+    edges = np.empty(2 * len(starts) + 1, np.int32)
+    edges[0:-1:2], edges[1::2], edges[-1] = starts, stops, len(data)
+    with_gaps = pa.StringArray.from_buffers(2 * len(starts), pa.py_buffer(edges), pa.py_buffer(data))
+    return pc.take(with_gaps, np.arange(0, len(with_gaps), 2), boundscheck=False)

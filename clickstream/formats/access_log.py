@@ -25,7 +25,7 @@ ROLES: Roles = {
 _QUOTED = ("request", "referrer", "agent", *(f"extra{number}" for number in range(1, 10)))
 FIELDS = ("host", "address", "remote_user", "time", "method", "url", "status", *_QUOTED[1:])
 
-_BLOCK_BYTES = 1 << 20  # small enough to stay in the processor's cache while it is cut
+_BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache while it is cut
 _CLIENT = re.compile(r"(?:(\S*[^\s,]) )??(\S+(?:, \S+)*+) (?:- (.+)|\S+ (\S+))")
 _PLAIN_CLIENT = r"^[^ ]+ - -$"
 _REQUEST = re.compile(r"(\S*) ?(.*?)(?: HTTP/[\d.]+)?", re.DOTALL)
