@@ -191,7 +191,7 @@ def test_a_week_of_ga4_on_hadoop_equals_inline(shared, tmp_path, hdfs_folder):
     results = []
     for site in sites:
         site.configure('[paths]\nbatch = "1d"\nwindow = 2\n[profiles]\npartitions = 3', 'format = "ga4"')
-        for log in sorted((shared / "ga4").glob("*.parquet"))[:7]:
+        for log in sorted((shared / "data" / "ga4").glob("*.parquet"))[:7]:
             site.deliver(log.name, log.read_bytes())
         site.run()
         results.append(site.contents() | answers(site, "paths", "profiles") | site.events())
