@@ -1,7 +1,5 @@
 """What passes through mrjob: JSON tasks in, Arrow blocks through the shuffle, JSON results out."""
 
-from functools import cache
-from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
@@ -50,7 +48,7 @@ class BlockProtocol:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, block.table.schema, options=_LZ4) as stream:
             stream.write_table(block.table)
-        token = reducer_tokens(self._reducers)[key % self._reducers]
+        token = reducer_token(key % self._reducers, self._reducers)
         return b"%b\t%016x:%016x\t%b" % (
             token,
             key,
@@ -67,12 +65,10 @@ def hadoop_partition(token: bytes, reducers: int) -> int:
     return (code & 0x7FFFFFFF) % reducers
 
 
-@cache
-def reducer_tokens(reducers: int) -> dict[int, bytes]:
-    """A token that Hadoop sends to each reducer, which lets a job choose its reducer without Java."""
-    tokens: dict[int, bytes] = {}
-    candidates = (b"%d" % number for number in count())
-    while len(tokens) < reducers:
-        token = next(candidates)
-        tokens.setdefault(hadoop_partition(token, reducers), token)
-    return tokens
+def reducer_token(reducer: int, reducers: int) -> bytes:
+    """A token that Hadoop sends to this reducer, which lets a job choose its reducer without Java.
+
+    Hadoop's hash reads a token as a number in base 31, so the token is those digits.
+    """
+    number = (reducer - hadoop_partition(b"0000", reducers)) % reducers
+    return bytes(ord("0") + number // 31**place % 31 for place in (3, 2, 1, 0))

@@ -12,7 +12,7 @@ from tests.site import at
 TABLE = pa.table({"text": ["tab\t", "line\r\n", None]})
 
 
-@pytest.mark.parametrize("reducers", [1, 3, 31, 1000])
+@pytest.mark.parametrize("reducers", [1, 3, 31, 961, 1000])
 def test_each_key_reaches_its_own_reducer(reducers):
     lines = [BlockProtocol(reducers).write(key, Block(0, TABLE)) for key in range(2 * reducers)]
     assert [hadoop_partition(line.split(b"\t")[0], reducers) for line in lines] == [*range(reducers)] * 2

@@ -89,4 +89,6 @@ def cli() -> None:
 def main() -> None:
     # Tasks already take one core each, and idle BLAS threads slow every start.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # With one allocator, numpy reuses what Arrow has freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     cli(sys.argv[1:], prog_name="trodden")

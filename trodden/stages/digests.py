@@ -14,6 +14,7 @@ from trodden.stages.base import Days, Night
 DATASETS = ("digests",)
 _VERSION = 1
 _NGRAMS_PER_SHARD = 250_000  # on the busiest day
+_MOST_SHARDS = 1024  # each is a file a day
 _SESSIONS_PER_TASK = 50_000
 
 
@@ -60,6 +61,6 @@ def _plan(project: Project, manifest: Manifest) -> tuple[DigestSpec, Days]:
 def _choose_shards(manifest: Manifest, order: int) -> int:
     """A power of two. Changing it recounts every day, so it stands until it is four times too small."""
     busiest = max((day.facts["placed"] for day in manifest.dataset("sessions").values()), default=0)
-    fitting = 1 << int(busiest * (order + 1) // _NGRAMS_PER_SHARD).bit_length()
+    fitting = min(1 << int(busiest * (order + 1) // _NGRAMS_PER_SHARD).bit_length(), _MOST_SHARDS)
     current = shard_count(manifest)
     return current if fitting < 4 * current else fitting
