@@ -6,7 +6,7 @@ crosses the shuffle.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 
 import pyarrow as pa
 from msgspec import Struct
@@ -23,6 +23,8 @@ from profiles.hashing import parts_of
 from profiles.rolling import roll
 from profiles.settings import Period
 from storage.files import File
+
+_LINES_AT_ONCE = 1024
 
 
 class Roll(Struct, frozen=True):
@@ -46,7 +48,7 @@ class Profiled(Struct, frozen=True):
     period: Period
     day: int
     file: File
-    density: dict[int, int] = {}  # how many profiles have each number of days
+    density: dict[int, int] = {}  # how many monthly profiles have each number of days
 
 
 class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
@@ -77,19 +79,21 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
             lines_before = (self.store.read_lines(file) for file in plan.previous if file.shard == part)
             entering = [self.store.read_lines(dailies[day]) for day in plan.entering if day in dailies]
             rolled = roll(chain.from_iterable(lines_before), set(map(day_name, plan.leaving)), entering)
+            density = Counter[int]()
+            if plan.period == "monthly":
+                rolled = chain.from_iterable(_measured(rolled, density))
             if first := next(rolled, None):
-                density = Counter[int]()
-                file = self._write(plan.period, plan.day, part, _measured(chain([first], rolled), density))
+                file = self._write(plan.period, plan.day, part, chain([first], rolled))
                 yield None, Profiled(plan.period, plan.day, file, density)
 
     def _write(self, period: Period, day: int, part: int, lines: Iterable[bytes]) -> File:
         return self.store.write_lines(f"{period}-profiles/day={day_name(day)}", lines, shard=part)
 
 
-def _measured(lines: Iterable[bytes], density: Counter[int]) -> Iterator[bytes]:
-    for line in lines:
-        density[count_days(line)] += 1
-        yield line
+def _measured(lines: Iterator[bytes], density: Counter[int]) -> Iterator[list[bytes]]:
+    while some := list(islice(lines, _LINES_AT_ONCE)):
+        density.update(count_days(some))
+        yield some
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ first in each day. Quotes within text are escaped, so that layout lets a line be
 without parsing them. Lines have no newline here, and sort bytewise into one run for each user.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -107,8 +108,9 @@ def end_to_end(lines: Sequence[bytes]) -> bytes | None:
     return None if has_meta(whole) else whole
 
 
-def count_days(line: bytes) -> int:
-    return len(_days(line, {})) if has_meta(line) else line.count(DAY_OPENS)
+def count_days(lines: Iterable[bytes]) -> Iterator[int]:
+    """For lines with no `meta`, as all that are made from events are."""
+    return map(bytes.count, lines, repeat(DAY_OPENS))
 
 
 def _days(line: bytes, meta: Record) -> list[bytes]:

@@ -1,9 +1,8 @@
 """Reading and writing the files of a store."""
 
-import io
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +15,8 @@ from storage.files import File, checksum
 
 DATA = "data"
 _ZSTD_LEVEL = 1
-_LINES_PER_FRAME = 8192
+_LINES_PER_FRAME = 2048
+_CHUNK = 1 << 18
 
 
 class DamagedFileError(TroddenError):
@@ -75,13 +75,21 @@ class Store(Struct, frozen=True):
         remaining = iter(lines)
         while chunk := list(islice(remaining, _LINES_PER_FRAME)):
             rows += len(chunk)
-            frames.append(codec.compress(b"\n".join(chunk) + b"\n", asbytes=True))
+            frames.append(codec.compress(b"\n".join([*chunk, b""]), asbytes=True))
         return self.write(folder, ".jsonl.zst", b"".join(frames), rows=rows, **about)
 
     def read_lines(self, file: File) -> Iterator[bytes]:
         """The lines, without their newlines."""
         stream = pa.CompressedInputStream(pa.BufferReader(self.read(file)), "zstd")
-        return (line[:-1] for line in io.BufferedReader(stream, 1 << 18))
+        return chain.from_iterable(_line_lists(stream))
+
+
+def _line_lists(stream: pa.NativeFile) -> Iterator[list[bytes]]:
+    """Many lines at a time, since a Python step for each would cost more than the reading."""
+    unfinished = b""
+    while chunk := stream.read(max(_CHUNK, len(unfinished))):
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        yield lines
 
 
 def _leaves(fields: Iterable[Any], prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
