@@ -66,8 +66,11 @@ class Store(Struct, frozen=True):
         )
         return self.write(folder, ".parquet", sink.getvalue().to_pybytes(), rows=len(table), **about)
 
-    def read_table(self, file: File, columns: Sequence[str] | None = None) -> pa.Table:
-        return pq.ParquetFile(pa.BufferReader(self.read(file))).read(columns, use_threads=False)
+    def read_table(
+        self, file: File, columns: Sequence[str] | None = None, *, threads: bool = False
+    ) -> pa.Table:
+        """Tasks have a core each. A query has the machine, and may ask for `threads`."""
+        return pq.ParquetFile(pa.BufferReader(self.read(file))).read(columns, use_threads=threads)
 
     def write_lines(self, folder: str, lines: Iterable[bytes], **about: int) -> File:
         """Write JSON Lines. Only the compressed form is ever whole in memory."""

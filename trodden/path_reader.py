@@ -96,7 +96,7 @@ class PathReader:
 
     def _read(self, file: File, grain: Grain, chosen: Paths) -> Series:
         values = ["count", "context_count"] if grain == "window" else ["count"]
-        table = self.project.store.read_table(file, ["path", grain, *values])
+        table = self.project.store.read_table(file, ["path", grain, *values], threads=True)
         related = Paths.from_arrow(table["path"]).shares_context(chosen)
         series = Series.from_table(table.filter(related), grain)
         return replace(series, paths=series.paths.compact())

@@ -71,9 +71,16 @@ def _write_parquet(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) 
 
 
 def _write_jsonl(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> None:
-    encoder = msgspec.json.Encoder()
+    encoder, names = msgspec.json.Encoder(), first.column_names
     for batch in _batches(first, rest):
-        stream.write(_escaped(encoder.encode_lines(batch.to_pylist(maps_as_pydicts="strict"))))
+        rows = zip(*map(_values, batch.columns), strict=True)
+        stream.write(_escaped(encoder.encode_lines([dict(zip(names, row, strict=True)) for row in rows])))
+
+
+def _values(column: pa.Array) -> list[object]:
+    """As Python values. Asking for maps as dicts is slow, so it is done only where there are any."""
+    values: list[object] = column.to_pylist(maps_as_pydicts="strict" if "map<" in str(column.type) else None)
+    return values
 
 
 def _write_csv(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> None:
@@ -96,8 +103,7 @@ def _write_csv(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> N
 
 def _cells(column: pa.Array) -> list[object]:
     if pa.types.is_nested(column.type):
-        values = column.to_pylist(maps_as_pydicts="strict")
-        return [None if value is None else msgspec.json.encode(value).decode() for value in values]
+        return [None if value is None else msgspec.json.encode(value).decode() for value in _values(column)]
     is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
     cells: list[object] = (defused(column) if is_text else column).to_pylist()
     return cells
