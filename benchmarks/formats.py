@@ -20,8 +20,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from clickstream.reading import open_log, read_rows
-from clickstream.source import Source
+from clickstream.reading.reader import open_log, read_rows
+from clickstream.reading.source import Source
 
 TARGET_RATIO = 3
 LOG, SAME, SHORT = "access.log", "same-events.csv", "short-ids.csv"

@@ -20,8 +20,8 @@ import pyarrow.csv
 
 import trodden
 from benchmarks.planted_site import START, Site
-from clickstream.calendar import instant
-from clickstream.settings import DAY, SECOND
+from clickstream.time.calendar import instant
+from clickstream.time.lengths import DAY, SECOND
 from dect.grid import HOUR, ratio
 from trodden.path_reader import PathFilter, PathReader
 from trodden.project import read
@@ -207,9 +207,9 @@ def _replay(seed):
     return list(false), [len(each) for each in ids.values()], list(nights.values())
 
 
-def _three_sigma(project, manifest):
+def _three_sigma(project, snapshot):
     """One alert for each run of windows that are 3 deviations off, on paths with 12 visits a day."""
-    reader = PathReader(project, manifest)
+    reader = PathReader(project, snapshot)
     kept, windows = reader.kept(PathFilter()), reader.times("window")
     paths = kept.paths.take(kept.visits >= 12 * 28)
     shares = ratio(*reader.counts("window", paths, windows, len(windows)), np.nan)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import offsets_of, sort_order
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
 from dect.grid import HOUR
 from dect.ngrams import count_paths
 from dect.paths import FIRST_NAME

@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clickstream.calendar import day_number
+from clickstream.time.calendar import day_number
 from dect.paths import Step
 from dect.prediction import HALF_LIFE_DAYS
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.predict import load_model
 from trodden.api.run import run
 from trodden.cli.tables import grid
@@ -72,14 +72,14 @@ def log_loss(test: Counts, chance: Callable[[Context, Step], float]) -> float:
     return sum(losses) / sum(targets.total() for targets in test.values())
 
 
-def compare(project: Project, manifest: Manifest) -> tuple[dict[str, float], str]:
+def compare(project: Project, snapshot: Snapshot) -> tuple[dict[str, float], str]:
     """Each model's log loss, with `predict` last, and what was tested."""
-    digests = manifest.dataset("digests")
+    digests = snapshot.dataset("digests")
     stop = day_number(max(digests)) + 1
     cutoff = stop - TEST_DAYS
 
     def sessions(days: range) -> list[list[str]]:
-        tables = (project.store.read_table(file, ["steps"]) for file in session_files(manifest, days))
+        tables = (project.store.read_table(file, ["steps"]) for file in session_files(snapshot, days))
         return [steps for table in tables for steps in table["steps"].to_pylist()]
 
     rivals, week = FixedOrder(sessions(range(cutoff))), count(sessions(range(cutoff, stop)))
@@ -97,7 +97,7 @@ def compare(project: Project, manifest: Manifest) -> tuple[dict[str, float], str
                 log_loss(test, partial(model, order, k)) for k in strengths
             )
 
-    before = manifest.with_dataset(
+    before = snapshot.with_dataset(
         "digests", {day: each for day, each in digests.items() if day_number(day) < cutoff}
     )
     ours = load_model(project, before, HALF_LIFE_DAYS)

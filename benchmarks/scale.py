@@ -24,8 +24,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 import trodden
-from mr import pool
-from mr.runners import Runner
+from mr.runtime import pool
+from mr.runtime.runners import Runner
 from storage import commits
 from trodden.project import Project
 
@@ -54,7 +54,7 @@ class Meter:
         run, gather, run_in_pool = Runner.run, pool._gather, pool.PoolRunner._run_in_pool
 
         def run_job(runner, job, *arguments, **named):
-            self._job = job.__module__.removeprefix("mr.")
+            self._job = job.__module__.removeprefix("mr.jobs.")
             return run(runner, job, *arguments, **named)
 
         def shuffle(lines, destination):
@@ -95,9 +95,9 @@ def write_workload(logs: Path, sessions: int, one_day: bool, crawler: bool) -> N
 
 def report(config: Path, costs: dict[str, Cost]) -> None:
     store = Project.load(config).store
-    manifest = commits.latest(store)
-    files = list(manifest.files())
-    events = sum(each.file.rows for each in manifest.ledger.event_files())
+    snapshot = commits.latest(store)
+    files = list(snapshot.files())
+    events = sum(each.file.rows for each in snapshot.ledger.event_files())
     print(f"{events:,} events\n\n{'job':<20}CPU µs/event  shuffled B/event  slowest task s  largest task MB")
     for job, cost in costs.items():
         seconds, memory = zip(*cost.tasks, strict=True)

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 Ints = NDArray[np.integer[Any]]
+Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 
+NAME = pa.dictionary(pa.int32(), pa.string())
 ABSENT = -1  # the code of a null
 
 
@@ -31,16 +33,62 @@ def encode(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.StringArray]:
     return array.indices.fill_null(ABSENT).to_numpy(), array.dictionary
 
 
+def codes_of(names: pa.DictionaryArray) -> NDArray[np.int32]:
+    return np.asarray(encode(names)[0], np.int32)
+
+
+def encoded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
+    return whole(column).dictionary_encode().cast(NAME)
+
+
+def plain(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def from_codes(names: pa.Array, codes: NDArray[np.int32]) -> pa.DictionaryArray:
+    """The inverse of `encode`."""
+    absent = codes == ABSENT
+    indices = pa.array(np.maximum(codes, 0), mask=absent) if absent.any() else pa.array(codes)
+    return pa.DictionaryArray.from_arrays(indices, names, safe=False)
+
+
 def decode(codes: Ints, names: pa.StringArray) -> pa.DictionaryArray:
-    """The inverse of `encode`. Unused names are left out, so that none outlives its rows."""
+    """`from_codes` without the unused names, so that none outlives its rows."""
     positions = codes.astype(np.intp, copy=False)
     used = np.zeros(len(names) + 1, np.bool_)
     used[positions] = True
-    absent = codes == ABSENT if used[ABSENT] else None
-    indices = (np.cumsum(used, dtype=np.int32) - 1).take(positions)
-    return pa.DictionaryArray.from_arrays(
-        pa.array(indices, mask=absent), names.filter(pa.array(used[:-1])), safe=False
-    )
+    new_codes = np.cumsum(used, dtype=np.int32) - 1
+    new_codes[ABSENT] = ABSENT
+    return from_codes(names.filter(pa.array(used[:-1])), new_codes.take(positions))
+
+
+def names_at(values: pa.Array, codes: Ints) -> pa.DictionaryArray:
+    """`decode`, for values that may be null or repeated."""
+    new_codes, names = encode(values)
+    return decode(np.append(new_codes, ABSENT).take(codes), names)
+
+
+def mask_of(flags: pa.Array | pa.ChunkedArray) -> Mask:
+    """Arrow's booleans for numpy, with null as false."""
+    mask: Mask = whole(flags).fill_null(False).to_numpy(zero_copy_only=False)
+    return mask
+
+
+def per_value(names: pa.DictionaryArray, flags: pa.Array) -> Mask:
+    """Spread a flag for each distinct value over the rows. An absent value gets false."""
+    if not flags.true_count:
+        return np.zeros(len(names), bool)
+    return np.append(mask_of(flags), False).take(codes_of(names))
+
+
+def without(texts: pa.Array, words: pa.Array) -> pa.Array:
+    """`texts`, with null in place of any of `words`."""
+    values = texts.dictionary if pa.types.is_dictionary(texts.type) else texts
+    listed = pc.is_in(values, words)
+    if not listed.true_count:
+        return texts
+    values = pc.if_else(listed, None, values)
+    return names_at(values, codes_of(texts)) if pa.types.is_dictionary(texts.type) else values
 
 
 def compact(table: pa.Table) -> pa.Table:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-NAME = pa.dictionary(pa.int32(), pa.string())
+from clickstream.blocks import NAME
 
 # An absent user, item, category, value or id is null, never "". Only the `sessions` format has no user.
 EVENTS = pa.schema(

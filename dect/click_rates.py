@@ -12,7 +12,7 @@ from dect.clicks import before
 from dect.rates import Estimate, Floats, plain, posterior, shrunk
 
 CONTEXT = pa.list_(pa.string())
-_TELLING = 0.85  # widths of the interval: over three standard errors, since there are many paths
+_LEAST_DIFFERENCE = 0.85  # widths of the interval: over three standard errors, since there are many paths
 
 
 @dataclass(frozen=True)
@@ -82,15 +82,15 @@ def rates_by_view(tally: pa.Table) -> pa.Table:
     return _rows({"view": views}, visits, events, shrunk(events, visits, priors), page.estimate.rate)
 
 
-def telling(rates: pa.Table) -> pa.Table:
+def significant(rates: pa.Table) -> pa.Table:
     """`rates_by_path` without the longer paths that may differ from their suffix by chance."""
     rows = rates.select(["context", "rate", "low", "high"]).to_pylist()
     rate_of = {tuple(row["context"]): row["rate"] for row in rows}
 
-    def tells(context: list[str | None], rate: float, low: float, high: float) -> bool:
-        return len(context) <= 1 or abs(rate - rate_of[tuple(context[1:])]) > _TELLING * (high - low)
+    def differs(context: list[str | None], rate: float, low: float, high: float) -> bool:
+        return len(context) <= 1 or abs(rate - rate_of[tuple(context[1:])]) > _LEAST_DIFFERENCE * (high - low)
 
-    return rates.filter(pa.array([tells(**row) for row in rows], pa.bool_()))
+    return rates.filter(pa.array([differs(**row) for row in rows], pa.bool_()))
 
 
 def _levels(tally: pa.Table, min_visits: int) -> Iterator[_Level]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickstream.blocks import Ints, Mask
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
 from dect.moments import EVENT, Moments
 
 Within = Literal["session", "step"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clickstream.blocks import Ints
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.gaps import missing_columns
 from dect.grid import Floats, Grid, ratio, running
 

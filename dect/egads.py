@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 
 from clickstream.blocks import Ints
-from clickstream.settings import SECOND
+from clickstream.time.lengths import SECOND
 from dect.grid import Floats
 from dect.paths import Paths, Step
 

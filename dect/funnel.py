@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from clickstream.blocks import Ints
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
 from dect.moments import Moments
 
 

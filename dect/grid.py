@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clickstream.blocks import Ints, Mask, sum_by
-from clickstream.calendar import Batches, moment_of
-from clickstream.settings import DAY
+from clickstream.time.calendar import Batches, moment_of
+from clickstream.time.lengths import DAY
 
 Floats = NDArray[np.floating[Any]]
 

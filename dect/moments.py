@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from clickstream.blocks import Ints
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
 
 EVENT = "event:"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clickstream.blocks import Ints, changes, sort_order
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
 from dect.paths import EDGE, FIRST_NAME, Paths
 from dect.series import Series
 

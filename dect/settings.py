@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from clickstream.settings import DAY, duration
+from clickstream.time.lengths import DAY, duration
 
 
 class PathSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -7,7 +7,7 @@ users, asking once for each distinct name.
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from clickstream.queries import query_words
+from clickstream.naming.queries import query_words
 from modules.api import Record
 from modules.categories import CategoryTable, levels
 

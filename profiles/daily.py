@@ -18,7 +18,7 @@ from clickstream.blocks import (
     times_of,
     whole,
 )
-from clickstream.ordering import first_of_each_id
+from clickstream.sessions.ordering import first_of_each_id
 from profiles.codec import to_json
 
 _NAMES = ("user", "type", "item", "category")
@@ -31,8 +31,8 @@ def tally(events: pa.Table) -> pa.Table:
     since their duplicates may be in another block.
     """
     events = events.select([*_NAMES, "value", "id", "time", "part"]).combine_chunks()
-    apart = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
-    numbers, firsts = group(*(encode(events[name])[0] for name in _NAMES), np.cumsum(apart) * apart)
+    unfolded = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
+    numbers, firsts = group(*(encode(events[name])[0] for name in _NAMES), np.cumsum(unfolded) * unfolded)
     return events.take(firsts).append_column("count", pa.array(np.bincount(numbers, minlength=len(firsts))))
 
 

@@ -1,4 +1,4 @@
-"""Publishing manifests, and removing what none of them names."""
+"""Publishing snapshots, and removing what none of them names."""
 
 import re
 from contextlib import suppress
@@ -8,7 +8,7 @@ from clickstream.errors import TroddenError
 from storage import filesystems
 from storage.files import checksum
 from storage.filesystems import FileInfo
-from storage.manifest import EXPORTS, Manifest, decode_manifest, encode_manifest
+from storage.snapshot import EXPORTS, Snapshot, decode_snapshot, encode_snapshot
 from storage.store import DATA, Store
 
 _COMMITS = "commits"
@@ -32,38 +32,38 @@ def latest_version(store: Store) -> int:
     return max(_commits(store), default=0)
 
 
-def latest(store: Store) -> Manifest:
-    """The newest commit, or the empty manifest."""
+def latest(store: Store) -> Snapshot:
+    """The newest commit, or the empty snapshot."""
     while version := latest_version(store):
         with suppress(FileNotFoundError):  # a newer commit has replaced it since it was listed
             return _read(store, version)
-    return Manifest()
+    return Snapshot()
 
 
-def commit(store: Store, manifest: Manifest) -> None:
-    """Publish `manifest`, unless any commit has been made since the one before it."""
+def commit(store: Store, snapshot: Snapshot) -> None:
+    """Publish `snapshot`, unless any commit has been made since the one before it."""
     # Old commits are removed, so that a number is free does not yet show that it is the next.
-    if latest_version(store) != manifest.version - 1:
+    if latest_version(store) != snapshot.version - 1:
         raise ConflictError
     try:
-        filesystems.create_bytes(_url(store, manifest.version), encode_manifest(manifest))
+        filesystems.create_bytes(_url(store, snapshot.version), encode_snapshot(snapshot))
     except FileExistsError:
         raise ConflictError from None
 
 
-def publish_exports(store: Store, manifest: Manifest) -> None:
+def publish_exports(store: Store, snapshot: Snapshot) -> None:
     """Bring the files with stable names in line with a commit. Safe to repeat after a crash."""
-    exports = manifest.dataset(EXPORTS)
+    exports = snapshot.dataset(EXPORTS)
     for name, partition in exports.items():
         (file,) = partition.files
         with suppress(FileNotFoundError):
             if checksum(filesystems.read_bytes(store.locate(name))) == file.checksum:
                 continue
         filesystems.replace_bytes(store.locate(name), store.read(file))
-    filesystems.remove(store.locate(name) for name in manifest.exported if name not in exports)
+    filesystems.remove(store.locate(name) for name in snapshot.exported if name not in exports)
 
 
-def collect_garbage(store: Store, manifest: Manifest, *, keep_previous: bool) -> Removed:
+def collect_garbage(store: Store, snapshot: Snapshot, *, keep_previous: bool) -> Removed:
     """Remove earlier commits, and the files that no remaining commit names.
 
     A file that was written for a later commit may belong to a run still at work, and stays. One that
@@ -71,17 +71,17 @@ def collect_garbage(store: Store, manifest: Manifest, *, keep_previous: bool) ->
     `keep_previous` spares the commit before, for readers who began before this one.
     """
     commits = _commits(store)
-    kept = [manifest]
-    if keep_previous and not manifest.erases and manifest.version - 1 in commits:
+    kept = [snapshot]
+    if keep_previous and not snapshot.erases and snapshot.version - 1 in commits:
         with suppress(FileNotFoundError):
-            kept.append(_read(store, manifest.version - 1))
+            kept.append(_read(store, snapshot.version - 1))
     named = {store.locate(file.path) for each in kept for file in each.files()}
 
     garbage = [info for version, info in commits.items() if version < kept[-1].version]
     for folder, pattern in ((DATA, _DATA_NAME), (_COMMITS, _STAGED_COMMIT_NAME)):
         written = _numbered(store, folder, pattern)
-        garbage += [info for number, info in written if number <= manifest.version and info.url not in named]
-    for name in manifest.exported:
+        garbage += [info for number, info in written if number <= snapshot.version and info.url not in named]
+    for name in snapshot.exported:
         folder, _, last = name.rpartition("/")
         staged = filesystems.glob("*.tmp", store.locate(folder).rstrip("/"))
         garbage += [info for info in staged if info.url.rpartition("/")[2].startswith(last)]
@@ -89,9 +89,9 @@ def collect_garbage(store: Store, manifest: Manifest, *, keep_previous: bool) ->
     return Removed(len(garbage), sum(info.size for info in garbage))
 
 
-def has_uncommitted(store: Store, manifest: Manifest) -> bool:
+def has_uncommitted(store: Store, snapshot: Snapshot) -> bool:
     """Whether a run that was killed, or is still at work, has written files for a later commit."""
-    return any(number > manifest.version for number, _ in _numbered(store, DATA, _DATA_NAME))
+    return any(number > snapshot.version for number, _ in _numbered(store, DATA, _DATA_NAME))
 
 
 def discard(store: Store) -> None:
@@ -113,6 +113,6 @@ def _url(store: Store, version: int) -> str:
     return store.locate(f"{_COMMITS}/{version:010}.json")
 
 
-def _read(store: Store, version: int) -> Manifest:
+def _read(store: Store, version: int) -> Snapshot:
     url = _url(store, version)
-    return decode_manifest(filesystems.read_bytes(url), url)
+    return decode_snapshot(filesystems.read_bytes(url), url)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import encode, split_by, times_of, whole
-from clickstream.calendar import Calendar, day_name
 from clickstream.event import Rows
+from clickstream.time.calendar import Calendar, day_name
 from storage.files import File
 from storage.ledger import Forgotten, Piece
 from storage.store import Store

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from modules.builtin import CATEGORY, KINDS
-from targeting.examples import NEITHER, POSITIVE, Examples
-from targeting.habits import MEASURES, recent_activity
-from targeting.lessons import Lesson
-from targeting.metrics import Ranking
+from targeting.evaluation.metrics import Ranking
+from targeting.examples.sampling import NEITHER, POSITIVE, Examples
+from targeting.examples.training_plan import ModelPlan
+from targeting.models.training import make_recipe
+from targeting.recipes.habits import MEASURES, recent_activity
 from targeting.settings import PaperSettings, TargetingSettings
-from targeting.training import make_recipe
 
 _TESTED_FOLD = 0  # a third of the users, as in the paper
 
@@ -65,24 +65,24 @@ def variants(settings: PaperSettings) -> list[Variant]:
     ]
 
 
-def try_variant(examples: Examples, lessons: Sequence[Lesson], variant: Variant) -> Outcome | None:
+def try_variant(examples: Examples, plans: Sequence[ModelPlan], variant: Variant) -> Outcome | None:
     """None if no campaign has both classes among the tested users."""
     settings = (
         TargetingSettings(recipe="paper", paper=variant.paper) if variant.paper else TargetingSettings()
     )
-    recipe = make_recipe(examples, lessons, settings)
+    recipe = make_recipe(examples, plans, settings)
     design, activity = recipe.design, recent_activity(examples.histories)
     results, conversions = [], []
-    for lesson in lessons:
-        labels = examples.labels[lesson.goal]
+    for plan in plans:
+        labels = examples.labels[plan.goal]
         rows = np.flatnonzero((labels != NEITHER) & (design.folds == _TESTED_FOLD))
         positive = labels[rows] == POSITIVE
         if positive.any() and not positive.all():
-            weights = recipe.fit(lesson, _TESTED_FOLD)
+            weights = recipe.fit(plan, _TESTED_FOLD)
             scores = weights.scores(design.features[rows], design.habits[rows])
             size = np.count_nonzero(weights.features) + weights.habits.reshape(-1, MEASURES).any(axis=1).sum()
             results.append(
                 [*(Ranking(s, positive, np.ones(len(rows))).auc for s in (scores, activity[rows])), size]
             )
-            conversions.append(positive.sum() / lesson.rate)
+            conversions.append(positive.sum() / plan.rate)
     return Outcome(*np.average(results, axis=0, weights=conversions).tolist()) if results else None

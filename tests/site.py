@@ -72,5 +72,5 @@ class Site:
         rows = self.rows("paths", "--by", "total", *arguments)
         return {(*row["context"], row["target"]): row["count"] for row in rows}
 
-    def manifest(self):
+    def snapshot(self):
         return commits.latest(Project.load(self.config).store)

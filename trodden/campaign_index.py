@@ -2,7 +2,7 @@
 
 import msgspec
 
-from storage.manifest import EXPORTS, Manifest
+from storage.snapshot import EXPORTS, Snapshot
 from targeting.summary import Summary
 
 # Datasets. A model and a segment have the campaign's name as their key; all scores are in one partition.
@@ -16,12 +16,12 @@ def export_name(campaign: str, kind: str) -> str:
     return f"{EXPORTED}{campaign}.csv" if kind == "members" else f"{EXPORTED}{kind}/{campaign}.csv"
 
 
-def summaries(manifest: Manifest) -> list[Summary]:
+def summaries(snapshot: Snapshot) -> list[Summary]:
     """In the order of the settings."""
-    models = sorted(manifest.dataset(MODELS).values(), key=lambda model: int(model.facts["position"]))
+    models = sorted(snapshot.dataset(MODELS).values(), key=lambda model: int(model.facts["position"]))
     return [msgspec.convert(model.facts["summary"], Summary) for model in models]
 
 
-def list_length(manifest: Manifest, campaign: str, kind: str) -> int | None:
-    exported = manifest.dataset(EXPORTS).get(export_name(campaign, kind))
+def list_length(snapshot: Snapshot, campaign: str, kind: str) -> int | None:
+    exported = snapshot.dataset(EXPORTS).get(export_name(campaign, kind))
     return exported.files[0].rows if exported else None

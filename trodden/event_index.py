@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from clickstream.calendar import Calendar
+from clickstream.time.calendar import Calendar
 from storage.files import fingerprint
 from storage.ledger import EventFile
 

@@ -1,4 +1,4 @@
-"""Reading the stored incidents, and what the manifest tells of gaps in the data."""
+"""Reading the stored incidents, and what the snapshot tells of gaps in the data."""
 
 import msgspec
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from dect.grid import Grid
 from dect.incidents.history import FINEST
 from dect.incidents.identity import Sighting
 from dect.incidents.incident import Incident
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from storage.store import Store
 from trodden.path_index import ALL, sessions_by_batch
 from trodden.project import Project
@@ -17,31 +17,31 @@ INCIDENTS = "incidents"
 IDS = "incident_ids"  # apart, because they depend on the run before
 
 
-def stored_incidents(store: Store, manifest: Manifest) -> list[Incident]:
+def stored_incidents(store: Store, snapshot: Snapshot) -> list[Incident]:
     """Gravest first, with their ids."""
-    incidents = [msgspec.json.decode(line, type=Incident) for line in _lines(store, manifest, INCIDENTS)]
-    sightings = stored_sightings(store, manifest)
+    incidents = [msgspec.json.decode(line, type=Incident) for line in _lines(store, snapshot, INCIDENTS)]
+    sightings = stored_sightings(store, snapshot)
     return [replace(incident, id=seen.id) for incident, seen in zip(incidents, sightings, strict=False)]
 
 
-def stored_sightings(store: Store, manifest: Manifest) -> list[Sighting]:
-    return [msgspec.json.decode(line, type=Sighting) for line in _lines(store, manifest, IDS)]
+def stored_sightings(store: Store, snapshot: Snapshot) -> list[Sighting]:
+    return [msgspec.json.decode(line, type=Sighting) for line in _lines(store, snapshot, IDS)]
 
 
-def search_note(manifest: Manifest) -> str | None:
+def search_note(snapshot: Snapshot) -> str | None:
     """Why the incidents are none, or not all, if the search has a reason."""
-    partition = manifest.dataset(INCIDENTS).get(ALL)
+    partition = snapshot.dataset(INCIDENTS).get(ALL)
     return partition.facts.get("note") if partition else None
 
 
-def watched_paths(manifest: Manifest) -> int:
+def watched_paths(snapshot: Snapshot) -> int:
     """How many paths were judged."""
-    return sum(partition.facts.get("watched", 0) for partition in manifest.dataset(INCIDENTS).values())
+    return sum(partition.facts.get("watched", 0) for partition in snapshot.dataset(INCIDENTS).values())
 
 
-def gaps(project: Project, manifest: Manifest, now: int) -> list[tuple[int, int]]:
+def gaps(project: Project, snapshot: Snapshot, now: int) -> list[tuple[int, int]]:
     """When each stretch of missing data begins and ends. The rest of today is not missing yet."""
-    if not (sessions := sessions_by_batch(manifest)):
+    if not (sessions := sessions_by_batch(snapshot)):
         return []
     grid = Grid.of(project.batches, sessions, finest=FINEST)
     stretches = (
@@ -50,6 +50,6 @@ def gaps(project: Project, manifest: Manifest, now: int) -> list[tuple[int, int]
     return [(start, min(end, now)) for start, end in stretches if start + grid.step <= now]
 
 
-def _lines(store: Store, manifest: Manifest, dataset: str) -> list[bytes]:
-    files = (file for partition in manifest.dataset(dataset).values() for file in partition.files)
+def _lines(store: Store, snapshot: Snapshot, dataset: str) -> list[bytes]:
+    files = (file for partition in snapshot.dataset(dataset).values() for file in partition.files)
     return [line for file in files if file.rows for line in store.read_lines(file)]

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from clickstream.blocks import Ints, sort_order
-from clickstream.calendar import day_name
+from clickstream.time.calendar import day_name
 from dect.paths import Paths, Step
 from dect.selection import dense_counts
 from dect.series import Series
 from dect.tree import Totals
 from dect.windows import slide, whole_windows
 from storage.files import File
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.path_index import batch_range, days_of_windows, digests_of, shard_count, tree_files
 from trodden.project import Project
 
@@ -33,11 +33,11 @@ class PathFilter:
 @dataclass(frozen=True)
 class PathReader:
     project: Project
-    manifest: Manifest
+    snapshot: Snapshot
 
     def kept(self, wanted: PathFilter) -> Totals:
         """The kept paths that match, by order, context and target. One context is read from one shard."""
-        files = tree_files(self.manifest)
+        files = tree_files(self.snapshot)
         if wanted.context is not None:
             files = tuple(self._of_shards(files, self._shards(Paths.of([[*wanted.context, None]]))))
         parts = []
@@ -56,7 +56,7 @@ class PathReader:
 
     def times(self, grain: Grain, period: range | None = None) -> range:
         """The windows or batches that exist, and that begin within a period of microseconds."""
-        batches, times = self.project.batches, batch_range(self.manifest)
+        batches, times = self.project.batches, batch_range(self.snapshot)
         if grain == "window":
             times = whole_windows(times, self.project.settings.paths.window)
         if not times or period is None:
@@ -69,15 +69,15 @@ class PathReader:
 
     def series(self, grain: Grain, chosen: Paths, times: range) -> Iterator[tuple[range, Series]]:
         """Day by day: `count` and `context_count` of all paths with the contexts of those chosen."""
-        shards, stored = self._shards(chosen), self.manifest.dataset("windows")
-        for day in days_of_windows(self.manifest, self.project.batches, self.project.settings.paths.window):
+        shards, stored = self._shards(chosen), self.snapshot.dataset("windows")
+        for day in days_of_windows(self.snapshot, self.project.batches, self.project.settings.paths.window):
             owned = day.windows if grain == "window" else day.batches
             if not (wanted := range(max(owned.start, times.start), min(owned.stop, times.stop))):
                 continue
             if grain == "window":
                 files = stored[day_name(day.day)].files if day_name(day.day) in stored else ()
             else:
-                files = tuple(digests_of(self.manifest, self.project.batches, wanted))
+                files = tuple(digests_of(self.snapshot, self.project.batches, wanted))
             parts = [
                 self._read(file, grain, chosen).during(wanted) for file in self._of_shards(files, shards)
             ]
@@ -102,7 +102,7 @@ class PathReader:
         return replace(series, paths=series.paths.compact())
 
     def _shards(self, paths: Paths) -> set[int]:
-        return set(paths.shards(max(shard_count(self.manifest), 1)).tolist())
+        return set(paths.shards(max(shard_count(self.snapshot), 1)).tolist())
 
     @staticmethod
     def _of_shards(files: Sequence[File], shards: set[int]) -> list[File]:

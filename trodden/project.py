@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import msgspec
 
-from clickstream.calendar import Batches, Calendar
 from clickstream.errors import TroddenError
+from clickstream.time.calendar import Batches, Calendar
 from storage import commits, filesystems
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from storage.store import Store
 from trodden.settings import Settings, load_settings
 
@@ -47,26 +47,26 @@ class Project:
         """The URL of a file that the settings name."""
         return filesystems.resolve(self.folder, path)
 
-    def as_built(self, manifest: Manifest, part: str) -> "Project":
+    def as_built(self, snapshot: Snapshot, part: str) -> "Project":
         """With the settings that gave this part of the store its shape, which today's may not be."""
-        if part not in manifest.built:
-            how = "trodden run" + (f" --only {part}" if manifest.version else "")
+        if part not in snapshot.built:
+            how = "trodden run" + (f" --only {part}" if snapshot.version else "")
             raise TroddenError(f"{self.store.url} has no {part} yet: run `{how}`")
-        shape = msgspec.convert(manifest.built[part].settings, Settings)
-        changed = {name: getattr(shape, name) for name in manifest.built[part].settings}
+        shape = msgspec.convert(snapshot.built[part].settings, Settings)
+        changed = {name: getattr(shape, name) for name in snapshot.built[part].settings}
         return replace(self, settings=msgspec.structs.replace(self.settings, **changed))
 
 
-def read(config: Config, part: str | None, reader: Callable[[Project, Manifest], T]) -> T:
+def read(config: Config, part: str | None, reader: Callable[[Project, Snapshot], T]) -> T:
     """Call `reader` on the newest commit, which must hold `part`.
 
     A reader so slow that later commits have removed its files starts again on the newest.
     """
     project = Project.load(config)
     while True:
-        manifest = commits.latest(project.store)
+        snapshot = commits.latest(project.store)
         try:
-            return reader(project.as_built(manifest, part) if part else project, manifest)
+            return reader(project.as_built(snapshot, part) if part else project, snapshot)
         except FileNotFoundError:
-            if commits.latest_version(project.store) == manifest.version:
+            if commits.latest_version(project.store) == snapshot.version:
                 raise

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from clickstream.blocks import times_of
-from clickstream.calendar import day_number
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
+from clickstream.time.calendar import day_number
 from dect.moments import EVENT
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.path_index import session_files
 from trodden.project import Project
 
@@ -19,16 +19,16 @@ log = logging.getLogger("trodden")
 @dataclass
 class SessionReader:
     project: Project
-    manifest: Manifest
+    snapshot: Snapshot
     seen: set[str] = field(default_factory=set)  # the steps and events in the files read so far
 
     def during(self, period: range) -> Iterator[Sessions]:
         """The sessions that began in a period of microseconds."""
         calendar = self.project.calendar
-        for day in map(day_number, self.manifest.dataset("sessions")):
+        for day in map(day_number, self.snapshot.dataset("sessions")):
             if calendar.start(day + 1) <= period.start or period.stop <= calendar.start(day):
                 continue
-            for file in session_files(self.manifest, range(day, day + 1)):
+            for file in session_files(self.snapshot, range(day, day + 1)):
                 table = self.project.store.read_table(file)
                 starts = times_of(table, "start")
                 if (inside := (starts >= period.start) & (starts < period.stop)).any():

@@ -11,13 +11,13 @@ import msgspec
 from msgspec import Meta, field
 
 from clickstream.errors import UsageError
-from clickstream.rules import Naming
-from clickstream.settings import SessionSettings
-from clickstream.source import Source
+from clickstream.naming.rules import Naming
+from clickstream.reading.source import Source
+from clickstream.sessions.settings import SessionSettings
 from dect.incidents.settings import AnomalySettings, Known
 from dect.settings import PathSettings
 from modules.settings import FeatureSettings
-from mr.settings import RunnerSettings
+from mr.runtime.settings import RunnerSettings
 from profiles.settings import ProfileSettings
 from targeting.settings import Campaign, TargetingSettings, check_campaign_names
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.grid import Floats, ratio
 from dect.incidents.baseline import Baseline
 from dect.incidents.causes import Cause

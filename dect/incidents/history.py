@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from clickstream.calendar import Batches
-from clickstream.settings import DAY
+from clickstream.time.calendar import Batches
+from clickstream.time.lengths import DAY
 from dect.grid import HOUR, Grid
 from dect.incidents.settings import AnomalySettings
 

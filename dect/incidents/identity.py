@@ -6,7 +6,7 @@ from itertools import count
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.incidents.incident import Incident
 
 _RELATED_KEPT = 20
@@ -59,10 +59,10 @@ def _likeness(old: Sighting, new: Sighting) -> float:
     akin = (
         old.page == new.page or old.path in new.related or new.path in old.related or (old.site and new.site)
     )
-    apart = abs(old.start - new.start) / max(DAY, min(old.end - old.start, new.end - new.start))
-    if not akin or apart > 1 or old.end <= new.start or new.end <= old.start:
+    distance = abs(old.start - new.start) / max(DAY, min(old.end - old.start, new.end - new.start))
+    if not akin or distance > 1 or old.end <= new.start or new.end <= old.start:
         return 0
-    return 2 - apart + (old.path == new.path) / 2 + (old.page == new.page) / 2
+    return 2 - distance + (old.path == new.path) / 2 + (old.page == new.page) / 2
 
 
 def _hash(value: object) -> str:

@@ -1,8 +1,8 @@
 """Which incidents the [[known]] settings mute."""
 
-from clickstream.calendar import Calendar, date_of
-from clickstream.naming import name_step
-from clickstream.rules import Naming
+from clickstream.naming.pages import name_step
+from clickstream.naming.rules import Naming
+from clickstream.time.calendar import Calendar, date_of
 from dect.incidents.incident import Incident
 from dect.incidents.settings import Known
 

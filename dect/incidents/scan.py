@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from clickstream.blocks import Ints, Mask, changes
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.grid import HOUR, Floats, Grid
 from dect.incidents.baseline import Baseline
 from dect.incidents.contrast import Contrast

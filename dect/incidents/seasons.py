@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from clickstream.blocks import Ints
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.grid import Floats, Grid, ratio, running
 
 _MOST_ROUNDS = 12

@@ -3,8 +3,8 @@
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from clickstream.calendar import Batches, moment_of
-from clickstream.settings import DAY
+from clickstream.time.calendar import Batches, moment_of
+from clickstream.time.lengths import DAY
 from dect.incidents.incident import Incident, Path
 
 

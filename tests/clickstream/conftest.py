@@ -1,7 +1,7 @@
 import pytest
 
-from clickstream import cells, streams
-from clickstream.formats import lines
+from clickstream.reading import cells, streams
+from clickstream.reading.formats import lines
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from clickstream.reading import open_log, read_rows
-from clickstream.source import Source
+from clickstream.reading.reader import open_log, read_rows
+from clickstream.reading.source import Source
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 

@@ -3,8 +3,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from clickstream.calendar import Batches, Calendar, day_name, day_number, instant
-from clickstream.settings import DAY
+from clickstream.time.calendar import Batches, Calendar, day_name, day_number, instant
+from clickstream.time.lengths import DAY
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from clickstream import limits
 from clickstream.errors import UnreadableLogError
-from clickstream.reading import open_log, read_rows
-from clickstream.source import Source
+from clickstream.reading import limits
+from clickstream.reading.reader import open_log, read_rows
+from clickstream.reading.source import Source
 from tests.clickstream.logs import read
 from tests.clickstream.writers import PACKERS
 

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 
 from clickstream.event import EVENTS
-from clickstream.naming import name_events, name_page, name_step
-from clickstream.queries import query_words
-from clickstream.rules import Naming
-from clickstream.source import Source
+from clickstream.naming.pages import name_events, name_page, name_step
+from clickstream.naming.queries import query_words
+from clickstream.naming.rules import Naming
+from clickstream.reading.source import Source
 
 PRODUCTS = {"pattern": r"^/product/\d+", "to": "/product/:id"}
 

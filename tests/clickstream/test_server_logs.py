@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from clickstream.errors import UnreadableLogError
-from clickstream.traffic import robots
+from clickstream.reading.traffic import robots
 from tests.clickstream.logs import read, utc
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/121.0"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from clickstream.errors import UnreadableLogError
-from clickstream.reading import row_groups
+from clickstream.reading.reader import row_groups
 from tests.clickstream.logs import read, utc
 from tests.clickstream.writers import as_parquet, snowplow_line
 

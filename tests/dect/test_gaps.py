@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from clickstream.calendar import Batches, Calendar, day_number
-from clickstream.settings import DAY
+from clickstream.time.calendar import Batches, Calendar, day_number
+from clickstream.time.lengths import DAY
 from dect.gaps import complete_columns, missing_stretches
 from dect.grid import HOUR, Grid
 

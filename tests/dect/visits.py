@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from hypothesis import strategies as st
 
-from clickstream.sessions import Sessions
+from clickstream.sessions.session import Sessions
 
 
 @dataclass(frozen=True)

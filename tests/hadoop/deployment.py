@@ -5,7 +5,7 @@ from pathlib import Path
 
 from storage import commits, filesystems
 from tests.site import Site
-from trodden import plan
+from trodden.nightly import plan
 from trodden.project import Project
 
 
@@ -28,12 +28,12 @@ class Deployment(Site):
     def contents(self):
         """All that a rebuild must reproduce, in a form that does not depend on how it is cut into files."""
         store = Project.load(self.config).store
-        manifest = commits.latest(store)
-        datasets = [name for stage in plan.stages_for(manifest.built) for name in plan.stage(stage).DATASETS]
+        snapshot = commits.latest(store)
+        datasets = [name for stage in plan.stages_for(snapshot.built) for name in plan.stage(stage).DATASETS]
         return {
             f"{name} {key}": sorted(row for file in partition.files for row in _rows(store, file))
             for name in datasets
-            for key, partition in manifest.dataset(name).items()
+            for key, partition in snapshot.dataset(name).items()
         }
 
 

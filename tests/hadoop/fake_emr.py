@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from botocore.awsrequest import AWSResponse
 
-from mr.protocol import hadoop_partition
+from mr.runtime.protocol import hadoop_partition
 from storage import filesystems
 
 

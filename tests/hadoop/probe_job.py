@@ -7,8 +7,8 @@ import pyarrow as pa
 
 import mr
 from clickstream.errors import UsageError
-from mr.job import Job
-from mr.protocol import Block
+from mr.runtime.job import Job
+from mr.runtime.protocol import Block
 
 
 class Probe(Job[str, int, dict]):

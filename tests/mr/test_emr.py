@@ -7,8 +7,8 @@ import pytest
 from botocore.exceptions import ClientError
 
 from clickstream.errors import TroddenError, UsageError
-from mr.runners import open_runner
-from mr.settings import RunnerSettings
+from mr.runtime.runners import open_runner
+from mr.runtime.settings import RunnerSettings
 from storage import filesystems
 from storage.store import Store
 from tests.hadoop.fixtures import EXAMPLE_CONF, write_emr_conf

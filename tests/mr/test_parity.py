@@ -1,6 +1,6 @@
 """Every job gives the same results under every runner.
 
-A job joins these tests by being in mr/. If no command of `two_nights` starts it, the first test names it.
+A job joins these tests by being in mr/jobs. If `two_nights` does not start it, the first test names it.
 """
 
 import gzip
@@ -18,9 +18,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-import mr
-from mr.job import Job
-from mr.runners import Runner
+import mr.jobs
+from mr.runtime.job import Job
+from mr.runtime.runners import Runner
 from storage import filesystems
 from tests.hadoop.deployment import Deployment, differences
 from tests.hadoop.fixtures import write_emr_conf, write_hadoop_conf
@@ -67,7 +67,7 @@ SECOND_NIGHT_QUESTIONS = (
 
 
 def all_jobs():
-    modules = [import_module(found.name) for found in pkgutil.iter_modules(mr.__path__, "mr.")]
+    modules = [import_module(found.name) for found in pkgutil.iter_modules(mr.jobs.__path__, "mr.jobs.")]
     classes = {value for module in modules for _, value in inspect.getmembers(module, inspect.isclass)}
     return {each for each in classes if issubclass(each, Job) and not each.__subclasses__()}
 
@@ -230,7 +230,7 @@ def test_of_two_nights_on_s3_only_one_commits(tmp_path, s3_folder, monkeypatch):
 
     monkeypatch.setattr(filesystems, "create_bytes", be_overtaken)
     assert "another run committed" in site.cli("run", "--only", "paths", status=1).stderr
-    assert list(site.manifest().built) == ["profiles"]
+    assert list(site.snapshot().built) == ["profiles"]
     assert site.rows("profiles")
 
 

@@ -4,8 +4,8 @@ import sys
 import pyarrow as pa
 import pytest
 
-from mr.count_ngrams import CountNgrams
-from mr.protocol import Block, BlockProtocol, JsonProtocol, hadoop_partition
+from mr.jobs.count_ngrams import CountNgrams
+from mr.runtime.protocol import Block, BlockProtocol, JsonProtocol, hadoop_partition
 from storage.store import Store
 from tests.site import at
 
@@ -35,8 +35,8 @@ def test_a_job_runs_alone(site):
     site.write("1.csv", [("u", at(1), "/a")])
     site.cli("run", "--only", "paths", "--save-jobs", site.folder / "jobs")
     (folder,) = site.folder.glob("jobs/*-count_ngrams")
-    command = [sys.executable, "-m", "mr.count_ngrams", "--spec", "spec.json", "tasks.jsonl"]
+    command = [sys.executable, "-m", "mr.jobs.count_ngrams", "--spec", "spec.json", "tasks.jsonl"]
     output = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
     _, result = CountNgrams([]).output_protocol().read(output.strip())
-    (stored,) = site.manifest().dataset("digests")["2026-01-01"].files
+    (stored,) = site.snapshot().dataset("digests")["2026-01-01"].files
     assert Store(str(site.store)).read_table(result.file) == Store(str(site.store)).read_table(stored)

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from clickstream.errors import TroddenError, UsageError
-from mr.cluster.base import PACKAGES
-from mr.runners import open_runner
-from mr.settings import RunnerSettings
+from mr.runtime.cluster.base import PACKAGES
+from mr.runtime.runners import open_runner
+from mr.runtime.settings import RunnerSettings
 from storage import filesystems
 from storage.store import Store
 from tests.hadoop.cluster import fetch_json
@@ -103,7 +103,7 @@ def test_ctrl_c_kills_the_job_on_the_cluster(name, tmp_path, store):
 
 def test_a_terminated_run_leaves_no_scratch_folder(tmp_path):
     script = (
-        "from mr.runners import *; from tests.hadoop.probe_job import Probe\n"
+        "from mr.runtime.runners import *; from tests.hadoop.probe_job import Probe\n"
         "with open_runner(RunnerSettings(workers=2), '.', lambda *_: print(flush=True)) as runner:\n"
         "    runner.run(Probe, Store('unused'), 'hang', [0, 1])"
     )

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from mr import pool
-from mr.runners import Runner
+from mr.runtime import pool
+from mr.runtime.runners import Runner
 from tests.site import Site
 from trodden.project import Project
 
@@ -64,7 +64,7 @@ def test_no_reducer_gets_much_more_than_its_share(tmp_path, monkeypatch, crawler
 
 def parts_by_user(site):
     store = Project.load(site.config).store
-    *_, newest = site.manifest().dataset("monthly-profiles").values()
+    *_, newest = site.snapshot().dataset("monthly-profiles").values()
     return {json.loads(line)["user"]: file.shard for file in newest.files for line in store.read_lines(file)}
 
 

@@ -101,7 +101,7 @@ def test_a_real_kill_leaves_no_lock_and_gc_clears_what_it_wrote(night, tmp_path)
         run.stderr.read()  # ends when the workers, too, have gone
     assert answers(site) == night[1]
     site.cli("gc")
-    assert len(list((site.store / "data").rglob("*.*"))) == len(set(site.manifest().files()))
+    assert len(list((site.store / "data").rglob("*.*"))) == len(set(site.snapshot().files()))
     site.cli("run")
     assert answers(site) == night[2]
 
@@ -127,11 +127,11 @@ def test_a_reader_whose_commit_is_removed_starts_again(night, tmp_path):
     site = copy_of(night[0], tmp_path / "site")
     versions = []
 
-    def slow_reader(project, manifest):
-        versions.append(manifest.version)
+    def slow_reader(project, snapshot):
+        versions.append(snapshot.version)
         site.cli("run")
         site.cli("gc")
-        return [project.store.read(file) for file in manifest.files()]
+        return [project.store.read(file) for file in snapshot.files()]
 
     assert read(site.config, "paths", slow_reader)
     assert versions == [1, 2]

@@ -60,10 +60,10 @@ def test_a_file_that_only_begins_alike_is_counted(site, today):
 
 
 def test_only_the_new_lines_of_a_grown_file_are_stored(site, today):
-    before = site.manifest().ledger.event_files()
+    before = site.snapshot().ledger.event_files()
     site.write("today.csv", MONDAY + TUESDAY)
     assert pages(site) == "abcde"
-    assert site.manifest().ledger.event_files()[:1] == before
+    assert site.snapshot().ledger.event_files()[:1] == before
 
 
 def test_an_unfinished_last_line_counts_until_the_file_grows(site):
@@ -206,10 +206,10 @@ def test_a_changed_source_that_cannot_read_its_logs_changes_nothing(site, today,
     site.write("more.csv", TUESDAY)
     if deleted:
         today.unlink()
-    before = site.manifest()
+    before = site.snapshot()
     site.configure(source=source)
     assert "logs/today.csv" in site.cli("run", "--only", "paths", status=1).stderr.splitlines()[-1]
-    assert site.manifest() == before
+    assert site.snapshot() == before
     site.configure()
     assert pages(site) == "abcde"
 

@@ -15,7 +15,7 @@ def deliver(site, days):
 
 
 def stored(site):
-    datasets = site.manifest().datasets.items()
+    datasets = site.snapshot().datasets.items()
     return {(name, key): each.files for name, partitions in datasets for key, each in partitions.items()}
 
 
@@ -91,9 +91,9 @@ def test_a_setting_rebuilds_only_what_depends_on_it_and_needs_no_logs(site, sett
 def test_a_run_with_nothing_new_starts_no_job_and_commits_nothing(site):
     deliver(site, range(1, 4))
     assert trodden.run(config=site.config).jobs > 0
-    before = site.manifest()
+    before = site.snapshot()
     assert trodden.run(config=site.config).jobs == 0
-    assert site.manifest() == before
+    assert site.snapshot() == before
 
 
 def test_thirty_days_take_as_many_jobs_as_one(site):
@@ -180,7 +180,7 @@ def test_the_store_does_not_swell(site):
         counts.append(sum(path.is_file() for path in site.store.rglob("*")))
     assert counts[2] == counts[-1]
     site.cli("gc")
-    named = {site.store / file.path for file in site.manifest().files()}
+    named = {site.store / file.path for file in site.snapshot().files()}
     assert {path for path in (site.store / "data").rglob("*") if path.is_file()} == named
 
 

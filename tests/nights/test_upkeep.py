@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from storage import commits
-from storage.manifest import Partition
+from storage.snapshot import Partition
 from tests.site import at
 from trodden.project import Project
 
@@ -108,11 +108,11 @@ def test_a_damaged_file_is_never_read_and_a_rebuild_mends_it(site):
 def test_verify_finds_a_wrong_result_whose_checksum_is_right(site, dataset):
     site.write("1.csv", ROWS)
     site.run()
-    store, manifest = Project.load(site.config).store, site.manifest()
-    days = dict(manifest.dataset(dataset))
+    store, snapshot = Project.load(site.config).store, site.snapshot()
+    days = dict(snapshot.dataset(dataset))
     wrong = days["2026-01-01"]
     days["2026-01-01"] = Partition(wrong.fingerprint, days["2026-01-03"].files, wrong.facts)
-    commits.commit(store, replace(manifest.with_dataset(dataset, days), version=manifest.version + 1))
+    commits.commit(store, replace(snapshot.with_dataset(dataset, days), version=snapshot.version + 1))
     files = set(site.store.rglob("*.*"))
     assert site.cli("verify", status=1).stdout == f"{dataset} 2026-01-01 differs from a rebuild\n"
     assert set(site.store.rglob("*.*")) == files
@@ -122,11 +122,11 @@ def test_verify_finds_a_wrong_result_whose_checksum_is_right(site, dataset):
     ("old", "new", "message"),
     [('{"format":1', '{"format":2', "upgrade Trodden"), ('"kept":4', '"kept":5', "damaged")],
 )
-def test_a_newer_or_damaged_manifest_is_refused(site, old, new, message):
+def test_a_newer_or_damaged_snapshot_is_refused(site, old, new, message):
     site.write("1.csv", ROWS)
     site.run()
-    manifest = max((site.store / "commits").iterdir())
-    manifest.write_text(manifest.read_text().replace(old, new, 1))
+    snapshot = max((site.store / "commits").iterdir())
+    snapshot.write_text(snapshot.read_text().replace(old, new, 1))
     files = set(site.store.rglob("*"))
     for command in ("status", "run", "gc"):
         assert message in site.cli(command, status=1).stderr

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clickstream.calendar import day_name
+from clickstream.time.calendar import day_name
 from modules.host import Chain, Host
 from profiles.codec import encode
-from targeting.activity import Activity
-from targeting.census import Census
-from targeting.examples import Examples, capped, sample
-from targeting.lessons import Syllabus, plan, possible_goals
+from targeting.examples.activity import Activity
+from targeting.examples.census import Census
+from targeting.examples.sampling import Examples, capped, sample
+from targeting.examples.timeline import Timeline
+from targeting.examples.training_plan import TrainingPlan, plan_training, possible_goals
+from targeting.models.training import Trainer, make_recipe
 from targeting.settings import Action, Campaign, TargetingSettings
-from targeting.timeline import Timeline
-from targeting.training import Trainer, make_recipe
 
 FIRST_DAY = 20_454  # 2026-01-01
 TENTS = Campaign(name="tents", conversion=Action(type="purchase", item="tent"))
@@ -62,7 +62,7 @@ class Study:
     activity: Activity
     timeline: Timeline
     settings: TargetingSettings
-    syllabus: Syllabus
+    training: TrainingPlan
     examples: Examples
 
     @classmethod
@@ -70,12 +70,12 @@ class Study:
         settings, seeds = TargetingSettings(**settings), seeds or {}
         timeline = Timeline.of(FIRST_DAY, int(activity.dates.max()), settings)
         census = Census.of(activity, timeline, FIRST_DAY, possible_goals(campaigns, seeds))
-        syllabus = plan(campaigns, seeds, settings, timeline, census, {})
-        examples = Examples.merge([sample(activity, timeline, syllabus.sampling)])
-        return cls(activity, timeline, settings, syllabus, examples)
+        training = plan_training(campaigns, seeds, settings, timeline, census, {})
+        examples = Examples.merge([sample(activity, timeline, training.sampling)])
+        return cls(activity, timeline, settings, training, examples)
 
     def train(self):
         """The first campaign's model and summary."""
-        rate = capped(self.examples, self.settings.max_negatives, self.syllabus.sampling.shared_rate)
-        trainer = Trainer(make_recipe(self.examples, self.syllabus.lessons, self.settings), rate)
-        return trainer.train(self.syllabus.lessons[0], self.syllabus.summaries[0])
+        rate = capped(self.examples, self.settings.max_negatives, self.training.sampling.shared_rate)
+        trainer = Trainer(make_recipe(self.examples, self.training.models, self.settings), rate)
+        return trainer.train(self.training.models[0], self.training.summaries[0])

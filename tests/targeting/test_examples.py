@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from modules.host import Chain
 from modules.plugins import Plugin
-from targeting.examples import NEGATIVE, POSITIVE, Examples, capped, sample
-from targeting.labels import Goal, Labeller
+from targeting.examples.labels import Goal, Labeller
+from targeting.examples.sampling import NEGATIVE, POSITIVE, Examples, capped, sample
+from targeting.examples.timeline import Timeline
+from targeting.recipes.weighting import Weigher
 from targeting.settings import Action, Campaign, Exclusion, TargetingSettings
-from targeting.timeline import Timeline
-from targeting.weighting import Weigher
 from tests.targeting.shops import FIRST_DAY, TENTS, Study, activity_of, simulate
 
 LAST_DAY = 14
@@ -112,7 +112,7 @@ def test_campaigns_share_one_capped_sample_of_negatives(events):
 def test_the_sample_does_not_depend_on_how_users_are_split(events):
     study = Study.of(activity_of(events), max_negatives=1000, max_positives=100)
     halves = (activity_of([e for e in events if int(e[0][1:]) % 2 == half]) for half in (1, 0))
-    blocks = (sample(half, study.timeline, study.syllabus.sampling).to_table() for half in halves)
+    blocks = (sample(half, study.timeline, study.training.sampling).to_table() for half in halves)
     again = Examples.merge([Examples.from_table(block) for block in blocks])
     assert np.array_equal(again.labels, study.examples.labels)
     ours, theirs = (Weigher("sum").weigh(each.histories).matrix for each in (again, study.examples))

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from modules.host import Chain
 from modules.plugins import Plugin
-from targeting.model import Model, Scorer
+from targeting.models.model import Model, Scorer
 from targeting.settings import Action, Campaign
 from tests.targeting.shops import PLANTED, TENTS, Study, activity_of, latest, simulate
 
@@ -79,7 +79,7 @@ def test_seeds_give_way_to_enough_conversions(small):
     campaign, activity = msgspec.structs.replace(TENTS, seeds="s.txt"), activity_of(small)
     for enough, source in (30, "conversions"), (10_000, "seeds"):
         study = Study.of(activity, [campaign], {"tents": frozenset({"u10", "u20"})}, min_conversions=enough)
-        assert study.syllabus.summaries[0].learned_from == source
+        assert study.training.summaries[0].learned_from == source
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])

@@ -5,9 +5,9 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from targeting.diagnosis import collapse, no_match
-from targeting.logistic import fit_logistic
-from targeting.metrics import Ranking
+from targeting.evaluation.metrics import Ranking
+from targeting.examples.diagnosis import collapse, no_match
+from targeting.recipes.logistic import fit_logistic
 from targeting.settings import Action
 from tests.targeting.shops import FIRST_DAY
 

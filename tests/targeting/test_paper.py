@@ -7,9 +7,9 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.metrics import mutual_info_score
 
-from targeting import selection
+from targeting.recipes import selection
+from targeting.recipes.weighting import Weigher
 from targeting.settings import PaperSettings
-from targeting.weighting import Weigher
 from tests.targeting.shops import FIRST_DAY, PLANTED, Study, activity_of, simulate
 
 # The paper's own example: p twice on day 1, p and q on day 2, r on day 3, q on day 4.

@@ -226,7 +226,7 @@ def test_a_users_module_and_lookup_table(site):
     site.run()
     on_the_fly = site.rows("features")
     site.cli("run")
-    assert site.manifest().dataset("features")
+    assert site.snapshot().dataset("features")
     assert site.rows("features") == on_the_fly
     assert site.rows("features", "--user", "v") == on_the_fly[-1:]
     assert on_the_fly[-1]["features"]["spend"] == {"total": 10}

@@ -8,10 +8,10 @@ import pyarrow as pa
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from clickstream.calendar import instant
+from clickstream.time.calendar import instant
 from dect.incidents.muting import mutes
 from dect.incidents.wording import sentence
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
 from trodden.incident_index import gaps, search_note, stored_incidents
 from trodden.project import CONFIG, Config, Project, read
@@ -54,12 +54,12 @@ def missing_data(*, config: Config = CONFIG) -> pa.Table:
     return read(config, "paths", gap_table)
 
 
-def incident_table(project: Project, manifest: Manifest, since: When | None, muted: bool) -> pa.Table:
+def incident_table(project: Project, snapshot: Snapshot, since: When | None, muted: bool) -> pa.Table:
     first, settings = times_between(project, since, None).start, project.settings
-    if note := search_note(manifest):
+    if note := search_note(snapshot):
         log.warning(note)
     rows = []
-    for incident in stored_incidents(project.store, manifest):
+    for incident in stored_incidents(project.store, snapshot):
         known = any(mutes(each, incident, settings.naming, project.calendar) for each in settings.known)
         if incident.end > first and (muted or not known):
             told = {"muted": known, "sentence": sentence(incident, project.batches)}
@@ -69,7 +69,7 @@ def incident_table(project: Project, manifest: Manifest, since: When | None, mut
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
-def gap_table(project: Project, manifest: Manifest) -> pa.Table:
-    stretches = gaps(project, manifest, instant(datetime.now(UTC)))
+def gap_table(project: Project, snapshot: Snapshot) -> pa.Table:
+    stretches = gaps(project, snapshot, instant(datetime.now(UTC)))
     rows = [{"start": start, "end": end} for start, end in stretches]
     return pa.Table.from_pylist(rows, pa.schema({"start": _TIME, "end": _TIME}))

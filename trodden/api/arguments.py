@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
-from clickstream.calendar import day_number, instant
 from clickstream.errors import UsageError
+from clickstream.time.calendar import day_number, instant
 from trodden.project import Project
 
 When = str | date  # a day, or a time where one makes sense
@@ -33,7 +33,7 @@ def times_between(project: Project, first: When | None, last: When | None) -> ra
 
 def steps_of(project: Project, steps: Sequence[str] | str) -> list[str]:
     """Typed names, cleaned as logged ones are. Those of the `sessions` format never are."""
-    from clickstream.naming import name_step
+    from clickstream.naming.pages import name_step
 
     typed = [steps] if isinstance(steps, str) else list(steps)
     if all(source.format == "sessions" for source in project.settings.source):

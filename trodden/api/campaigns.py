@@ -3,8 +3,8 @@
 import msgspec
 import pyarrow as pa
 
-from clickstream.calendar import date_of
-from storage.manifest import Manifest
+from clickstream.time.calendar import date_of
+from storage.snapshot import Snapshot
 from trodden.campaign_index import ALL, SCORES, list_length, summaries
 from trodden.project import CONFIG, Config, Project, read
 
@@ -33,13 +33,13 @@ def campaigns(*, config: Config = CONFIG) -> pa.Table:
     return read(config, "targeting", campaign_table)
 
 
-def campaign_table(project: Project, manifest: Manifest) -> pa.Table:
+def campaign_table(project: Project, snapshot: Snapshot) -> pa.Table:
     rows = []
-    for summary in summaries(manifest):
-        night = manifest.dataset(SCORES)[ALL].facts
+    for summary in summaries(snapshot):
+        night = snapshot.dataset(SCORES)[ALL].facts
         rows.append(
             msgspec.to_builtins(summary)
-            | {kind: list_length(manifest, summary.name, kind) for kind in ("entered", "left")}
+            | {kind: list_length(snapshot, summary.name, kind) for kind in ("entered", "left")}
             | {"message": "; ".join(summary.messages) or None}
             | {"recipe": night["recipe"], "day": date_of(night["day"])}
         )

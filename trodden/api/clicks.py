@@ -5,14 +5,14 @@ from typing import Literal, get_args
 import numpy as np
 import pyarrow as pa
 
-from clickstream.calendar import Batches
 from clickstream.errors import UsageError
-from clickstream.sessions import Sessions
-from clickstream.settings import DAY
+from clickstream.sessions.session import Sessions
+from clickstream.time.calendar import Batches
+from clickstream.time.lengths import DAY
 from dect.click_rates import rates_by_path, rates_by_view, rates_over_time
 from dect.clicks import Views, Within, add_tallies
 from dect.moments import EVENT
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
 from trodden.project import CONFIG, Config, Project, read
 from trodden.session_reader import SessionReader
@@ -50,8 +50,8 @@ def clicks(
         raise UsageError(f"order is {order}, but must be from 0 to {LONGEST_ORDER}")
     event = event.removeprefix(EVENT)
 
-    def answer(project: Project, manifest: Manifest) -> pa.Table:
-        pages, reader = steps_of(project, step), SessionReader(project, manifest)
+    def answer(project: Project, snapshot: Snapshot) -> pa.Table:
+        pages, reader = steps_of(project, step), SessionReader(project, snapshot)
         lengths = {"day": DAY, "week": 7 * DAY}
         periods = Batches(project.calendar, lengths.get(by, project.batches.length))
 

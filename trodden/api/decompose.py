@@ -11,7 +11,7 @@ from dect import decomposition
 from dect.gaps import missing_columns
 from dect.grid import Grid
 from dect.paths import Paths
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
 from trodden.api.paths import PathQuery, shares
 from trodden.path_index import sessions_by_batch
@@ -41,11 +41,11 @@ def decompose(
     return read(config, "paths", partial(_decomposed, query))
 
 
-def _decomposed(query: PathQuery, project: Project, manifest: Manifest) -> pa.Table:
-    reader, period = PathReader(project, manifest), times_between(project, query.since, query.until)
+def _decomposed(query: PathQuery, project: Project, snapshot: Snapshot) -> pa.Table:
+    reader, period = PathReader(project, snapshot), times_between(project, query.since, query.until)
     batches = reader.times("batch")
     chosen = chosen_paths(reader, query, len(batches), _MOST_POINTS)
-    grid = Grid.of(project.batches, sessions_by_batch(manifest))
+    grid = Grid.of(project.batches, sessions_by_batch(snapshot))
     padding = ((0, 0), (0, len(grid) - len(batches)))  # the grid goes on to the end of the last day
     count, context_count = (
         np.pad(each, padding) for each in reader.counts("batch", chosen, batches, len(batches))

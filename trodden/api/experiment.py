@@ -6,14 +6,14 @@ import msgspec
 import pyarrow as pa
 
 from clickstream.errors import TroddenError, UsageError
-from mr.compare_recipes import CompareRecipes
-from mr.runners import open_runner
-from mr.settings import RunnerName
-from storage.manifest import Manifest
+from mr.jobs.compare_recipes import CompareRecipes
+from mr.runtime.runners import open_runner
+from mr.runtime.settings import RunnerName
+from storage.snapshot import Snapshot
 from targeting.experiment import Outcome, variants
-from trodden import night
 from trodden.api.run import with_runner
-from trodden.campaign_inputs import CampaignInputs
+from trodden.nightly import night
+from trodden.nightly.campaign_inputs import CampaignInputs
 from trodden.project import CONFIG, Config, Project, read
 
 SCHEMA = pa.schema(
@@ -41,25 +41,25 @@ def experiment(
     return read(
         config,
         "profiles",
-        lambda project, manifest: _compare(with_runner(project, runner, workers), manifest, watcher),
+        lambda project, snapshot: _compare(with_runner(project, runner, workers), snapshot, watcher),
     )
 
 
-def _compare(project: Project, manifest: Manifest, watcher: night.Watcher) -> pa.Table:
+def _compare(project: Project, snapshot: Snapshot, watcher: night.Watcher) -> pa.Table:
     if not project.settings.campaign:
         raise UsageError("there is no campaign to try: add a [[campaign]] to the settings")
-    if (inputs := CampaignInputs.of(project, manifest)) is None:
+    if (inputs := CampaignInputs.of(project, snapshot)) is None:
         raise TroddenError("the store has no users to learn from")
     # The default recipe is among the variants, and needs more examples than the paper's.
     inputs = replace(inputs, settings=msgspec.structs.replace(inputs.settings, recipe="default"))
-    store = project.store.preparing(manifest.version + 1)
+    store = project.store.preparing(snapshot.version + 1)
     with open_runner(project.settings.runner, project.folder, watcher) as runner:
         spec = inputs.take_census(runner, store)
         tasks = inputs.tasks() if spec.groups else []
         compared = runner.run(CompareRecipes, store, spec, tasks, min(runner.workers, _MAX_REDUCERS))
     outcomes = [each.outcome for each in sorted(compared, key=lambda each: each.variant) if each.outcome]
     if not outcomes:
-        why = [f"{each.name}: {message}" for each in spec.syllabus.summaries for message in each.messages]
+        why = [f"{each.name}: {message}" for each in spec.training.summaries for message in each.messages]
         raise TroddenError("; ".join(["no campaign has conversions enough to test on", *why[:3]]))
 
     baseline = outcomes[0]

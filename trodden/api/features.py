@@ -12,9 +12,9 @@ import pyarrow as pa
 from modules.host import Host
 from profiles.codec import to_json
 from profiles.hashing import parts_of
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
+from trodden.nightly.stages import features as stage
 from trodden.project import CONFIG, Config, Project, read
-from trodden.stages import features as stage
 
 SCHEMA = pa.schema(
     {
@@ -31,19 +31,19 @@ _USERS_AT_ONCE = 2000
 def features(user: str | None = None, *, config: Config = CONFIG) -> pa.Table:
     """A row for each user of the latest monthly profiles, with their `features` by type and name."""
 
-    def reader(project: Project, manifest: Manifest) -> pa.Table:
-        return pa.concat_tables(tables(feature_lines(project, manifest, user)))
+    def reader(project: Project, snapshot: Snapshot) -> pa.Table:
+        return pa.concat_tables(tables(feature_lines(project, snapshot, user)))
 
     return read(config, "profiles", reader)
 
 
-def feature_lines(project: Project, manifest: Manifest, user: str | None) -> Iterator[bytes]:
+def feature_lines(project: Project, snapshot: Snapshot, user: str | None) -> Iterator[bytes]:
     """JSON lines by user: those that the last run kept if they are current, else made now."""
-    store, kept = project.store, manifest.dataset(stage.FEATURES).get(stage.LATEST)
-    if user is None and kept and not stage.stale(project, manifest):
+    store, kept = project.store, snapshot.dataset(stage.FEATURES).get(stage.LATEST)
+    if user is None and kept and not stage.stale(project, snapshot):
         yield from merge(*map(store.read_lines, kept.files))
         return
-    spec, profiles = stage.hosting(project, manifest)
+    spec, profiles = stage.hosting(project, snapshot)
     if user is None:
         lines = merge(*(profiles.part(part).lines(store) for part in profiles.parts))
     else:

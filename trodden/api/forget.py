@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from clickstream.errors import UsageError
-from mr.purge_events import PurgeSpec
+from mr.jobs.purge_events import PurgeSpec
 from storage.ledger import Forgotten
-from trodden import night, plan
-from trodden.intake.purging import purged
+from trodden.nightly import night, plan
+from trodden.nightly.intake.purging import purged
+from trodden.nightly.stages.base import log
 from trodden.project import CONFIG, Config, Project
-from trodden.stages.base import log
 
 
 def forget(
@@ -34,6 +34,6 @@ def forget(
         forgotten = replace(forgotten, hashes=before.ledger.forgotten.hashes | set(map(forgotten.hash, ids)))
         ledger = purged(tonight, replace(before.ledger, forgotten=forgotten), PurgeSpec(forgotten))
         stages = [name for name in plan.stages_for(before.built) if name not in plan.INTAKE]
-        manifest, _ = night.build(tonight, replace(before, ledger=ledger), stages, watcher)
-        night.commit(tonight, manifest, erases=True)
+        snapshot, _ = night.build(tonight, replace(before, ledger=ledger), stages, watcher)
+        night.commit(tonight, snapshot, erases=True)
     return before.ledger.total().kept - ledger.total().kept

@@ -8,7 +8,7 @@ import pyarrow as pa
 from clickstream.blocks import Ints
 from clickstream.errors import UsageError
 from dect.funnel import compare_funnels, count_funnel, funnel_table
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
 from trodden.project import CONFIG, Config, Project, read
 from trodden.session_reader import SessionReader
@@ -30,8 +30,8 @@ def funnel(
     if not steps:
         raise UsageError("a funnel needs at least one step")
 
-    def answer(project: Project, manifest: Manifest) -> pa.Table:
-        names, reader = steps_of(project, steps), SessionReader(project, manifest)
+    def answer(project: Project, snapshot: Snapshot) -> pa.Table:
+        names, reader = steps_of(project, steps), SessionReader(project, snapshot)
         periods = [
             times_between(project, *ends) for ends in [(since, until), *([compare] if compare else [])]
         ]

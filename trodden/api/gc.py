@@ -11,10 +11,10 @@ def gc(*, config: Config = CONFIG) -> Removed:
     """Remove every file that the newest commit does not name, and what killed runs left behind."""
     store = Project.load(config).store
     with filesystems.exclusive(store.locate("lock")):
-        manifest = commits.latest(store)
-        if commits.has_uncommitted(store, manifest):
+        snapshot = commits.latest(store)
+        if commits.has_uncommitted(store, snapshot):
             # Taking the next number first means that no run can still commit those files.
-            manifest = replace(manifest, version=manifest.version + 1, writer="")
-            commits.commit(store, manifest)
-        commits.publish_exports(store, manifest)
-        return commits.collect_garbage(store, manifest, keep_previous=False)
+            snapshot = replace(snapshot, version=snapshot.version + 1, writer="")
+            commits.commit(store, snapshot)
+        commits.publish_exports(store, snapshot)
+        return commits.collect_garbage(store, snapshot, keep_previous=False)

@@ -11,7 +11,7 @@ from clickstream.blocks import Ints
 from clickstream.errors import UsageError
 from dect.paths import Paths, Step
 from dect.selection import Points, dense_points, sparse_points
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
 from trodden.path_reader import PathFilter, PathReader
 from trodden.project import CONFIG, Config, Project, read
@@ -85,9 +85,9 @@ class PathQuery:
             targets = steps_of(project, [self.target])
         return PathFilter(context, targets, self.order)
 
-    def tables(self, project: Project, manifest: Manifest) -> Iterator[pa.Table]:
+    def tables(self, project: Project, snapshot: Snapshot) -> Iterator[pa.Table]:
         """The result in pieces, so that all of a large tree can be written in little memory."""
-        reader = PathReader(project, manifest)
+        reader = PathReader(project, snapshot)
         grain: Literal["window", "batch"] = "window" if self.by == "window" else "batch"
         times = reader.times(grain, times_between(project, self.since, self.until))
         chosen = reader.kept(self.filter(project)).paths

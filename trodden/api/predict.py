@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from clickstream.calendar import day_number
 from clickstream.errors import TroddenError, UsageError
-from clickstream.settings import DAY
+from clickstream.time.calendar import day_number
+from clickstream.time.lengths import DAY
 from dect.paths import Paths, Step
 from dect.prediction import HALF_LIFE_DAYS, Model
 from dect.series import Series
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import steps_of
 from trodden.path_index import shard_count
 from trodden.project import CONFIG, Config, Project, read
@@ -36,12 +36,12 @@ def predict(
     if not 0 < half_life < math.inf:
         raise UsageError(f"the half-life is {half_life}, but must be a number of days above 0")
 
-    def answer(project: Project, manifest: Manifest) -> pa.Table:
+    def answer(project: Project, snapshot: Snapshot) -> pa.Table:
         names = steps_of(project, steps)
         context: list[Step] = [*([None] if start else []), *names]
         context = context[max(len(context) - project.settings.paths.order, 0) :]
         suffixes = Paths.of([[*context[length:], None] for length in range(len(context) + 1)])
-        model = load_model(project, manifest, half_life, suffixes)
+        model = load_model(project, snapshot, half_life, suffixes)
         warn_of_unseen(names, {target for target in model.targets if target is not None})
         prediction = model.predict(context)
         columns = {
@@ -54,13 +54,13 @@ def predict(
     return read(config, "paths", answer)
 
 
-def load_model(project: Project, manifest: Manifest, half_life: float, like: Paths | None = None) -> Model:
+def load_model(project: Project, snapshot: Snapshot, half_life: float, like: Paths | None = None) -> Model:
     """The model of the contexts that the paths in `like` have, or of all."""
-    days = {day_number(name): day for name, day in manifest.dataset("digests").items()}
+    days = {day_number(name): day for name, day in snapshot.dataset("digests").items()}
     if not days:
         raise TroddenError("there is no session to predict from: see `trodden status`")
     shards = (
-        range(shard_count(manifest)) if like is None else set(like.shards(shard_count(manifest)).tolist())
+        range(shard_count(snapshot)) if like is None else set(like.shards(shard_count(snapshot)).tolist())
     )
     oldest = max(days) - _HALF_LIVES_READ * half_life
     parts = []

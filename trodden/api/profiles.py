@@ -6,14 +6,14 @@ from itertools import islice
 
 import pyarrow as pa
 
-from clickstream.calendar import day_number
 from clickstream.errors import UsageError
+from clickstream.time.calendar import day_number
 from profiles.codec import decode
 from profiles.hashing import parts_of
 from profiles.rolling import join
 from profiles.settings import Period
-from storage.manifest import Manifest, Partition
 from storage.profiles import Covering
+from storage.snapshot import Partition, Snapshot
 from trodden.api.arguments import When, day_of, days_between
 from trodden.profile_index import PERIODS, covering, dataset_of, profile_days
 from trodden.project import CONFIG, Config, Project, read
@@ -72,25 +72,25 @@ class ProfileQuery:
     def _is_span(self) -> bool:
         return (self.since, self.until) != (None, None)
 
-    def lines(self, project: Project, manifest: Manifest) -> Iterator[bytes]:
+    def lines(self, project: Project, snapshot: Snapshot) -> Iterator[bytes]:
         """The stored records, by user."""
-        found = self._covering(project, manifest)
+        found = self._covering(project, snapshot)
         if self.user is None:
             return join(found.part(part).lines(project.store) for part in found.parts)
         part = int(parts_of(pa.array([self.user]), project.settings.profiles.partitions)[0])
         return found.part(part).lines(project.store, self.user)
 
-    def _covering(self, project: Project, manifest: Manifest) -> Covering:
+    def _covering(self, project: Project, snapshot: Snapshot) -> Covering:
         if self._is_span:
-            return covering(manifest, days_between(self.since, self.until))
+            return covering(snapshot, days_between(self.since, self.until))
         period = self.period or "monthly"
-        last = day_of(self.date) if self.date is not None else max(profile_days(manifest), default=0)
+        last = day_of(self.date) if self.date is not None else max(profile_days(snapshot), default=0)
         stored: dict[int, Partition] = {
-            day_number(name): each for name, each in manifest.dataset(dataset_of(period)).items()
+            day_number(name): each for name, each in snapshot.dataset(dataset_of(period)).items()
         }
         if last in stored:
             return Covering(list(stored[last].files), [])
-        return covering(manifest, range(last + 1 - project.settings.profiles.length(period), last + 1))
+        return covering(snapshot, range(last + 1 - project.settings.profiles.length(period), last + 1))
 
 
 def tables(lines: Iterable[bytes]) -> Iterator[pa.Table]:

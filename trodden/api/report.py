@@ -4,13 +4,13 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from clickstream.calendar import instant
 from clickstream.errors import TroddenError
-from mr.runners import open_runner
-from mr.settings import RunnerSettings
-from storage.manifest import Manifest
+from clickstream.time.calendar import instant
+from mr.runtime.runners import open_runner
+from mr.runtime.settings import RunnerSettings
+from storage.snapshot import Snapshot
+from trodden.nightly.stages.report import current
 from trodden.project import CONFIG, Config, Project, read
-from trodden.stages.report import current
 
 OUTPUT = "trodden-report.html"
 
@@ -21,15 +21,15 @@ def write_report(output: str | os.PathLike[str] = OUTPUT, *, config: Config = CO
     return Path(output)
 
 
-def _report(project: Project, manifest: Manifest) -> bytes:
-    if not manifest.version:
+def _report(project: Project, snapshot: Snapshot) -> bytes:
+    if not snapshot.version:
         raise TroddenError(f"{project.store.url} is empty: run `trodden run`")
-    if "paths" in manifest.built:
-        project = project.as_built(manifest, "paths")
-    if file := current(project, manifest):
+    if "paths" in snapshot.built:
+        project = project.as_built(snapshot, "paths")
+    if file := current(project, snapshot):
         return project.store.read(file)
     from trodden.report.compose import compose
 
     # A reader starts no cluster, whichever runner the nights use.
     with open_runner(RunnerSettings(), project.folder, lambda done, total: None) as runner:
-        return compose(project, manifest, runner, instant(datetime.now(UTC)))
+        return compose(project, snapshot, runner, instant(datetime.now(UTC)))

@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 
 from clickstream.errors import UsageError
-from mr.settings import RunnerName
+from mr.runtime.settings import RunnerName
 from storage import commits
-from trodden import night, plan
-from trodden.built import changed_settings
-from trodden.overview import Overview, overview_of
-from trodden.plan import Part, Step
+from trodden.nightly import night, plan
+from trodden.nightly.plan import Part, Step
 from trodden.project import CONFIG, Config, Project
+from trodden.state.built import changed_settings
+from trodden.state.overview import Overview, overview_of
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ def run(
 
     watcher = night.Watcher(progress)
     with night.open_night(project, watcher, save_jobs) as tonight:
-        manifest, steps = night.build(tonight, tonight.before.without(dropped), stages, watcher)
-        manifest = night.commit(tonight, manifest)
+        snapshot, steps = night.build(tonight, tonight.before.without(dropped), stages, watcher)
+        snapshot = night.commit(tonight, snapshot)
         changed = changed_settings(project.settings, tonight.before)
-        return Run(steps, tonight.runner.jobs, changed, overview_of(project, manifest))
+        return Run(steps, tonight.runner.jobs, changed, overview_of(project, snapshot))
 
 
 def with_runner(project: Project, name: RunnerName | None, workers: int | None) -> Project:

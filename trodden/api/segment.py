@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from clickstream.errors import TroddenError, UsageError
 from modules.host import Host
-from mr.score_users import read_model, score_column, scores_of
+from mr.jobs.score_users import read_model, score_column, scores_of
 from profiles.codec import line_start, user_key
-from storage.manifest import Manifest
-from targeting.activity import in_blocks
-from targeting.model import Scorer
-from targeting.segments import ranked
+from storage.snapshot import Snapshot
+from targeting.examples.activity import in_blocks
+from targeting.models.model import Scorer
+from targeting.models.segments import ranked
 from trodden.campaign_index import ALL, MODELS, SCORES, SEGMENTS
-from trodden.module_chain import read_chain
+from trodden.nightly.module_chain import read_chain
 from trodden.profile_index import covering
 from trodden.project import CONFIG, Config, Project, read
 
@@ -34,21 +34,21 @@ def segment(
     if limit is not None and limit < 1:
         raise UsageError(f"a limit is at least 1, not {limit}")
 
-    def reader(project: Project, manifest: Manifest) -> pa.Table:
-        _check_has_segment(manifest, name)
+    def reader(project: Project, snapshot: Snapshot) -> pa.Table:
+        _check_has_segment(snapshot, name)
         if all:
-            files = manifest.dataset(SCORES)[ALL].files
+            files = snapshot.dataset(SCORES)[ALL].files
             parts = (
                 scores_of(project.store.read_table(f, ["user", score_column(name)]), name) for f in files
             )
             users = ranked(pa.concat_tables(parts).drop_null())[:limit]
         else:
-            users = project.store.read_table(manifest.dataset(SEGMENTS)[name].files[0])[:limit]
+            users = project.store.read_table(snapshot.dataset(SEGMENTS)[name].files[0])[:limit]
         if not reasons:
             return users
         names = users["user"].to_pylist()
         with redirect_stdout(sys.stderr):
-            found = dict(_reasons(project, manifest, name, names))
+            found = dict(_reasons(project, snapshot, name, names))
         return users.append_column(
             "reasons", pa.array([found.get(n, []) for n in names], pa.list_(pa.string()))
         )
@@ -56,8 +56,8 @@ def segment(
     return read(config, "targeting", reader)
 
 
-def _check_has_segment(manifest: Manifest, name: str) -> None:
-    models = manifest.dataset(MODELS)
+def _check_has_segment(snapshot: Snapshot, name: str) -> None:
+    models = snapshot.dataset(MODELS)
     if not models:
         raise UsageError(
             "the last run had no campaign: add a [[campaign]] to the settings, and `trodden run`"
@@ -65,21 +65,21 @@ def _check_has_segment(manifest: Manifest, name: str) -> None:
     if name not in models:
         nearest = ", ".join(map(repr, get_close_matches(name, models, 5, cutoff=0)))
         raise UsageError(f"the last run had no campaign {name!r}; the nearest are {nearest}")
-    if name not in manifest.dataset(SEGMENTS):
+    if name not in snapshot.dataset(SEGMENTS):
         raise TroddenError(
             f"campaign {name} has no model: {'; '.join(models[name].facts['summary']['messages'])}"
         )
 
 
 def _reasons(
-    project: Project, manifest: Manifest, name: str, users: list[str]
+    project: Project, snapshot: Snapshot, name: str, users: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
     """They are worked out when asked for: stored for every user and campaign, they would dwarf the scores."""
-    night, store = manifest.dataset(SCORES)[ALL].facts, project.store
+    night, store = snapshot.dataset(SCORES)[ALL].facts, project.store
     day, history = night["day"], night["history"]
-    scorer = Scorer([read_model(store, manifest.dataset(MODELS)[name].files[0])])
+    scorer = Scorer([read_model(store, snapshot.dataset(MODELS)[name].files[0])])
     wanted = {user_key(line_start(user)) for user in users}
-    profiles = covering(manifest, range(day - history, day))
+    profiles = covering(snapshot, range(day - history, day))
     lines = (
         line for n in profiles.parts for line in profiles.part(n).lines(store) if user_key(line) in wanted
     )

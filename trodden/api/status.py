@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from storage.manifest import Manifest
-from trodden.overview import Overview, overview_of
+from storage.snapshot import Snapshot
 from trodden.project import CONFIG, Config, Project, read
+from trodden.state.overview import Overview, overview_of
 
 _REJECTS = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string()})
 
@@ -20,12 +20,12 @@ def rejected_rows(*, config: Config = CONFIG) -> pa.Table:
     return read(config, None, _rejected_rows)
 
 
-def _rejected_rows(project: Project, manifest: Manifest) -> pa.Table:
+def _rejected_rows(project: Project, snapshot: Snapshot) -> pa.Table:
     tables = [
         project.store.read_table(file).add_column(
             0, "file", pa.array([content.name]).take(np.zeros(file.rows, int))
         )
-        for logs in manifest.ledger.readings.values()
+        for logs in snapshot.ledger.readings.values()
         for content, piece in logs.live()
         for file in piece.rejects
     ]

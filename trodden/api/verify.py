@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from clickstream.errors import TroddenError
-from mr.bundles import bundles
-from mr.hash_rows import MODULUS, Hash, Hashed, HashRows
+from mr.jobs.hash_rows import MODULUS, Hash, Hashed, HashRows
+from mr.runtime.bundles import bundles
 from storage import commits
 from storage.files import fingerprint
-from storage.manifest import Manifest, Partition
-from trodden import night, plan
+from storage.snapshot import Partition, Snapshot
+from trodden.nightly import night, plan
+from trodden.nightly.stages.base import Night
 from trodden.project import CONFIG, Config, Project
-from trodden.stages.base import Night
 
 _BYTES_PER_TASK = 32 << 20
 # Facts about how a partition was cut, which a rebuild may choose otherwise.
@@ -44,7 +44,7 @@ def verify(*, progress: night.Progress | None = None, config: Config = CONFIG) -
             commits.discard(tonight.project.store)
 
 
-def _differences(tonight: Night, stored: Manifest, rebuilt: Manifest, datasets: list[str]) -> list[str]:
+def _differences(tonight: Night, stored: Snapshot, rebuilt: Snapshot, datasets: list[str]) -> list[str]:
     differences = []
     pairs: dict[str, tuple[Partition, Partition]] = {}
     for dataset in datasets:

@@ -10,9 +10,9 @@ from typing import Any
 import click
 import pyarrow as pa
 
-from clickstream.calendar import instant
+from clickstream.time.calendar import instant
 from dect.incidents.wording import period
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.anomalies import gap_table, incident_table
 from trodden.api.arguments import times_between
 from trodden.cli.options import listing_options
@@ -48,13 +48,13 @@ def command(
       trodden anomalies --format jsonl
     """
 
-    def look(project: Project, manifest: Manifest) -> tuple[pa.Table, list[str], int]:
+    def look(project: Project, snapshot: Snapshot) -> tuple[pa.Table, list[str], int]:
         first = times_between(project, since, None).start
         gaps = [
-            (instant(gap["start"]), instant(gap["end"])) for gap in gap_table(project, manifest).to_pylist()
+            (instant(gap["start"]), instant(gap["end"])) for gap in gap_table(project, snapshot).to_pylist()
         ]
         missing = [period(start, end, project.batches) for start, end in gaps if end > first]
-        return incident_table(project, manifest, since, muted=True), missing, watched_paths(manifest)
+        return incident_table(project, snapshot, since, muted=True), missing, watched_paths(snapshot)
 
     incidents, missing, watched = read(config, "anomalies", look)
     heard = incidents.filter(pa.array([not each for each in incidents["muted"].to_pylist()], pa.bool_()))

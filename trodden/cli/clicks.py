@@ -10,7 +10,7 @@ import click
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dect.click_rates import telling
+from dect.click_rates import significant
 from dect.clicks import MOST_VIEWS, Within
 from trodden.api.clicks import By, clicks
 from trodden.cli.options import listing_options, period_options
@@ -60,7 +60,7 @@ def command(limit: int, format: str, output: Path | None, **options: Any) -> Non
 
 
 def by_path(rates: pa.Table, limit: int) -> str:
-    shown = telling(rates)[: limit + 1].to_pylist()
+    shown = significant(rates)[: limit + 1].to_pylist()
     table = grid(
         ["context", *_FIGURES], ((show_context(row["context"]), *_figures(row)) for row in shown), _FIGURES
     )

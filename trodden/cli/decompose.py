@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import Ints, times_of
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.grid import Floats, ratio
 from trodden.api.decompose import decompose
 from trodden.cli.options import listing_options, period_options

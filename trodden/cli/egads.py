@@ -10,7 +10,7 @@ import numpy as np
 from clickstream.errors import TroddenError
 from dect.egads import egads_lines
 from dect.grid import ratio
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.arguments import times_between
 from trodden.api.decompose import chosen_paths
 from trodden.api.paths import PathQuery
@@ -43,8 +43,8 @@ def command(context: tuple[str, ...], by: Grain, output: Path | None, config: Pa
     """
     query = PathQuery(context or None, by=by, zeros=True, **rest)
 
-    def export(project: Project, manifest: Manifest) -> str:
-        reader = PathReader(project, manifest)
+    def export(project: Project, snapshot: Snapshot) -> str:
+        reader = PathReader(project, snapshot)
         times = reader.times(by, times_between(project, query.since, query.until))
         chosen = chosen_paths(reader, query, len(times), _MOST_POINTS)
         if not times:

@@ -6,7 +6,7 @@ from typing import get_args
 import click
 import pyarrow as pa
 
-from mr.settings import RunnerName
+from mr.runtime.settings import RunnerName
 from trodden.api.experiment import experiment
 from trodden.cli.options import listing_options
 from trodden.cli.output import write_result

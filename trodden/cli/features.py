@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.features import feature_lines, tables
 from trodden.cli.options import listing_options
 from trodden.cli.output import write_json_lines, write_result, write_text
@@ -28,8 +28,8 @@ def command(user: str | None, limit: int, format: str, output: Path | None, conf
       trodden features --format parquet -o features.parquet
     """
 
-    def write(project: Project, manifest: Manifest) -> None:
-        lines = feature_lines(project, manifest, user)
+    def write(project: Project, snapshot: Snapshot) -> None:
+        lines = feature_lines(project, snapshot, user)
         if format == "jsonl":
             write_json_lines(lines, output)
         elif format == "table":

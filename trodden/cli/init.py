@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickstream.errors import UsageError
-from clickstream.naming import name_events
-from clickstream.rules import Naming
-from clickstream.source import DateOrder, DecimalMark, Format, Source
+from clickstream.naming.pages import name_events
+from clickstream.naming.rules import Naming
+from clickstream.reading.source import DateOrder, DecimalMark, Format, Source
 from trodden.cli.options import config_option
 from trodden.cli.output import write_text
 from trodden.cli.summary import laid_out

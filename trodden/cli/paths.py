@@ -8,17 +8,17 @@ from typing import Any
 import click
 import numpy as np
 
-from clickstream.calendar import moment_of
-from storage.manifest import Manifest
+from clickstream.time.calendar import moment_of
+from storage.snapshot import Snapshot
 from trodden.api.arguments import times_between
 from trodden.api.paths import SCHEMA, PathQuery
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.path_options import path_options
 from trodden.cli.tables import grid, show_context, show_target, sparkline
-from trodden.health import status_of
 from trodden.path_reader import PathFilter, PathReader
 from trodden.project import Project, read
+from trodden.state.health import status_of
 
 _SPARKS = 28
 
@@ -47,11 +47,11 @@ def command(
     """
     query = PathQuery(context or None, **rest)
 
-    def write(project: Project, manifest: Manifest) -> None:
+    def write(project: Project, snapshot: Snapshot) -> None:
         if format == "table":
-            write_text(overview(PathReader(project, manifest), query, limit), output)
+            write_text(overview(PathReader(project, snapshot), query, limit), output)
             return
-        tables = query.tables(project, manifest)
+        tables = query.tables(project, snapshot)
         write_result(chain([next(tables, SCHEMA.empty_table())], tables), format, output)
 
     read(config, "paths", write)
@@ -89,7 +89,7 @@ def overview(reader: PathReader, query: PathQuery, limit: int) -> str:
 
 
 def _why_none(reader: PathReader, wanted: PathFilter) -> str:
-    settings, status = reader.project.settings.paths, status_of(reader.project, reader.manifest)
+    settings, status = reader.project.settings.paths, status_of(reader.project, reader.snapshot)
     if status.paths and status.paths.note:
         return f"No path is kept: {status.paths.note}."
     if wanted.context is not None and wanted.order not in (None, len(wanted.context)):

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from profiles.codec import Record, decode
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from trodden.api.profiles import SCHEMA, ProfileQuery, tables
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_json_lines, write_result, write_text
@@ -38,8 +38,8 @@ def command(limit: int, format: str, output: Path | None, config: Path, **asked:
     """
     query = ProfileQuery(**asked)
 
-    def write(project: Project, manifest: Manifest) -> None:
-        lines = query.lines(project, manifest)
+    def write(project: Project, snapshot: Snapshot) -> None:
+        lines = query.lines(project, snapshot)
         if format == "jsonl":
             write_json_lines(lines, output)
         elif format == "table":

@@ -6,12 +6,12 @@ from typing import Any, get_args
 import click
 
 from clickstream.errors import TroddenError
-from mr.settings import RunnerName
+from mr.runtime.settings import RunnerName
 from trodden.api.run import Run, run
 from trodden.cli.options import config_option
 from trodden.cli.summary import laid_out, summary
 from trodden.cli.terminal import printable, progress_bar
-from trodden.plan import Part
+from trodden.nightly.plan import Part
 
 
 @click.command()

@@ -12,7 +12,7 @@ from trodden.cli.options import listing_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.summary import laid_out, summary
 from trodden.cli.tables import sparkline
-from trodden.overview import Overview
+from trodden.state.overview import Overview
 
 
 @click.command()

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from trodden.cli.terminal import printable
-from trodden.health import PathStatus, Reason
-from trodden.overview import Overview
+from trodden.state.health import PathStatus, Reason
+from trodden.state.overview import Overview
 
 _SHOWN = 5
 

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.arrays import codes_of, encoded, mask_of
-from clickstream.naming import name_events
-from clickstream.rules import EventRule, Naming, Rewrite
-from clickstream.settings import DAY, SessionSettings, duration
+from clickstream.blocks import codes_of, encoded, mask_of
+from clickstream.naming.pages import name_events
+from clickstream.naming.rules import EventRule, Naming, Rewrite
+from clickstream.sessions.settings import SessionSettings
+from clickstream.time.lengths import DAY, duration
 from trodden.init.trial import Trial
 
 _WINDOWS = {"1h": 6, "6h": 4, "1d": 7, "7d": 4}  # each batch, and how many make a natural window

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
-from clickstream import datetext
 from clickstream.errors import UsageError
-from clickstream.layout import NOBODY, TABLE_ROLES, fold
-from clickstream.source import Column
+from clickstream.reading.layout import NOBODY, TABLE_ROLES, fold
+from clickstream.reading.source import Column
+from clickstream.time import datetext
 from trodden.init.sniff import Table
 
 # Usual names, the likeliest first, in lower case and with no separators.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from clickstream.source import Source
+from clickstream.reading.source import Source
 from trodden.init.advice import Advice
 from trodden.init.trial import Trial
 

@@ -13,15 +13,15 @@ from typing import BinaryIO
 from charset_normalizer import from_bytes
 from msgspec.structs import replace
 
-from clickstream import streams
 from clickstream.errors import UnreadableLogError
-from clickstream.formats import parquet, snowplow
-from clickstream.formats.header import DELIMITERS, TITLE_LINES
-from clickstream.formats.jsonl import flattened
-from clickstream.formats.records import read_records, text_of
-from clickstream.layout import fold
-from clickstream.reading import PARQUET_MAGIC, open_log
-from clickstream.source import Format, Source
+from clickstream.reading import streams
+from clickstream.reading.formats import parquet, snowplow
+from clickstream.reading.formats.header import DELIMITERS, TITLE_LINES
+from clickstream.reading.formats.jsonl import flattened
+from clickstream.reading.formats.records import read_records, text_of
+from clickstream.reading.layout import fold
+from clickstream.reading.reader import PARQUET_MAGIC, open_log
+from clickstream.reading.source import Format, Source
 
 Table = dict[str, list[str]]  # the first rows of each column, with "" where there is no value
 

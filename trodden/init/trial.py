@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from clickstream.cells import Cells, batched
 from clickstream.errors import UnreadableLogError, UsageError
 from clickstream.event import EVENTS, Rows
-from clickstream.interpreter import Interpreter
-from clickstream.reading import open_log, read_cells, row_groups
-from clickstream.source import Source
+from clickstream.reading.cells import Cells, batched
+from clickstream.reading.interpreter import Interpreter
+from clickstream.reading.reader import open_log, read_cells, row_groups
+from clickstream.reading.source import Source
 from storage import filesystems
 from storage.filesystems import FileInfo
 

@@ -23,11 +23,11 @@ class Campaign:
 
 
 def campaigns(draft: Draft) -> list[Campaign]:
-    if "targeting" not in draft.manifest.built:
+    if "targeting" not in draft.snapshot.built:
         return []
     from trodden.api.campaigns import campaign_table
 
-    rows = campaign_table(draft.project, draft.manifest).to_pylist()
+    rows = campaign_table(draft.project, draft.snapshot).to_pylist()
     if (more := len(rows) - _MOST_CAMPAIGNS) > 0:
         draft.left_out.append((f"{counted(more, 'more campaign')}.", "trodden campaigns"))
     if rows:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from clickstream.blocks import Ints
-from clickstream.calendar import Calendar
+from clickstream.time.calendar import Calendar
 from dect.grid import Floats, Grid, ratio
 from dect.incidents.incident import Chart, Incident
 from dect.incidents.muting import mutes
@@ -44,7 +44,7 @@ class Change:
 def unmuted_incidents(draft: Draft) -> list[Incident]:
     """Gravest first."""
     project = draft.project
-    stored = stored_incidents(project.store, draft.manifest)
+    stored = stored_incidents(project.store, draft.snapshot)
     incidents = [
         incident
         for incident in stored
@@ -141,8 +141,8 @@ class _Points:
 def _columns_per_point(incident: Incident, length: int, per_day: int) -> int:
     """Enough for the change to clear the band, but a divisor of a day, and within the incident's length."""
     chart, shares = incident.chart, np.array([incident.observed, incident.expected])
-    telling = (_BAND + 1) ** 2 * (shares * (1 - shares)).max() / max(np.ptp(shares) ** 2, 1e-12)
-    visits = max(telling, _VISITS_PER_POINT)
+    needed = (_BAND + 1) ** 2 * (shares * (1 - shares)).max() / max(np.ptp(shares) ** 2, 1e-12)
+    visits = max(needed, _VISITS_PER_POINT)
     needed = max(visits / np.mean(chart.context_count), len(chart.times) / _MOST_POINTS)
     widths = [width for width in range(1, min(per_day, max(length, 1)) + 1) if per_day % width == 0]
     return next((width for width in widths if width >= needed), widths[-1])

@@ -8,7 +8,7 @@ from clickstream.blocks import Mask, sort_order
 from dect.clicks import occurrences
 from dect.paths import Paths, Step
 from dect.tree import Totals
-from storage.manifest import Manifest
+from storage.snapshot import Snapshot
 from storage.store import Store
 from trodden.path_index import tree_files
 
@@ -25,9 +25,9 @@ class Choice:
     paths: list[list[Step]]  # those of the pages themselves among them
 
 
-def choose_paths(store: Store, manifest: Manifest) -> Choice:
+def choose_paths(store: Store, snapshot: Snapshot) -> Choice:
     """Reads the tree a shard at a time, and holds only the best so far."""
-    files = tree_files(manifest)
+    files = tree_files(snapshot)
     if not files:
         return Choice([], [])
     no_context = int(Paths.of([[None]]).shards(len(files))[0])

@@ -7,12 +7,12 @@ from datetime import datetime, time
 
 from markupsafe import Markup
 
-from clickstream.calendar import date_of
-from clickstream.settings import DAY
+from clickstream.time.calendar import date_of
+from clickstream.time.lengths import DAY
 from dect.clicks import MOST_VIEWS
 from dect.moments import EVENT
-from mr.bundles import bundles
-from mr.rate_clicks import FEWEST_EVENTS, KEYS, ORDER, ClickSpec, PeriodFile, RateClicks, Rated
+from mr.jobs.rate_clicks import FEWEST_EVENTS, KEYS, ORDER, ClickSpec, PeriodFile, RateClicks, Rated
+from mr.runtime.bundles import bundles
 from trodden.path_index import session_files
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.periods import time_axis
@@ -45,7 +45,7 @@ def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
     files = [
         PeriodFile((day - first) // length, file)
         for day in days
-        for file in session_files(draft.manifest, range(day, day + 1))
+        for file in session_files(draft.snapshot, range(day, day + 1))
     ]
     events, outcomes = _event_types(draft, pages)
     spec = ClickSpec([page for page in pages if not page.startswith(EVENT)][:_PAGES], events[:_EVENTS])
@@ -77,7 +77,7 @@ def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
 def _event_types(draft: Draft, pages: Sequence[str]) -> tuple[list[str], list[str]]:
     """All types, and those that the site is known to want. These lead, since they are often the rarest."""
     counts = Counter[str]()
-    for day in draft.manifest.dataset("sessions").values():
+    for day in draft.snapshot.dataset("sessions").values():
         counts.update(day.facts["event_types"])
     steps = [page.removeprefix(EVENT) for page in pages if page.startswith(EVENT)]
     present = [*steps, *sorted(+counts, key=lambda kind: (-counts[kind], kind))]

@@ -1,11 +1,10 @@
 """Putting the report together from one state of the store, of which any part may be absent."""
 
-from clickstream.calendar import date_of
+from clickstream.time.calendar import date_of
 from dect.grid import Grid
 from dect.incidents.history import FINEST
-from mr.runners import Runner
-from storage.manifest import Manifest
-from trodden.health import Status, status_of
+from mr.runtime.runners import Runner
+from storage.snapshot import Snapshot
 from trodden.incident_index import search_note, watched_paths
 from trodden.path_index import sessions_by_batch
 from trodden.project import Project
@@ -19,16 +18,17 @@ from trodden.report.health import health
 from trodden.report.page import render
 from trodden.report.paths import explorer, trace
 from trodden.report.periods import DAYS
+from trodden.state.health import Status, status_of
 
 
-def compose(project: Project, manifest: Manifest, runner: Runner, now: int) -> bytes:
+def compose(project: Project, snapshot: Snapshot, runner: Runner, now: int) -> bytes:
     """It starts at most two jobs, and they write nothing to the store."""
-    draft, status = Draft(project, manifest, runner), status_of(project, manifest)
-    sessions = sessions_by_batch(manifest)
+    draft, status = Draft(project, snapshot, runner), status_of(project, snapshot)
+    sessions = sessions_by_batch(snapshot)
     grid = Grid.of(project.batches, sessions, days=DAYS, finest=FINEST) if sessions else None
     period = _period(draft, status, grid)
     incidents = unmuted_incidents(draft)
-    choice = choose_paths(project.store, manifest)
+    choice = choose_paths(project.store, snapshot)
 
     changes, paths, rates = [], None, Clicks()
     if grid and choice.pages:
@@ -45,8 +45,8 @@ def compose(project: Project, manifest: Manifest, runner: Runner, now: int) -> b
         sessions=int(grid.sessions.sum()) if grid else 0,
         incidents=len(incidents),
         changes=changes,
-        watched=watched_paths(manifest),
-        search_note=search_note(manifest),
+        watched=watched_paths(snapshot),
+        search_note=search_note(snapshot),
         findings=rates.findings,
         campaigns=models,
         campaigns_set=bool(project.settings.campaign),
@@ -62,7 +62,7 @@ def _period(draft: Draft, status: Status, grid: Grid | None) -> str:
     if not (status.first_day and status.last_day):
         return "no events yet"
     first = status.first_day
-    if grid and grid.first > min(sessions_by_batch(draft.manifest)):
+    if grid and grid.first > min(sessions_by_batch(draft.snapshot)):
         first = date_of(draft.project.batches.days(grid.span).start)
         draft.left_out.append((f"Paths and click rates before the newest {DAYS} days.", "trodden paths"))
     return wording.days(first, status.last_day)

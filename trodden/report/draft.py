@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dect.paths import Step
-from mr.runners import Runner
-from storage.manifest import Manifest
+from mr.runtime.runners import Runner
+from storage.snapshot import Snapshot
 from trodden.project import Project
 from trodden.report.wording import step_name
 
@@ -18,7 +18,7 @@ _EDGE = -1
 @dataclass
 class Draft:
     project: Project
-    manifest: Manifest
+    snapshot: Snapshot
     runner: Runner
     charts: list[Json] = field(default_factory=list)  # as assets/chart.js draws them
     left_out: list[tuple[str, str]] = field(default_factory=list)  # what, and the command that has it

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dect.grid import Grid
-from trodden.health import Status
 from trodden.incident_index import gaps
 from trodden.report.draft import Draft
 from trodden.report.periods import frame, local_times, period_starts
 from trodden.report.wording import counted, short_day
+from trodden.state.health import Status
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def health(draft: Draft, status: Status, grid: Grid | None, now: int) -> Health:
 
 
 def _gaps(draft: Draft, status: Status, now: int) -> list[str]:
-    stretches = [local_times(gap, draft.project.calendar) for gap in gaps(draft.project, draft.manifest, now)]
+    stretches = [local_times(gap, draft.project.calendar) for gap in gaps(draft.project, draft.snapshot, now)]
     return [
         f"{start:%H:%M} on {short_day(start)} to {end:%H:%M} on {short_day(end)}"
         for start, end in stretches

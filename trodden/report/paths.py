@@ -9,7 +9,7 @@ import numpy as np
 from clickstream.blocks import rows_by
 from dect.grid import Grid
 from dect.paths import Paths, Step
-from mr.trace_paths import Traced, TracePaths, TraceSpec, TraceTask, Wanted
+from mr.jobs.trace_paths import Traced, TracePaths, TraceSpec, TraceTask, Wanted
 from trodden.path_index import ALL, digests_of, shard_count
 from trodden.report.choice import LONGER_PATHS, NEIGHBOURS, PAGES, Choice
 from trodden.report.draft import Draft, Json
@@ -24,14 +24,14 @@ _DECOMPOSED_CELLS = 1_000_000  # paths times columns: about a second's work
 
 def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[Step, ...]]) -> Traces:
     """The series of the chosen paths, and of those that are wanted in full detail."""
-    project, manifest = draft.project, draft.manifest
+    project, snapshot = draft.project, draft.snapshot
     decomposed = min(_MOST_DECOMPOSED, _DECOMPOSED_CELLS // len(grid))
     paths = list(dict.fromkeys([*map(tuple, choice.paths), *by_column]))
     wanted = [Wanted(list(path), rank < decomposed, path in by_column) for rank, path in enumerate(paths)]
-    digests = digests_of(manifest, project.batches, grid.span)
+    digests = digests_of(snapshot, project.batches, grid.span)
     tasks = [
         TraceTask([wanted[row] for row in rows], [file for file in digests if file.shard == shard])
-        for shard, rows in rows_by(Paths.of(paths).shards(shard_count(manifest)))
+        for shard, rows in rows_by(Paths.of(paths).shards(shard_count(snapshot)))
     ]
     spec = TraceSpec(
         project.settings.timezone,
@@ -43,7 +43,7 @@ def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[
     )
     found = {tuple(each.path): each for each in draft.runner.run(TracePaths, project.store, spec, tasks)}
 
-    kept = manifest.dataset("tree")[ALL].facts["kept"]
+    kept = snapshot.dataset("tree")[ALL].facts["kept"]
     if len(paths) < sum(kept):
         note = (
             f"{count(sum(kept) - len(paths))} of the {count(sum(kept))} kept paths. The report has up to "

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from clickstream.blocks import Ints, Mask
-from clickstream.calendar import Calendar, moment_of
-from clickstream.settings import DAY
+from clickstream.time.calendar import Calendar, moment_of
+from clickstream.time.lengths import DAY
 from dect.gaps import missing_columns
 from dect.grid import Grid
 from trodden.report.draft import Json

@@ -3,8 +3,8 @@ import tomllib
 import msgspec
 import pytest
 
-from clickstream.calendar import Calendar
-from clickstream.rules import Naming
+from clickstream.naming.rules import Naming
+from clickstream.time.calendar import Calendar
 from dect.incidents.muting import mutes
 from dect.incidents.settings import Known
 from tests.dect.incidents.examples import incident

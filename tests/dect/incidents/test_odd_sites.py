@@ -2,7 +2,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.grid import HOUR
 from dect.incidents.incident import Incident
 from tests.dect.incidents.traffic import START, Traffic

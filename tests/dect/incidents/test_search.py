@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from clickstream.settings import DAY
+from clickstream.time.lengths import DAY
 from dect.grid import HOUR
 from dect.incidents.incident import Path
 from tests.dect.incidents.traffic import SHOP, Traffic, told

@@ -3,7 +3,7 @@ from functools import reduce
 import msgspec
 import pytest
 
-from clickstream.calendar import Batches, Calendar
+from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR, Grid
 from dect.incidents import shortlist
 from dect.incidents.search import find_incidents

@@ -1,7 +1,7 @@
 import pytest
 
-from clickstream.calendar import Batches, Calendar
-from clickstream.settings import DAY
+from clickstream.time.calendar import Batches, Calendar
+from clickstream.time.lengths import DAY
 from dect.grid import HOUR
 from dect.incidents.wording import sentence
 from tests.dect.incidents.examples import incident

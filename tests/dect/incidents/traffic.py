@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from clickstream.calendar import Batches, Calendar
+from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR
 from dect.incidents.history import searched
 from dect.incidents.search import find_incidents

@@ -1,0 +1,1 @@
+"""The names of pages and searches, and the events that URLs stand for."""

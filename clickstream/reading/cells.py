@@ -1,0 +1,82 @@
+"""What a format's reader hands on: rows cut into cells, whose meaning is not yet read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from clickstream.blocks import Integers, encoded
+
+BATCH_ROWS = 150_000
+BATCH_BYTES = 32 << 20
+
+Fault = tuple[int, str]  # a line, and why it is rejected
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A stretch of a log. `columns` are by role, and text unless the file itself has types."""
+
+    lines: Integers
+    columns: dict[str, pa.Array]
+    faults: list[Fault] = field(default_factory=list)
+    parts: NDArray[np.int32] | None = None  # where a row makes several events
+    has_semicolons: bool = False  # as spreadsheets save where the decimal mark is a comma
+
+    @classmethod
+    def of_faults(cls, faults: list[Fault]) -> "Cells":
+        return cls(np.empty(0, np.int64), {}, faults)
+
+
+def text_columns(names: Iterable[str], rows: Sequence[Sequence[str | None]]) -> dict[str, pa.Array]:
+    return {name: pa.array([row[place] for row in rows], pa.string()) for place, name in enumerate(names)}
+
+
+def part_numbers(counts: NDArray[np.integer]) -> NDArray[np.int32]:
+    """Count from 0 within each row.
+
+    >>> part_numbers(np.array([2, 1, 3])).tolist()
+    [0, 1, 0, 0, 1, 2]
+    """
+    starts = np.cumsum(counts) - counts
+    return np.asarray(np.arange(counts.sum()) - np.repeat(starts, counts), np.int32)
+
+
+def batched(stretches: Iterable[Cells]) -> Iterator[Cells]:
+    """Join short stretches, so that work on distinct values is shared by many rows."""
+    pending: list[Cells] = []
+    rows = size = 0
+    for cells in stretches:
+        pending.append(cells)
+        rows += len(cells.lines) + len(cells.faults)
+        size += sum(column.nbytes for column in cells.columns.values())
+        if rows >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield _joined(pending)
+            pending, rows, size = [], 0, 0
+    if rows:
+        yield _joined(pending)
+
+
+def _joined(stretches: list[Cells]) -> Cells:
+    faults = [fault for cells in stretches for fault in cells.faults]
+    filled = [cells for cells in stretches if len(cells.lines)]
+    if not filled:
+        return Cells.of_faults(faults)
+    roles = dict.fromkeys(role for cells in filled for role in cells.columns)
+    parts = [cells.parts for cells in filled if cells.parts is not None]
+    return Cells(
+        np.concatenate([cells.lines for cells in filled]),
+        {role: _joined_column(role, filled) for role in roles},
+        faults,
+        np.concatenate(parts) if parts else None,
+        filled[0].has_semicolons,
+    )
+
+
+def _joined_column(role: str, stretches: list[Cells]) -> pa.Array:
+    pieces = [cells.columns.get(role, pa.nulls(len(cells.lines), pa.string())) for cells in stretches]
+    if len({piece.type for piece in pieces}) > 1:
+        pieces = [encoded(piece) for piece in pieces]
+    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)

@@ -1,0 +1,129 @@
+"""Snowplow's enriched events: 131 tab-separated fields in a fixed order, with no header."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import ujson
+
+from clickstream.blocks import mask_of, without
+from clickstream.reading.cells import Cells
+from clickstream.reading.formats.delimited import parse_lines
+from clickstream.reading.formats.lines import line_blocks
+from clickstream.reading.formats.records import text_of
+from clickstream.reading.layout import EMPTY, Layout, Roles
+from clickstream.reading.source import Source
+
+WIDTH = 131
+# The fields that may bear on an event, with their places.
+FIELDS = {
+    "app_id": 0,
+    "collector_tstamp": 3,
+    "dvce_created_tstamp": 4,
+    "event": 5,
+    "event_id": 6,
+    "user_id": 12,
+    "user_ipaddress": 13,
+    "domain_userid": 15,
+    "network_userid": 17,
+    "page_url": 29,
+    "page_title": 30,
+    "page_urlpath": 35,
+    "se_category": 53,
+    "se_action": 54,
+    "se_label": 55,
+    "se_property": 56,
+    "se_value": 57,
+    "unstruct_event": 58,
+    "tr_total": 61,
+    "ti_sku": 68,
+    "ti_name": 69,
+    "ti_category": 70,
+    "ti_price": 71,
+    "ti_quantity": 72,
+    "useragent": 77,
+    "domain_sessionid": 123,
+    "derived_tstamp": 124,
+    "event_name": 126,
+    "true_tstamp": 130,
+}
+ROLES: Roles = {
+    "user": ("domain_userid", "user_id", "network_userid"),
+    "time": ("derived_tstamp",),
+    "id": ("event_id",),
+    "agent": ("useragent",),
+}
+# Snowplow's own self-describing events that are one of Trodden's types, and the field that is their item.
+_KNOWN = {
+    "site_search": ("search", "terms"),
+    "ad_impression": ("ad_view", "bannerId"),
+    "ad_click": ("ad_click", "bannerId"),
+}
+_DECIMAL = r"^-?\d{1,20}(\.\d+)?$"
+
+
+def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
+    layout = Layout.of(source, ROLES)
+    layout.check(FIELDS, FIELDS)
+    for block in line_blocks(chunks, source):
+        has_header = block.data.startswith(b"app_id\tplatform\t")
+        lines, columns, faults = parse_lines(block.part(int(has_header)), "\t", WIDTH, FIELDS, _split)
+        fields = {name: without(column, EMPTY) for name, column in columns.items()}
+        fields["derived_tstamp"] = pc.coalesce(fields["derived_tstamp"], fields["collector_tstamp"])
+        yield Cells(lines, _meaning(fields) | layout.assign(fields), block.faults + faults)
+
+
+def _split(text: str) -> list[str]:
+    """An editor may have trimmed the last fields, which are mostly empty."""
+    row = text.split("\t")
+    return row + [""] * (WIDTH - len(row)) if len(row) > FIELDS["event_name"] + 1 else row
+
+
+def _meaning(fields: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """The type, item, category and value, which each kind of event keeps in fields of its own."""
+    kind = fields["event"]
+
+    def by_kind(**columns: pa.Array) -> pa.Array:
+        return pc.case_when(pc.make_struct(*(pc.equal(kind, name) for name in columns)), *columns.values())
+
+    name = pc.coalesce(
+        by_kind(struct=fields["se_action"], unstruct=fields["event_name"]), kind, fields["event_name"]
+    )
+    types = pc.if_else(pc.equal(name, "page_view"), "page", name)
+    items = by_kind(
+        page_view=pc.coalesce(fields["page_url"], fields["page_urlpath"]),
+        struct=fields["se_label"],
+        transaction_item=pc.coalesce(fields["ti_name"], fields["ti_sku"]),
+    )
+    for event_name, (event_type, key) in _KNOWN.items():
+        rows = mask_of(pc.and_(pc.equal(kind, "unstruct"), pc.equal(name, event_name)))
+        found = [_described(text, key) for text in fields["unstruct_event"].filter(rows).to_pylist()]
+        types = pc.if_else(rows, event_type, types)
+        items = pc.replace_with_mask(items, rows, pa.array(found, pa.string()))
+    return {
+        "type": types,
+        "item": items,
+        "category": by_kind(struct=fields["se_category"], transaction_item=fields["ti_category"]),
+        "value": by_kind(
+            struct=fields["se_value"],
+            transaction=fields["tr_total"],
+            transaction_item=_revenue(fields["ti_price"], fields["ti_quantity"]),
+        ),
+    }
+
+
+def _revenue(price: pa.Array, quantity: pa.Array) -> pa.Array:
+    """Price times quantity, or where either is no number the price as it stands."""
+    factors = [
+        pc.if_else(pc.match_substring_regex(text, _DECIMAL), text, None).cast(pa.float64())
+        for text in (price, quantity)
+    ]
+    return pc.coalesce(pc.round(pc.multiply(*factors), 6).cast(pa.string()), price)
+
+
+def _described(text: str | None, key: str) -> str | None:
+    with suppress(ValueError, TypeError, KeyError):
+        value = ujson.loads(text or "")["data"]["data"][key]
+        return " ".join(filter(None, map(text_of, value))) if isinstance(value, list) else text_of(value)
+    return None

@@ -1,0 +1,184 @@
+"""Gives cells their meaning, in the same way for every format, and accounts for every row."""
+
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from clickstream.blocks import NAME, Mask, codes_of, encoded, from_codes, mask_of, names_at, plain, without
+from clickstream.event import DROPPED, EVENTS, Rows
+from clickstream.reading import limits, traffic
+from clickstream.reading.amounts import AmountReader
+from clickstream.reading.cells import Cells, Fault
+from clickstream.reading.convention import AmbiguousError
+from clickstream.reading.layout import EMPTY, NOBODY
+from clickstream.reading.source import Source
+from clickstream.reading.times import TimeReader
+from clickstream.time.datetext import DAY
+
+_FORMATS_IN_UTC = ("w3c", "snowplow", "ga4")
+_NAMED_ROLES = ("user", "type", "item", "category")
+
+
+class _Verdicts:
+    """Why each row is dropped. The first reason given is the one that stands."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._reasons = [""]
+        self._codes: NDArray[np.uint8] = np.zeros(len(cells.lines), np.uint8)
+
+    @property
+    def kept(self) -> Mask:
+        return np.asarray(self._codes == 0)
+
+    def drop(self, reason: str, rows: Mask) -> None:
+        if not rows.any():
+            return
+        if self._cells.parts is not None:  # the events of one row stand or fall together
+            rows = np.isin(self._cells.lines, self._cells.lines[rows])
+        if reason not in self._reasons:
+            self._reasons.append(reason)
+        self._codes[rows & self.kept] = self._reasons.index(reason)
+
+    def table(self, among: Mask) -> pa.Table:
+        rows = among & ~self.kept
+        if self._cells.parts is not None:
+            rows &= self._cells.parts == 0
+        reasons = pa.array(self._reasons).take(self._codes[rows])
+        return pa.table([self._cells.lines[rows], reasons], schema=DROPPED)
+
+
+class Interpreter:
+    """Turns the cells of one file into events."""
+
+    def __init__(self, source: Source, timezone: str, now: int) -> None:
+        self._source = source
+        own_zone = source.timezone or ("UTC" if source.format in _FORMATS_IN_UTC else None)
+        self._zone, self._follows_timezone = own_zone or timezone, own_zone is None
+        self._earliest = (source.earliest - date(1970, 1, 1)).days * DAY
+        self._latest = now + round(source.max_hours_ahead * DAY / 24)
+        self._times = TimeReader(source)
+        self._amounts = AmountReader(source.decimal)
+
+    def rows(self, cells: Cells) -> Rows:
+        size = len(cells.lines)
+        if not size:
+            return Rows(
+                EVENTS.empty_table(), DROPPED.empty_table(), _with_faults(DROPPED.empty_table(), cells.faults)
+            )
+        columns = {
+            role: encoded(cell) if role in _NAMED_ROLES else cell for role, cell in cells.columns.items()
+        }
+        _check_lengths(columns, cells)
+        absent = pa.nulls(size, pa.string())
+        verdicts = _Verdicts(cells)
+
+        times = self._times.read(columns.get("time", absent))
+        micros = times.in_utc(self._zone)
+        verdicts.drop("unreadable time", ~times.is_read)
+        verdicts.drop("time before `earliest`", micros < self._earliest)
+        verdicts.drop("time in the future", micros > self._latest)
+        values = pa.nulls(size, pa.float64())
+        if "value" in columns:
+            values, is_unreadable = self._amounts.read(columns["value"], doubt_points=cells.has_semicolons)
+            verdicts.drop("unreadable value", is_unreadable)
+        rejected, is_sound = _with_faults(verdicts.table(~verdicts.kept), cells.faults), verdicts.kept
+
+        users = self._users(columns, absent)
+        if self._source.format != "sessions":
+            verdicts.drop("no user", mask_of(users.is_null()))
+        for reason, rows in traffic.unwanted(columns, self._source):
+            verdicts.drop(reason, rows)
+
+        events = pa.table(
+            [
+                users,
+                pa.array(micros, EVENTS.field("time").type),
+                self._types(columns.get("type"), size),
+                _items(columns, size),
+                _names(columns.get("category"), size),
+                values,
+                plain(without(columns["id"], NOBODY)) if "id" in columns else absent,
+                cells.lines,
+                np.zeros(size, np.int32) if cells.parts is None else cells.parts,
+            ],
+            schema=EVENTS,
+        )
+        used_timezone = self._follows_timezone and bool(times.is_local.any())
+        return Rows(_only(events, verdicts.kept), verdicts.table(is_sound), rejected, used_timezone)
+
+    def settled_rows(self, cells: Cells) -> Rows | None:
+        """The rows, or None while the file has not shown how to read a date or a number among them."""
+        with suppress(AmbiguousError):
+            return self.rows(cells)
+        return None
+
+    def conventions(self) -> dict[str, str]:
+        """The settings that would spare other files what the rows so far had to show."""
+        shown = {"date_order": self._times.date_order, "decimal": self._amounts.decimal}
+        return {setting: value for setting, value in shown.items() if value and value != "."}
+
+    def _users(self, columns: dict[str, pa.Array], absent: pa.Array) -> pa.DictionaryArray:
+        if self._source.hashes_users:
+            return traffic.hashed_users(
+                columns.get("address", absent), columns.get("agent"), self._source.salt
+            )
+        return without(encoded(columns.get("user", absent)), NOBODY)
+
+    def _types(self, column: pa.Array | None, size: int) -> pa.DictionaryArray:
+        if column is None:
+            return from_codes(pa.array([self._source.type]), np.zeros(size, np.int32))
+        renamed = self._source.rename_types
+        names = [
+            renamed.get(name, name) or self._source.type for name in [*column.dictionary.to_pylist(), ""]
+        ]
+        return names_at(pa.array(names, pa.string()), codes_of(column) % len(names))
+
+
+def _items(columns: dict[str, pa.Array], size: int) -> pa.DictionaryArray:
+    if "item" in columns and "host" in columns:
+        return _names(traffic.with_hosts(columns["item"], columns["host"]), size)
+    return _names(columns.get("item"), size)
+
+
+def _names(column: pa.Array | None, size: int) -> pa.DictionaryArray:
+    return pa.nulls(size, NAME) if column is None else without(encoded(column), EMPTY)
+
+
+def _only(events: pa.Table, kept: Mask) -> pa.Table:
+    """Dictionaries are made anew, so that no text of a dropped row lives on in them."""
+    if kept.all():
+        return events
+    columns = [column.chunk(0).filter(kept) for column in events.columns]
+    return pa.table(
+        [
+            names_at(column.dictionary, codes_of(column)) if column.type == NAME else column
+            for column in columns
+        ],
+        schema=EVENTS,
+    )
+
+
+def _with_faults(rejected: pa.Table, faults: list[Fault]) -> pa.Table:
+    if not faults:
+        return rejected
+    lines, reasons = zip(*faults, strict=True)
+    return pa.concat_tables([rejected, pa.table([lines, reasons], schema=DROPPED)]).sort_by("line")
+
+
+def _check_lengths(columns: dict[str, pa.Array], cells: Cells) -> None:
+    for role, column in columns.items():
+        texts = column.dictionary if pa.types.is_dictionary(column.type) else column
+        if (
+            texts.type != pa.string()
+            or (pc.max(pc.binary_length(texts)).as_py() or 0) <= limits.MAX_FIELD_BYTES
+        ):
+            continue
+        is_long = pc.greater(pc.binary_length(texts), limits.MAX_FIELD_BYTES)
+        rows = mask_of(is_long if texts is column else is_long.take(column.indices))
+        if rows.any():
+            raise limits.long_field(int(cells.lines[rows.argmax()]), role)

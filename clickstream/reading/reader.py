@@ -1,0 +1,103 @@
+"""Reads a log of any format into events, in order and in bounded memory.
+
+stored bytes -> content (streams) -> cells (formats) -> events and dropped rows (interpreter)
+"""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+from clickstream.errors import UnreadableLogError
+from clickstream.event import Rows
+from clickstream.reading import streams
+from clickstream.reading.cells import Cells, batched
+from clickstream.reading.interpreter import Interpreter
+from clickstream.reading.source import Source
+
+PARQUET_MAGIC = b"PAR1"
+
+
+@contextmanager
+def open_log(raw: BinaryIO, source: Source) -> Iterator[BinaryIO]:
+    """The content of a stored, seekable file: decompressed, and then either Parquet or UTF-8 text.
+
+    Only Parquet is seekable. Reading raises UnreadableLogError where the file proves damaged.
+    """
+    if _is_parquet(raw):
+        _expect_parquet(source)
+        yield raw
+        return
+    head, chunks = streams.peek(streams.unpacked(raw, source.max_expansion), len(PARQUET_MAGIC))
+    if head.startswith(PARQUET_MAGIC):
+        _expect_parquet(source)
+        with TemporaryFile() as unpacked:
+            unpacked.writelines(chunks)
+            unpacked.seek(0)
+            yield unpacked
+    elif head and source.format == "parquet":
+        raise UnreadableLogError("it is not a Parquet file: check `format`")
+    else:
+        yield streams.as_file(streams.as_text(chunks, source.encoding))
+
+
+def row_groups(content: BinaryIO) -> list[int] | None:
+    """The number of rows in each group of a Parquet file, or None for text."""
+    if not _is_parquet(content):
+        return None
+    from clickstream.reading.formats.parquet import group_sizes
+
+    return group_sizes(content)
+
+
+def read_rows(
+    content: BinaryIO, source: Source, *, timezone: str, now: int, groups: range | None = None
+) -> Iterator[Rows]:
+    """The rows of what `open_log` gave, or of some of its row groups. `now` is in epoch microseconds."""
+    interpreter = Interpreter(source, timezone, now)
+    return _interpreted(batched(read_cells(content, source, groups)), interpreter)
+
+
+def read_cells(content: BinaryIO, source: Source, groups: range | None = None) -> Iterator[Cells]:
+    """Each format is a module of its own name, imported only by those who read it."""
+    module = import_module(f"clickstream.reading.formats.{source.format.replace('-', '_')}")
+    if _is_parquet(content):
+        yield from module.read_parquet(content, source, groups)
+    elif source.format != "parquet":
+        yield from module.read_text(streams.chunks_of(content), source)
+
+
+def _is_parquet(stream: BinaryIO) -> bool:
+    if not (hasattr(stream, "seekable") and stream.seekable()):
+        return False
+    stream.seek(0)
+    magic = stream.read(len(PARQUET_MAGIC))
+    stream.seek(0)
+    return magic == PARQUET_MAGIC
+
+
+def _expect_parquet(source: Source) -> None:
+    if source.format not in ("parquet", "ga4"):
+        raise UnreadableLogError(f'it is a Parquet file, but `format` is "{source.format}"')
+
+
+def _interpreted(batches: Iterator[Cells], interpreter: Interpreter) -> Iterator[Rows]:
+    """A batch of dates like 03/04/2026 waits, with those after it, until one like 13/04/2026 comes."""
+    for cells in batches:
+        if rows := interpreter.settled_rows(cells):
+            yield rows
+            continue
+        with TemporaryFile() as waiting:
+            count = 0
+            for later in batches:
+                pickle.dump(later, waiting)
+                count += 1
+                interpreter.settled_rows(later)
+                if interpreter.settled_rows(cells):
+                    break
+            yield interpreter.rows(cells)
+            waiting.seek(0)
+            yield from _interpreted(chain((pickle.load(waiting) for _ in range(count)), batches), interpreter)

@@ -1,0 +1,1 @@
+"""Ordering users' events, and cutting them into sessions."""

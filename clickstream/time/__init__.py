@@ -1,0 +1,1 @@
+"""Lengths of time, days and batches, and times as text."""

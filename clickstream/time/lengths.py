@@ -1,0 +1,18 @@
+"""Lengths of time, as settings spell them."""
+
+import re
+
+SECOND = 1_000_000  # times and lengths are whole microseconds
+DAY = 86_400 * SECOND
+_UNITS = {"s": SECOND, "m": 60 * SECOND, "h": 3_600 * SECOND, "d": DAY}
+
+
+def duration(text: str, key: str) -> int:
+    """
+    >>> duration("30m", "timeout") // SECOND
+    1800
+    """
+    match = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", text.strip())
+    if not match or (length := int(match[1]) * _UNITS[match[2]]) > 366 * DAY:
+        raise ValueError(f'{key} is {text!r}, not a length up to a year such as "90s", "30m", "6h" or "1d"')
+    return length

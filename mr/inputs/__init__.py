@@ -1,0 +1,1 @@
+"""Reading logs, events and profiles inside a task."""

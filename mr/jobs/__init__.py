@@ -1,0 +1,1 @@
+"""The mrjob jobs. Each runs alone as `python -m mr.jobs.NAME`."""

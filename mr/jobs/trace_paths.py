@@ -1,0 +1,153 @@
+"""Job: the series that the report draws. Digests in; a short series for each chosen path out."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from clickstream.blocks import Ints, Mask
+from clickstream.time.calendar import Batches, Calendar
+from dect.decomposition import decompose
+from dect.grid import Floats, Grid, ratio
+from dect.paths import EDGE, Paths, Step
+from dect.series import Series
+from mr.runtime.job import Job
+from storage.files import File
+
+_DECOMPOSED_AT_ONCE = 100
+
+
+class TraceSpec(Struct, frozen=True):
+    timezone: str
+    batch_length: int
+    # The fields of a Grid, and the column at which each of the report's periods begins.
+    first: int
+    width: int
+    sessions: list[int]
+    periods: list[int]
+
+
+class Wanted(Struct, frozen=True, omit_defaults=True):
+    path: list[Step]
+    decomposed: bool = False
+    by_column: bool = False
+
+
+class TraceTask(Struct, frozen=True):
+    """The paths of one shard, and its digests."""
+
+    wanted: list[Wanted]
+    digests: list[File]
+
+
+class Season(Struct, frozen=True):
+    """By hour or by weekday: the share above the trend, and how far chance alone may take it."""
+
+    effect: list[float]
+    noise: list[float]
+
+
+class Traced(Struct, omit_defaults=True):
+    """Counts and the trend are by period."""
+
+    path: list[Step]
+    counts: list[int]
+    context_counts: list[int]
+    trend: list[float | None] | None = None
+    daily: Season | None = None
+    weekly: Season | None = None
+    by_column: tuple[list[int], list[int]] | None = None  # counts and context counts
+
+
+class TracePaths(Job[TraceSpec, TraceTask, Traced]):
+    @cached_property
+    def _grid(self) -> Grid:
+        spec = self.spec
+        batches = Batches(Calendar(spec.timezone), spec.batch_length)
+        return Grid(batches, spec.first, spec.width, np.array(spec.sessions))
+
+    def mapper(self, _: None, task: TraceTask) -> Iterator[tuple[None, Traced]]:
+        grid, wanted = self._grid, task.wanted
+        paths = Paths.of([each.path for each in wanted])
+        contexts, context_of = _contexts(paths).distinct()
+        is_fine = np.array([each.decomposed or each.by_column for each in wanted])
+        period_of = np.searchsorted(self.spec.periods, np.arange(len(grid)), "right") - 1
+        counts = _Sums(is_fine, period_of)
+        context_counts = _Sums(np.isin(np.arange(len(contexts)), context_of[is_fine]), period_of)
+
+        for file in task.digests:
+            digest = Series.from_table(self.store.read_table(file, ["path", "batch", "count"]))
+            context_rows = contexts.find(_contexts(digest.paths))
+            digest = digest.take(np.flatnonzero(context_rows >= 0))
+            columns, values = grid.columns(digest.time), digest.values["count"]
+            context_counts.add(context_rows[context_rows >= 0][digest.row], columns, values)
+            counts.add(paths.find(digest.paths)[digest.row], columns, values)
+
+        traced = [
+            Traced(each.path, counts.by_period[row].tolist(), context_counts.by_period[context].tolist())
+            for row, (each, context) in enumerate(zip(wanted, context_of, strict=True))
+        ]
+        fine = np.flatnonzero(is_fine)
+        for start in range(0, len(fine), _DECOMPOSED_AT_ONCE):
+            rows = fine[start : start + _DECOMPOSED_AT_ONCE]
+            parts, wholes = counts.by_column(rows), context_counts.by_column(context_of[rows])
+            self._add_decomposition([traced[row] for row in rows], parts, wholes)
+            for row, part, whole in zip(rows, parts, wholes, strict=True):
+                traced[row].by_column = (part.tolist(), whole.tolist()) if wanted[row].by_column else None
+        yield from ((None, each) for each in traced)
+
+    def _add_decomposition(self, traced: list[Traced], counts: Ints, context_counts: Ints) -> None:
+        grid = self._grid
+        parts = decompose(counts, context_counts, grid)
+        for row, each in enumerate(traced):
+            trend = parts.trend[row, self.spec.periods].clip(0, 1)
+            each.trend = [None if np.isnan(share) else share for share in _rounded(trend)]
+            each.daily = _season(parts.daily[row], grid.hour, counts[row], context_counts[row])
+            each.weekly = _season(parts.weekly[row], grid.weekday, counts[row], context_counts[row])
+
+
+class _Sums:
+    """Counts by row and period, and for some rows also by column of the grid."""
+
+    def __init__(self, is_fine: Mask, period_of: Ints) -> None:
+        self._period_of = period_of
+        self._fine_row = np.where(is_fine, np.cumsum(is_fine) - 1, -1)
+        self._fine = np.zeros((is_fine.sum(), len(period_of)), np.int64)
+        self.by_period = np.zeros((len(is_fine), period_of[-1] + 1), np.int64)
+
+    def add(self, rows: Ints, columns: Ints, counts: Ints) -> None:
+        """Entries of row -1, or outside the grid, are passed over."""
+        inside = (rows >= 0) & (columns >= 0) & (columns < len(self._period_of))
+        rows, columns, counts = rows[inside], columns[inside], counts[inside].astype(np.int64)
+        np.add.at(self.by_period, (rows, self._period_of[columns]), counts)
+        fine = self._fine_row[rows] >= 0
+        np.add.at(self._fine, (self._fine_row[rows[fine]], columns[fine]), counts[fine])
+
+    def by_column(self, rows: Ints) -> Ints:
+        return self._fine[self._fine_row[rows]]
+
+
+def _contexts(paths: Paths) -> Paths:
+    """Each path with one target for all, which leaves its context to tell it apart."""
+    symbols = paths.symbols.copy()
+    symbols[:, -1] = EDGE
+    return Paths(paths.names, symbols)
+
+
+def _season(effects: Floats, phase: Ints, counts: Ints, context_counts: Ints) -> Season | None:
+    if not effects.any():
+        return None
+    phases, firsts = np.unique(phase, return_index=True)
+    share = counts.sum() / context_counts.sum()
+    variance = ratio(share * (1 - share), np.bincount(phase, context_counts)[phases])
+    return Season(_rounded(effects[firsts]), _rounded(1.96 * np.sqrt(variance)))
+
+
+def _rounded(shares: Floats) -> list[float]:
+    # Few digits keep the report small, and hide the last bits, which vary with the order of sums.
+    return [float(f"{share:.3g}") + 0.0 for share in shares.round(7).tolist()]
+
+
+if __name__ == "__main__":
+    TracePaths.run()

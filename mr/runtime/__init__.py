@@ -1,0 +1,1 @@
+"""What jobs run on: their base class, their wire protocol and the runners."""

@@ -1,0 +1,146 @@
+"""mrjob's inline and local runners, made to split and partition as Hadoop does, on all cores."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from mrjob.inline import InlineMRJobRunner
+from mrjob.local import LocalMRJobRunner
+
+from clickstream.errors import TroddenError
+from mr.runtime.protocol import hadoop_partition
+
+_tasks: list[Callable[[], None]] = []  # closures cannot be pickled, so workers inherit them
+
+
+class _Line(NamedTuple):
+    key: bytes
+    path: Path
+    offset: int
+    length: int
+
+
+class _LikeHadoop:
+    """mrjob would cut one sorted file by size. Here only the keys are sorted, and each finds its reducer."""
+
+    MAPPERS_PER_CORE: int
+    _IGNORED_HADOOP_KWARGS: tuple[str, ...] = ()
+
+    def _split_mapper_input(self: Any, input_paths: Iterable[str], step_num: int) -> list[dict[str, Any]]:
+        paths = sorted(input_paths)
+        if step_num > 0:
+            for number, path in enumerate(paths):
+                _task_input(self, "mapper", step_num, number).symlink_to(Path(path).absolute())
+            return [{} for _ in paths]
+        tasks = [line + b"\n" for path in paths for line in Path(path).read_bytes().splitlines() if line]
+        mappers = min(len(tasks), self._num_cores() * self.MAPPERS_PER_CORE)
+        for number in range(mappers):
+            _task_input(self, "mapper", step_num, number).write_bytes(b"".join(tasks[number::mappers]))
+        return [{} for _ in range(mappers)]
+
+    def _sort_reducer_input(self: Any, step_num: int, num_map_tasks: int) -> None:
+        reducers = int(self._jobconf_for_step(step_num)["mapreduce.job.reduces"])
+        outputs = [Path(self._task_output_path("mapper", step_num, n)) for n in range(num_map_tasks)]
+        shares: list[list[_Line]] = [[] for _ in range(reducers)]
+        for path in outputs:
+            for line in _index(path):
+                shares[hadoop_partition(line.key.partition(b"\t")[0], reducers)].append(line)
+        for number, lines in enumerate(shares):
+            _gather(sorted(lines), _task_input(self, "reducer", step_num, number))
+        for path in outputs:
+            path.unlink()
+
+    def _split_reducer_input(self: Any, step_num: int) -> int:
+        return int(self._jobconf_for_step(step_num)["mapreduce.job.reduces"])
+
+
+class PartitionedLocalRunner(_LikeHadoop, LocalMRJobRunner):  # type: ignore[misc]
+    """`-r local`: each task is a new Python process, started as Hadoop Streaming would start it."""
+
+    MAPPERS_PER_CORE = 1
+
+
+class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
+    """`-r inline`: tasks run in forks of this process, or in this process if there is one core."""
+
+    MAPPERS_PER_CORE = 4
+
+    def on_progress(self, done: int, total: int) -> None:
+        """Replace this to hear when each task of a phase ends."""
+
+    def _run_multiple(self, funcs: Iterable[Callable[[], None]], num_processes: None = None) -> None:
+        tasks = list(funcs)
+        self.on_progress(0, len(tasks))
+        if self._num_cores() == 1:
+            for done, task in enumerate(tasks, 1):
+                task()
+                self.on_progress(done, len(tasks))
+        elif tasks:
+            self._run_in_pool(tasks)
+
+    def _run_in_pool(self, tasks: list[Callable[[], None]]) -> None:
+        workers = min(self._num_cores(), len(tasks))
+        before = set(multiprocessing.active_children())
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (tasks,)) as pool:
+            try:
+                futures = [pool.submit(_run, number) for number in range(len(tasks))]
+                for done, future in enumerate(as_completed(futures), 1):
+                    future.result()
+                    self.on_progress(done, len(tasks))
+            except BrokenProcessPool:
+                raise TroddenError("a worker process was killed, perhaps for want of memory") from None
+            except BaseException:
+                for worker in set(multiprocessing.active_children()) - before:
+                    worker.kill()
+                raise
+
+    def _log_cause_of_error(self, ex: Exception) -> None:
+        """The exception itself reaches the caller."""
+
+
+def _task_input(runner: Any, task_type: str, step_num: int, number: int) -> Path:
+    path = Path(runner._task_input_path(task_type, step_num, number))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _index(path: Path) -> Iterable[_Line]:
+    offset = 0
+    with path.open("rb", buffering=1 << 20) as file:
+        for line in file:
+            yield _Line(line[: line.index(b"\t", line.index(b"\t") + 1)], path, offset, len(line))
+            offset += len(line)
+
+
+def _gather(lines: list[_Line], destination: Path) -> None:
+    with ExitStack() as stack:
+        output = stack.enter_context(destination.open("wb"))
+        inputs = {path: stack.enter_context(path.open("rb")) for path in {line.path for line in lines}}
+        for line in lines:
+            output.write(os.pread(inputs[line.path].fileno(), line.length, line.offset))
+
+
+def _start(tasks: list[Callable[[], None]]) -> None:
+    _tasks[:] = tasks
+    pa.set_cpu_count(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C, and ends its workers
+    threading.Thread(target=_end_with_driver, daemon=True).start()
+
+
+def _end_with_driver() -> None:
+    driver = multiprocessing.parent_process()
+    assert driver is not None
+    driver.join()
+    os._exit(1)
+
+
+def _run(number: int) -> None:
+    _tasks[number]()

@@ -1,0 +1,145 @@
+"""Launching jobs."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+from mrjob.step import StepFailedException
+from mrjob.util import to_lines
+
+from clickstream.errors import TroddenError, UsageError
+from mr.runtime.cluster.task import take_failures
+from mr.runtime.job import Job, Result, Spec, SpecFile, Task
+from mr.runtime.settings import RunnerSettings
+from mr.runtime.signals import unwinding_on_termination
+from storage import filesystems
+from storage.store import Store
+
+log = logging.getLogger("trodden")
+logging.getLogger("mrjob").addHandler(logging.NullHandler())
+
+Progress = Callable[[int, int], None]
+
+_CLUSTER_WORKERS = 16
+# A mapper costs seconds to start, so tasks share one. More than one wave evens out tasks of unlike size.
+_MAPPERS_PER_WORKER = 2
+
+
+@dataclass
+class Runner:
+    settings: RunnerSettings
+    base_folder: str
+    on_progress: Progress
+    save_to: Path | None = None  # a folder that keeps each job's spec and tasks
+    jobs: int = 0  # how many it has started
+    night: ExitStack = field(default_factory=ExitStack)  # what lasts from job to job
+
+    @property
+    def workers(self) -> int:
+        return self.settings.workers or (
+            _CLUSTER_WORKERS if self.settings.is_cluster else os.cpu_count() or 1
+        )
+
+    def run(
+        self,
+        job_class: type[Job[Spec, Task, Result]],
+        store: Store,
+        spec: Spec,
+        tasks: Sequence[Task],
+        reducers: int = 1,
+    ) -> list[Result]:
+        """Run a job and return its results, in no set order. With no task, no job starts."""
+        if not tasks:
+            return []
+        self.settings.check_reach("the store", store.url)
+        self.jobs += 1
+        with TemporaryDirectory(prefix="trodden-") as scratch:
+            name = job_class.__module__.rpartition(".")[2]
+            folder = (self.save_to or Path(scratch)) / f"{self.jobs:02}-{name}"
+            folder.mkdir(parents=True, exist_ok=True)
+            spec_file = SpecFile(store, msgspec.Raw(msgspec.json.encode(spec)))
+            (folder / "spec.json").write_bytes(msgspec.json.encode(spec_file))
+            (folder / "tasks.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(tasks))
+            job = job_class(
+                [
+                    *("-r", self.settings.name, "--local-tmp-dir", scratch),
+                    *("--spec", str(folder / "spec.json"), "--reducers", str(reducers)),
+                    str(folder / "tasks.jsonl"),
+                ]
+            )
+            with self._task_errors(store), self._mrjob_runner(job, name, len(tasks)) as runner:
+                runner.on_progress = self.on_progress
+                runner.run()
+                protocol = job.output_protocol()
+                return [protocol.read(line.rstrip(b"\r\n"))[1] for line in to_lines(runner.cat_output())]
+
+    def _mrjob_runner(self, job: Job[Spec, Task, Result], name: str, tasks: int) -> Any:
+        options = job._runner_kwargs()
+        if not self.settings.is_cluster:
+            options |= {"conf_paths": [], "bootstrap_mrjob": False, "num_cores": self.workers}
+            if self.settings.name == "local":
+                options["task_python_bin"] = [sys.executable, "-m", "mr.runtime.cluster.task"]
+            return job._runner_class()(**options)
+
+        options["conf_paths"] = self._conf_paths
+        options["jobconf"] |= {
+            "mapreduce.job.name": f"trodden.{name}",
+            "mapreduce.input.lineinputformat.linespermap": ceil(tasks / (self.workers * _MAPPERS_PER_WORKER)),
+        }
+        if self.settings.name == "hadoop":
+            from mr.runtime.cluster.hadoop import HadoopRunner
+
+            return HadoopRunner(**options)
+        from mr.runtime.cluster.emr import EmrRunner
+
+        return EmrRunner(**options | {"cluster_id": self._emr_cluster, "pool_clusters": False})
+
+    @cached_property
+    def _conf_paths(self) -> list[str] | None:
+        if self.settings.conf is None:
+            return None  # mrjob looks in its usual places
+        path = filesystems.resolve(self.base_folder, self.settings.conf)
+        if not Path(path).is_file():
+            raise UsageError(f"runner.conf: there is no file {path}")
+        return [path]
+
+    @cached_property
+    def _emr_cluster(self) -> str:
+        from mr.runtime.cluster.emr import emr_cluster
+
+        return self.night.enter_context(emr_cluster(self._conf_paths))
+
+    @contextmanager
+    def _task_errors(self, store: Store) -> Iterator[None]:
+        """Raise what a task in another process raised, in place of "the step failed"."""
+        if self.settings.name == "inline":
+            yield
+            return
+        try:
+            yield
+        except (StepFailedException, TroddenError) as error:
+            for failure in take_failures(store.url, store.writer):
+                raise failure from None
+            if isinstance(error, TroddenError):
+                raise
+            raise TroddenError(str(error)) from None
+        for failure in take_failures(store.url, store.writer):
+            log.warning("an attempt failed, and its retry succeeded: %s", str(failure).rpartition("\n")[2])
+
+
+@contextmanager
+def open_runner(
+    settings: RunnerSettings, base_folder: str, on_progress: Progress, save_to: Path | None = None
+) -> Iterator[Runner]:
+    """The runner of one night. It starts nothing until its first job, and leaves nothing running."""
+    with unwinding_on_termination(), ExitStack() as night:
+        yield Runner(settings, base_folder, on_progress, save_to, night=night)

@@ -1,0 +1,1 @@
+"""How well scores rank users, and what chance each score stands for."""

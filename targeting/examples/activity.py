@@ -1,0 +1,104 @@
+"""A block of users' profiles, decoded once and passed through the modules."""
+
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.blocks import Hashes, Ints, hash_names
+from clickstream.time.calendar import day_name, day_number
+from modules.api import Record, decode_record
+from modules.bags import Bags
+from modules.host import Host
+from profiles import codec
+from profiles.profile import Profile
+from targeting.examples.histories import Histories
+
+_BLOCK_BYTES = 4 << 20
+_DAY_BITS = 24
+_day_number = cache(day_number)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Decoded profiles hold no cycles, and searching them for some costs as much as decoding them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Activity:
+    """A row for each day of each user, by user and then by day."""
+
+    @_without_collection()
+    def __init__(self, lines: Sequence[bytes], host: Host) -> None:
+        self._lines, self._host = lines, host
+        records = [decode_record(line) for line in lines]
+        days = [day for record in records for day in record.days]
+        self.users = pa.array([record.user for record in records], pa.string())
+        self.owners: Ints = np.repeat(np.arange(len(records)), [len(record.days) for record in records])
+        self.dates: Ints = np.array([_day_number(day.day) for day in days], np.int64)
+        # Labels are read from these, so no module of the user's can change who converted.
+        self.features = host.builtin_features(days)
+        self._keys = _keys(self.owners, self.dates)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    @property
+    def hashes(self) -> Hashes:
+        return hash_names(self.users)
+
+    def histories(self, users: Ints, targets: Ints, length: int) -> Histories:
+        """For each user and target day, the `length` days before it. The user was active in them."""
+        if self._host.plugins:
+            return self._hosted(users, targets, length)
+        starts = np.searchsorted(self._keys, _keys(users, targets - length))
+        stops = np.searchsorted(self._keys, _keys(users, targets))
+        return Histories.of(self.features, self.dates, starts, stops - starts, targets)
+
+    def _hosted(self, users: Ints, targets: Ints, length: int) -> Histories:
+        """A user's module may look across days, so it gets each window as a record of its own."""
+        features, dates, lengths = [], [], []
+        for user, target in zip(users.tolist(), targets.tolist(), strict=True):
+            record = _window(codec.outline([self._lines[user]]), target - length, target)
+            days = list(record.days)
+            dates += [_day_number(day.day) for day in days]
+            self._host.process(record)
+            features += [day.features for day in days]
+            lengths.append(len(days))
+        sizes = np.array(lengths, np.int64)
+        return Histories.of(
+            Bags.of(features), np.array(dates, np.int64), np.cumsum(sizes) - sizes, sizes, targets
+        )
+
+
+def in_blocks(lines: Iterable[bytes], host: Host) -> Iterator[Activity]:
+    """Profile lines a few megabytes at a time, so that memory does not follow the number of users."""
+    limit = _BLOCK_BYTES // 8 if host.plugins else _BLOCK_BYTES  # whose windows share no days
+    block, size = [], 0
+    for line in lines:
+        block.append(line)
+        size += len(line)
+        if size >= limit:
+            yield Activity(block, host)
+            block, size = [], 0
+    if block:
+        yield Activity(block, host)
+
+
+def _window(profile: Profile, first: int, target: int) -> Record:
+    start, stop = day_name(first), day_name(target)
+    profile.drop([day for day in profile.days if not start <= day < stop])
+    return decode_record(codec.dump(profile), stop)
+
+
+def _keys(users: Ints, dates: Ints) -> Ints:
+    return (users.astype(np.int64) << _DAY_BITS) + dates

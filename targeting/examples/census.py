@@ -1,0 +1,59 @@
+"""Counts over all users, from which the rates of sampling and the warnings follow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, structs
+
+from clickstream.blocks import Ints
+from targeting.examples.activity import Activity
+from targeting.examples.labels import Goal, Labeller
+from targeting.examples.timeline import Timeline
+
+
+class GoalCounts(Struct, frozen=True):
+    converters: int  # users who are a positive on any day
+    positives: list[int]  # on each of the timeline's `days`
+    reached: list[int]  # the same, with those who were not seen before
+    daily: list[int]  # users with a conversion on each date from the census's first
+    matches: list[int]  # days of users with each of the goal's `actions`
+
+
+class Census(Struct, frozen=True):
+    first_date: int
+    active: list[int]  # users with a feature window on each of the timeline's `days`
+    daily: list[int]  # users seen on each date
+    goals: list[GoalCounts]
+
+    @classmethod
+    def of(cls, activity: Activity, timeline: Timeline, first_date: int, goals: Sequence[Goal]) -> "Census":
+        def daily(dates: Ints) -> Any:
+            return np.bincount(dates - first_date, minlength=timeline.scoring_day - first_date).tolist()
+
+        labeller, counts = Labeller(activity, timeline, goals), []
+        for goal in goals:
+            reached, _ = labeller.label(goal)
+            users, days = np.nonzero(reached)
+            seen = labeller.active[users, days]
+            counts.append(
+                GoalCounts(
+                    converters=len(np.unique(users[seen])),
+                    positives=np.bincount(days[seen], minlength=len(timeline.days)).tolist(),
+                    reached=np.bincount(days, minlength=len(timeline.days)).tolist(),
+                    daily=daily(activity.dates[labeller.rows(goal.conversion)]) if goal.conversion else [],
+                    matches=[len(labeller.rows(action)) for action in goal.actions],
+                )
+            )
+        return cls(first_date, labeller.active.sum(axis=0).tolist(), daily(activity.dates), counts)
+
+    def __add__(self, other: "Census") -> "Census":
+        goals = [
+            GoalCounts(*map(_add, structs.astuple(ours), structs.astuple(theirs)))
+            for ours, theirs in zip(self.goals, other.goals, strict=True)
+        ]
+        return Census(self.first_date, _add(self.active, other.active), _add(self.daily, other.daily), goals)
+
+
+def _add(ours: Any, theirs: Any) -> Any:
+    return np.add(ours, theirs).tolist()

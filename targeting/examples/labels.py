@@ -1,0 +1,79 @@
+"""Who is a positive, a negative or no example, for all campaigns at once (user modelling, section 6)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from clickstream.blocks import Ints, Mask
+from targeting.examples.activity import Activity
+from targeting.examples.subjects import Subject, amounts_of
+from targeting.examples.timeline import Timeline
+from targeting.settings import Action, Exclusion
+
+
+class Goal(Struct, frozen=True, omit_defaults=True):
+    """What a model predicts: a conversion after a target day, or else being a seed on the scoring day."""
+
+    conversion: Action | None = None
+    exposure: Action | None = None
+    exclude: Exclusion | None = None
+    seeds: frozenset[str] = frozenset()
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for action in (self.conversion, self.exposure, self.exclude) if action]
+
+
+class Labeller:
+    """Its masks have a row for each user of the block, and a column for each of the timeline's `days`."""
+
+    def __init__(self, activity: Activity, timeline: Timeline, goals: Sequence[Goal]) -> None:
+        self._activity, self._timeline = activity, timeline
+        self._days = np.array(timeline.days)
+        actions = list(dict.fromkeys(action for goal in goals for action in goal.actions))
+        done = amounts_of(activity.features, [Subject.of(action) for action in actions]).tocsc()
+        self._rows = {a: done.indices[done.indptr[n] : done.indptr[n + 1]] for n, a in enumerate(actions)}
+        self.active = self._within(np.arange(len(activity.dates)), -timeline.history, 0)
+
+    def rows(self, action: Action) -> Ints:
+        """The rows of the activity that hold this action."""
+        rows: Ints = self._rows[action]
+        return rows
+
+    def label(self, goal: Goal) -> tuple[Mask, Mask]:
+        """Who reaches the goal, seen before or not; and who is no example of it either way."""
+        barred = self.excluded(goal.exclude)
+        if goal.conversion is None:
+            reached = np.zeros_like(barred)
+            reached[:, 0] = [user in goal.seeds for user in self._activity.users.to_pylist()]
+            barred[:, 1:] = True
+            return reached & ~barred, barred
+        rows = self.rows(goal.conversion)
+        reached = converted = self._within(rows, 0, self._timeline.horizon)
+        if goal.exposure:
+            since = self._last_done(goal.exposure, rows)[:, None] >= self._days - self._timeline.history
+            reached = self._within(rows, 0, self._timeline.horizon, since)
+            barred |= converted & ~reached
+        barred[:, 0] = True  # nobody knows yet
+        return reached & ~barred, barred
+
+    def excluded(self, exclusion: Exclusion | None) -> Mask:
+        if exclusion is None:
+            return np.zeros_like(self.active)
+        return self._within(self.rows(exclusion), -(exclusion.days or self._timeline.history), 0)
+
+    def _within(self, rows: Ints, start: int, stop: int, counts: Mask | bool = True) -> Mask:
+        """Who has one of these rows from `start` to before `stop` days after each day."""
+        after = self._activity.dates[rows, None] - self._days
+        row, day = np.nonzero((start <= after) & (after < stop) & counts)
+        found = np.zeros((len(self._activity), len(self._days)), np.bool_)
+        found[self._activity.owners[rows[row]], day] = True
+        return found
+
+    def _last_done(self, action: Action, rows: Ints) -> Ints:
+        """The last date of the action by the same user, on or before each row's."""
+        owners, dates = self._activity.owners, self._activity.dates
+        done = np.append(self.rows(action), -1)
+        last = done[np.searchsorted(done[:-1], rows, "right") - 1]
+        return np.where((last >= 0) & (owners[last] == owners[rows]), dates[last], np.iinfo(np.int64).min)

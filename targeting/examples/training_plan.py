@@ -1,0 +1,151 @@
+"""What each campaign learns from tonight, decided from the census."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from targeting.examples.census import Census, GoalCounts
+from targeting.examples.diagnosis import collapse
+from targeting.examples.labels import Goal
+from targeting.examples.sampling import Sampling
+from targeting.examples.timeline import Timeline
+from targeting.settings import Action, Campaign, TargetingSettings
+from targeting.summary import Summary
+
+Seeds = Mapping[str, frozenset[str]]  # by campaign
+
+
+class ModelPlan(Struct, frozen=True):
+    """One model to train. Its goals are positions in the labels of the examples that it is given."""
+
+    name: str
+    conversion: Action | None
+    goal: int
+    broad: int | None  # any event of the conversion's type
+    positives: int
+    rate: float  # at which they are sampled
+    judged_on: list[int]  # target days
+    share: float  # of the users who will be in its segment
+
+
+class TrainingPlan(Struct, frozen=True):
+    sampling: Sampling
+    models: list[ModelPlan]
+    summaries: list[Summary]  # of every campaign, as far as they are known before training
+
+
+def possible_goals(campaigns: Sequence[Campaign], seeds: Seeds) -> list[Goal]:
+    """The goals to take a census of."""
+    return list(dict.fromkeys(goal for campaign in campaigns for goal in _goals(campaign, seeds) if goal))
+
+
+def plan_training(
+    campaigns: Sequence[Campaign],
+    seeds: Seeds,
+    settings: TargetingSettings,
+    timeline: Timeline,
+    census: Census,
+    unmatched: Mapping[str, str],
+) -> TrainingPlan:
+    """`census` counts the `possible_goals`, and `unmatched` explains the actions that it never found."""
+    counts = dict(zip(possible_goals(campaigns, seeds), census.goals, strict=True))
+    rates = {
+        goal: min(1, settings.max_positives / max(sum(each.positives), 1)) for goal, each in counts.items()
+    }
+    positions: dict[Goal, int] = {}
+    plans, summaries = [], []
+    for campaign in campaigns:
+        converting, seeded, broad = _goals(campaign, seeds)
+        goal, messages = _choose(converting, seeded, counts, settings, timeline, unmatched)
+        if converting and (warning := collapse(counts[converting].daily, census.daily, census.first_date)):
+            messages.append(warning)
+        summary = Summary(name=campaign.name, messages=tuple(messages))
+        if goal:
+            if goal is seeded or goal == broad or settings.recipe == "paper":
+                broad = None
+            judged_on = timeline.like_tonight(counts[goal].positives)
+            plan = ModelPlan(
+                name=campaign.name,
+                conversion=campaign.conversion,
+                goal=positions.setdefault(goal, len(positions)),
+                broad=positions.setdefault(broad, len(positions)) if broad else None,
+                positives=sum(counts[goal].positives),
+                rate=rates[goal],
+                judged_on=judged_on,
+                share=campaign.segment_size(census.active[0]) / census.active[0],
+            )
+            plans.append(plan)
+            summary = _learning(summary, goal, counts[goal], len(judged_on), settings)
+        summaries.append(summary)
+    candidates = sum(census.active[0 if any(goal.seeds for goal in positions) else 1 :])
+    shared_rate = min(1, settings.max_negatives / max(candidates, 1))
+    return TrainingPlan(
+        Sampling(list(positions), [rates[goal] for goal in positions], shared_rate), plans, summaries
+    )
+
+
+def with_own_goals(plans: Sequence[ModelPlan]) -> tuple[list[int], list[ModelPlan]]:
+    """The goals that these plans need, and the plans as they read examples with only those labels."""
+    goals = sorted({goal for each in plans for goal in (each.goal, each.broad) if goal is not None})
+    position = {goal: number for number, goal in enumerate(goals)}
+    return goals, [
+        replace(each, goal=position[each.goal], broad=None if each.broad is None else position[each.broad])
+        for each in plans
+    ]
+
+
+def _goals(campaign: Campaign, seeds: Seeds) -> tuple[Goal | None, Goal | None, Goal | None]:
+    """Its conversions, its seeds, and any event of its conversion's type."""
+    conversion = campaign.conversion
+    return (
+        Goal(conversion, campaign.exposure, campaign.exclude) if conversion else None,
+        Goal(exclude=campaign.exclude, seeds=seeds[campaign.name]) if campaign.seeds else None,
+        Goal(Action(type=conversion.type)) if conversion else None,
+    )
+
+
+def _choose(
+    converting: Goal | None,
+    seeded: Goal | None,
+    counts: Mapping[Goal, GoalCounts],
+    settings: TargetingSettings,
+    timeline: Timeline,
+    unmatched: Mapping[str, str],
+) -> tuple[Goal | None, list[str]]:
+    """The goal to learn, if any, and what the user should know of the choice."""
+    goal = converting or seeded
+    assert goal is not None
+    messages = [unmatched[action] for action in map(str, goal.actions) if action in unmatched]
+    if seeded and not (converting and counts[converting].converters >= settings.min_conversions):
+        if counts[seeded].converters:
+            until = f" until {settings.min_conversions} known users have converted" if converting else ""
+            return seeded, [*messages, f"learned from seeds{until}; AUC is on held-out seeds"]
+        messages.append(
+            f"none of the {len(seeded.seeds):,} seeds was active in the last {timeline.history} days"
+            + (" and not excluded" if seeded.exclude else "")
+        )
+    needed = [goal.conversion, goal.exposure]
+    if converting is None or any(action and str(action) in unmatched for action in needed):
+        return None, messages
+    if not timeline.targets:
+        days = timeline.scoring_day - timeline.first_day
+        return None, [*messages, f"{days} days of data are too few for `horizon` = {timeline.horizon}"]
+    return converting, messages
+
+
+def _learning(
+    summary: Summary, goal: Goal, counts: GoalCounts, days: int, settings: TargetingSettings
+) -> Summary:
+    is_sure = counts.converters >= settings.min_conversions
+    teachers = "seeds" if goal.seeds else "converters"
+    doubt = f"uncertain: too few {teachers} to learn from ({counts.converters})"
+    reached = len(goal.seeds) or sum(counts.reached[:days])
+    return replace(
+        summary,
+        state="ready" if is_sure else "uncertain",
+        messages=summary.messages if is_sure else (*summary.messages, doubt),
+        learned_from="seeds" if goal.seeds else "conversions",
+        converters=counts.converters,
+        reachable=sum(counts.positives[:days]) / reached if reached else None,
+    )

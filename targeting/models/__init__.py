@@ -1,0 +1,1 @@
+"""Training a campaign's model, applying it, and cutting its segment."""

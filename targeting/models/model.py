@@ -1,0 +1,85 @@
+"""A campaign's model: plain data, which is stored as JSON and applied with a matrix product."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from scipy import sparse
+
+from modules.builtin import Feature
+from targeting.evaluation.calibration import Calibration
+from targeting.examples.histories import Histories
+from targeting.examples.subjects import Subject, describe
+from targeting.matrices import Floats, Matrix, largest
+from targeting.recipes import habits
+from targeting.recipes.weighting import Weigher
+
+
+class Habit(Struct, frozen=True):
+    subject: Subject
+    weights: list[float]  # one for each measure
+    usual: float  # what it adds to the score of an average user
+
+
+class Model(Struct, frozen=True):
+    weigher: Weigher
+    features: list[Feature]
+    weights: list[float]
+    habits: list[Habit]
+    intercept: float
+    calibration: Calibration
+
+
+class Scorer:
+    """Applies models that share a weighting, all in one pass.
+
+    Only sparse products are used. A dense one would round a user's score by their place in the block.
+    """
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self._models = models
+        self._features = sorted({feature for model in models for feature in model.features})
+        self._subjects = list(dict.fromkeys(habit.subject for model in models for habit in model.habits))
+        features = {feature: row for row, feature in enumerate(self._features)}
+        subjects = {subject: row for row, subject in enumerate(self._subjects)}
+        self._feature_weights = np.zeros((len(features), len(models)))
+        self._habit_weights = np.zeros((len(subjects), habits.MEASURES, len(models)))
+        for number, model in enumerate(models):
+            self._feature_weights[[features[feature] for feature in model.features], number] = model.weights
+            for habit in model.habits:
+                self._habit_weights[subjects[habit.subject], :, number] = habit.weights
+
+    def probabilities(self, histories: Histories) -> list[Floats]:
+        """For each model, the chance that each user converts."""
+        features, measured = self._inputs(histories)
+        habit_weights = self._habit_weights.reshape(-1, len(self._models))
+        scores = features @ self._feature_weights + measured @ habit_weights
+        return [
+            model.calibration(column + model.intercept)
+            for model, column in zip(self._models, scores.T, strict=True)
+        ]
+
+    def reasons(self, histories: Histories, count: int) -> list[list[str]]:
+        """For each user, what they did that raises their score most under the first model."""
+        features, measured = self._inputs(histories)
+        by_subject = measured.toarray().reshape(len(histories), len(self._subjects), habits.MEASURES)
+        of_habits = (by_subject * self._habit_weights[..., 0]).sum(axis=2)
+        usual = np.array([habit.usual for habit in self._models[0].habits])
+        above_usual = Matrix(np.where(of_habits > 0, of_habits - usual, 0))
+        gains = sparse.hstack([features * self._feature_weights[:, 0], above_usual], format="csr")
+        names, gains = merged([*map(describe, self._features), *map(str, self._subjects)], gains)
+        rows = map(slice, gains.indptr[:-1], gains.indptr[1:])
+        return [[names[n] for n in gains.indices[row][largest(gains.data[row], count)]] for row in rows]
+
+    def _inputs(self, histories: Histories) -> tuple[Matrix, Matrix]:
+        features = self._models[0].weigher.weigh(histories).aligned(self._features)
+        return features, habits.measure(histories, self._subjects)
+
+
+def merged(names: list[str], amounts: Matrix) -> tuple[list[str], Matrix]:
+    """Sum the columns that read alike: the campaign's own item is both a feature and a habit."""
+    distinct = {name: position for position, name in enumerate(dict.fromkeys(names))}
+    cells = (np.ones(len(names)), [distinct[name] for name in names], np.arange(len(names) + 1))
+    summed = amounts @ Matrix(cells, (len(names), len(distinct)))
+    summed.sort_indices()
+    return list(distinct), summed

@@ -1,0 +1,132 @@
+"""From examples to each campaign's model, and the evidence of how good it is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from clickstream.blocks import Ints, Mask
+from targeting.evaluation.calibration import Calibration, calibrate
+from targeting.evaluation.metrics import Ranking
+from targeting.examples.sampling import NEGATIVE, POSITIVE, Examples
+from targeting.examples.subjects import describe
+from targeting.examples.training_plan import ModelPlan
+from targeting.matrices import Floats, Matrix, largest
+from targeting.models.model import Habit, Model, merged
+from targeting.recipes.default import DefaultRecipe
+from targeting.recipes.design import FOLDS, Design, Recipe, Weights
+from targeting.recipes.habits import MEASURES, recent_activity
+from targeting.recipes.paper import PaperRecipe
+from targeting.settings import TargetingSettings
+from targeting.summary import Driver, LiftPoint, Summary
+
+_JUDGED_NEGATIVES = 40_000
+_DRIVERS = 12
+_CURVE = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
+
+
+def make_recipe(examples: Examples, plans: Sequence[ModelPlan], settings: TargetingSettings) -> Recipe:
+    if settings.recipe == "paper":
+        return PaperRecipe(examples, plans, settings.paper)
+    return DefaultRecipe(examples, plans)
+
+
+class Trainer:
+    """Each user is scored by a model that never saw them, so every conversion is also a test."""
+
+    def __init__(self, recipe: Recipe, shared_rate: float) -> None:
+        self._recipe, self._design, self._shared_rate = recipe, recipe.design, shared_rate
+        self._activity = recent_activity(recipe.design.examples.histories)
+
+    def train(self, plan: ModelPlan, summary: Summary) -> tuple[Model, Summary]:
+        design = self._design
+        rows, weights = self._judged(plan)
+        positive, folds = design.examples.labels[plan.goal, rows] == POSITIVE, design.folds[rows]
+        features, habits = design.features[rows], design.habits[rows]
+        held_out = np.zeros(len(rows))
+        for fold in range(FOLDS):
+            np.copyto(held_out, self._recipe.fit(plan, fold).scores(features, habits), where=folds == fold)
+        final = self._recipe.fit(plan, None)
+
+        curve = calibrate(held_out, positive)
+        usual, gaps = _means_and_gaps(features, habits, positive)
+        model = _model(
+            design, final, usual, curve.levelled(final.scores(features, habits), positive, weights)
+        )
+        summary = replace(summary, model_size=len(model.features) + len(model.habits))
+        if not summary.model_size:
+            return model, _doubted(summary, "the selection left no feature: see [targeting.paper]")
+        if positive.all() or not positive.any():
+            return model, summary
+
+        users = design.examples.users[rows]
+        ranking = Ranking(curve.levelled(held_out, positive, weights)(held_out), positive, weights)
+        sort = Ranking(self._activity[rows], positive, weights)
+        low, high = ranking.auc_interval(users)
+        points = zip(
+            _CURVE.tolist(), ranking.caught(_CURVE).tolist(), sort.caught(_CURVE).tolist(), strict=True
+        )
+        summary = replace(
+            summary,
+            auc=ranking.auc,
+            auc_low=low,
+            auc_high=high,
+            sort_auc=sort.auc,
+            lift=float(ranking.caught(np.array(plan.share))) / plan.share,
+            sort_lift=float(sort.caught(np.array(plan.share))) / plan.share,
+            drivers=_drivers(design, final, gaps),
+            lift_curve=tuple(LiftPoint(*point) for point in points),
+            calibration=tuple(ranking.tenths(weights[positive].sum() / len(np.unique(users[positive])))),
+        )
+        return model, summary if low > 0.5 else _doubted(summary, "it may be no better than chance")
+
+    def _judged(self, plan: ModelPlan) -> tuple[Ints, Floats]:
+        """The examples that a model is judged on, and the number of users that each stands for."""
+        examples = self._design.examples
+        labels, is_judged = examples.labels[plan.goal], np.isin(examples.targets, plan.judged_on)
+        positives, negatives = (
+            np.flatnonzero(is_judged & (labels == label)) for label in (POSITIVE, NEGATIVE)
+        )
+        thinning = max(len(negatives) / _JUDGED_NEGATIVES, 1)
+        negatives = negatives[:_JUDGED_NEGATIVES]
+        weights = np.repeat([1 / plan.rate, thinning / self._shared_rate], [len(positives), len(negatives)])
+        return np.concatenate([positives, negatives]), weights
+
+
+def _doubted(summary: Summary, reason: str) -> Summary:
+    if summary.state == "uncertain" and summary.model_size:
+        return summary
+    return replace(summary, state="uncertain", messages=(*summary.messages, f"uncertain: {reason}"))
+
+
+def _means_and_gaps(features: Matrix, habits: Matrix, positive: Mask) -> tuple[Floats, tuple[Floats, Floats]]:
+    """The negatives' mean habits, and how far the positives' features and habits lie above the negatives'."""
+    toward, away = (side / max(side.sum(), 1) for side in (positive, ~positive))
+    return away @ habits, ((toward - away) @ features, (toward - away) @ habits)
+
+
+def _model(design: Design, weights: Weights, usual: Floats, calibration: Calibration) -> Model:
+    used = np.flatnonzero(weights.features)
+    measures = zip(weights.habits.reshape(-1, MEASURES), usual.reshape(-1, MEASURES), strict=True)
+    habits = [
+        Habit(subject, own.tolist(), float(own @ mean))
+        for subject, (own, mean) in zip(design.subjects, measures, strict=True)
+        if own.any()
+    ]
+    names = [design.names[column] for column in used.tolist()]
+    return Model(
+        design.weigher, names, weights.features[used].tolist(), habits, float(weights.intercept), calibration
+    )
+
+
+def _drivers(design: Design, weights: Weights, gaps: tuple[Floats, Floats]) -> tuple[Driver, ...]:
+    """What explains most of the gap between the scores of converters and of the others."""
+    feature_gaps, habit_gaps = gaps
+    top = largest(weights.features * feature_gaps, 4 * _DRIVERS)
+    of_habits = np.reshape([weights.habits * habit_gaps, habit_gaps], (2, -1, MEASURES)).sum(axis=2)
+    amounts = np.hstack([[(weights.features * feature_gaps)[top], feature_gaps[top]], of_habits])
+    names, summed = merged(
+        [*(describe(design.names[c]) for c in top), *map(str, design.subjects)], Matrix(amounts)
+    )
+    part, direction = summed.toarray()
+    return tuple(Driver(names[n], float(np.copysign(part[n], direction[n]))) for n in largest(part, _DRIVERS))

@@ -1,0 +1,1 @@
+"""The ways to weight and select features, and to fit a model on them."""

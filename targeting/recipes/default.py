@@ -1,0 +1,131 @@
+"""The default recipe: one linear model, built so that it needs few conversions.
+
+A logistic regression weighs a user's habits, overall and with the campaign's own item or category,
+beside two scores:
+
+- interest: how far the user's features lean from everybody's toward the converters';
+- propensity: the same kind of model for any event of the conversion's type, which has more to learn from.
+
+It starts from the belief that interest, propensity and having been to the item before all count, and
+conversions move it from there.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clickstream.blocks import Hashes, Ints, Mask
+from targeting.examples.sampling import NEGATIVE, Examples
+from targeting.examples.subjects import Subject
+from targeting.examples.training_plan import ModelPlan
+from targeting.matrices import Floats, Matrix, column_means, with_values
+from targeting.recipes.design import Design, Weights
+from targeting.recipes.habits import MEASURES, PLAIN_DAYS, RECENT_AMOUNT, Repertoire
+from targeting.recipes.logistic import fit_logistic
+from targeting.recipes.weighting import Weigher
+
+_WEIGHER = Weigher("damped", 1.1)
+_MAX_FEATURES = 2000
+_RIDGE = 0.05  # of the features' total variance
+_INNER_FOLDS = 5
+
+# A weight's prior, and how firmly it is held.
+_INTEREST = (0.3, 20)
+_PROPENSITY = (0.7, 10)
+_OWN_DAYS = (2.0, 2)
+_ANY_ACTIVITY = (0.1, 10)
+_HABIT_FIRMNESS = 30
+_BROAD_HABIT_FIRMNESS = 10
+
+# The regression has a few dozen weights, which gain nothing from more examples than these.
+_MAX_POSITIVES = 4000
+_NEGATIVES_PER_POSITIVE = 10
+_NEGATIVES = (3000, 8000)
+
+
+class DefaultRecipe:
+    def __init__(self, examples: Examples, plans: Sequence[ModelPlan]) -> None:
+        repertoire = Repertoire(examples.histories)
+        self._general = repertoire.general
+        self._own = {plan.name: repertoire.own(plan.conversion) for plan in plans}
+        subjects = dict.fromkeys(subject for some in (self._general, *self._own.values()) for subject in some)
+        self._positions = {subject: position for position, subject in enumerate(subjects)}
+        self.design = Design(examples, _WEIGHER, list(subjects))
+        shared = self.design.features[np.flatnonzero((examples.labels == NEGATIVE).any(axis=0))]
+        self._variance = column_means(with_values(shared, shared.data**2)) - column_means(shared) ** 2
+        self._propensities: dict[tuple[int, int | None], Weights] = {}
+
+    def fit(self, plan: ModelPlan, held_out: int | None) -> Weights:
+        propensity = None if plan.broad is None else self._propensity(plan.broad, held_out)
+        return self._fit(plan.goal, held_out, self._own[plan.name], propensity)
+
+    def _propensity(self, goal: int, held_out: int | None) -> Weights:
+        if (goal, held_out) not in self._propensities:
+            self._propensities[goal, held_out] = self._fit(goal, held_out, [], None)
+        return self._propensities[goal, held_out]
+
+    def _fit(
+        self, goal: int, held_out: int | None, own: list[Subject], propensity: Weights | None
+    ) -> Weights:
+        design = self.design
+        positives, negatives = design.training(goal, held_out)
+        wanted = int(np.clip(_NEGATIVES_PER_POSITIVE * len(positives), *_NEGATIVES))
+        rows = np.concatenate([positives[:_MAX_POSITIVES], negatives[:wanted]])
+        positive = np.arange(len(rows)) < min(len(positives), _MAX_POSITIVES)
+        features, habits = design.features[rows], design.habits[rows]
+        interest, unseen_interest = self._interest(features, positive, design.examples.users[rows])
+
+        columns, beliefs = self._beliefs(own, _HABIT_FIRMNESS if propensity else _BROAD_HABIT_FIRMNESS)
+        measured = habits[:, columns]
+        used = (np.bincount(measured.indices, minlength=len(columns)) > 0) | (beliefs[:, 0] != 0)
+
+        nothing = Weights(np.zeros(features.shape[1]), np.zeros(habits.shape[1]), 0)
+        propensity = propensity or nothing
+        inputs = [measured[:, used].toarray(), unseen_interest, propensity.scores(features, habits)]
+        prior, firmness = np.vstack([beliefs[used], _INTEREST, _PROPENSITY]).T
+        # One conversion is a positive on several target days, and is still one piece of evidence.
+        repeats = positive.sum() / max(len(np.unique(design.examples.users[rows[positive]])), 1)
+        fitted, intercept = fit_logistic(np.column_stack(inputs), positive, prior, firmness * repeats)
+
+        *of_habits, of_interest, of_propensity = fitted
+        habit_weights = of_propensity * propensity.habits
+        habit_weights[columns[used]] += of_habits
+        return Weights(
+            of_interest * interest.features + of_propensity * propensity.features,
+            habit_weights,
+            intercept + of_interest * interest.intercept + of_propensity * propensity.intercept,
+        )
+
+    def _beliefs(self, own: list[Subject], firmness: float) -> tuple[Ints, Floats]:
+        """The columns of a campaign's habits, and the prior and firmness of each."""
+        firsts = MEASURES * np.array([self._positions[subject] for subject in self._general + own], np.int64)
+        columns = (firsts[:, None] + np.arange(MEASURES)).ravel()
+        beliefs = np.tile([0.0, firmness], (len(columns), 1))
+        if self._general:
+            beliefs[RECENT_AMOUNT] = _ANY_ACTIVITY
+        if own:
+            beliefs[MEASURES * len(self._general) + PLAIN_DAYS] = _OWN_DAYS
+        return columns, beliefs
+
+    def _interest(self, features: Matrix, positive: Mask, users: Hashes) -> tuple[Weights, Floats]:
+        """The direction from negatives to positives, in standard deviations of the negatives.
+
+        Also each example's score by the direction that other users give: by its own, the regression
+        would trust it too much.
+        """
+        folds = (users >> np.uint64(32)) % np.uint64(_INNER_FOLDS)
+        teaches = np.column_stack([folds != fold for fold in range(_INNER_FOLDS + 1)])  # the last is everyone
+        sides = [teaches & side[:, None] for side in (positive, ~positive)]
+        toward, away = (members / np.maximum(members.sum(axis=0), 1) for members in sides)
+        can_learn = sides[0].any(axis=0) & sides[1].any(axis=0)
+        ridge = _RIDGE * self._variance.sum() + 1e-9
+        directions = features.T @ ((toward - away) * can_learn) / (self._variance + ridge)[:, None]
+        if len(directions) > _MAX_FEATURES:
+            strength = np.abs(directions)
+            directions *= strength > np.partition(strength, -_MAX_FEATURES - 1, axis=0)[-_MAX_FEATURES - 1]
+        scores = features @ directions
+        mean = away[:, -1] @ scores
+        # Where the negatives are all alike, their spread is no unit to measure in.
+        spread = np.sqrt((away + 1e-4 * toward)[:, -1] @ (scores - mean) ** 2) + 1e-12
+        unseen = ((scores - mean) / spread)[np.arange(len(folds)), folds]
+        return Weights(directions[:, -1] / spread[-1], np.zeros(0), -mean[-1] / spread[-1]), unseen

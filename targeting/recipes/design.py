@@ -1,0 +1,66 @@
+"""The matrices that a recipe learns from, and the folds that it is judged on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from clickstream.blocks import Ints, Mask
+from modules.builtin import Feature
+from targeting.examples.sampling import NEGATIVE, POSITIVE, Examples
+from targeting.examples.subjects import Subject
+from targeting.examples.training_plan import ModelPlan
+from targeting.matrices import Floats, Matrix, presence, rows_having
+from targeting.recipes import habits
+from targeting.recipes.weighting import Weigher
+
+FOLDS = 3
+_MIN_USERS = 3  # a rarer feature predicts nothing, and may identify someone
+
+
+class Design:
+    """Every example's weighted features and habits, made once for all campaigns."""
+
+    def __init__(self, examples: Examples, weigher: Weigher, subjects: Sequence[Subject] = ()) -> None:
+        self.examples, self.weigher, self.subjects = examples, weigher, list(subjects)
+        weighted = weigher.weigh(examples.histories)
+        common = np.flatnonzero(_users_having(examples) >= _MIN_USERS)
+        self.features: Matrix = weighted.matrix[:, common]
+        self.names: list[Feature] = [weighted.columns[column] for column in common.tolist()]
+        self.habits = habits.measure(examples.histories, subjects)
+        # By user, since one user's windows overlap.
+        self.folds: Ints = (examples.users % np.uint64(FOLDS)).astype(np.int8)
+
+    def training(self, goal: int, held_out: int | None) -> tuple[Ints, Ints]:
+        """A goal's positives and negatives outside a fold, each in random order."""
+        labels = self.examples.labels[goal]
+        outside: Mask | bool = held_out is None or self.folds != held_out
+        return np.flatnonzero((labels == POSITIVE) & outside), np.flatnonzero((labels == NEGATIVE) & outside)
+
+
+@dataclass(frozen=True)
+class Weights:
+    features: Floats
+    habits: Floats
+    intercept: float
+
+    def scores(self, features: Matrix, habits: Matrix) -> Floats:
+        scores: Floats = features @ self.features + habits @ self.habits + self.intercept
+        return scores
+
+
+class Recipe(Protocol):
+    design: Design
+
+    def fit(self, plan: ModelPlan, held_out: int | None) -> Weights:
+        """Learn a campaign, using no label of the users in one fold."""
+
+
+def _users_having(examples: Examples) -> Ints:
+    ages = examples.histories.ages
+    users = np.unique(examples.users, return_inverse=True)[1].astype(np.int32)
+    cells = (np.ones(ages.nnz), (np.repeat(users, np.diff(ages.indptr)), ages.indices))
+    days = sparse.csr_array(cells, (len(examples), ages.shape[1]))
+    return rows_having(days @ presence(examples.histories.days.matrix))

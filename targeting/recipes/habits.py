@@ -1,0 +1,73 @@
+"""Habits: how often and how lately a user did something, whatever else they did."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from modules.builtin import ITEM, split_type
+from targeting.examples.histories import Histories
+from targeting.examples.subjects import Subject, amounts_of, is_builtin
+from targeting.matrices import Floats, Matrix, largest, presence, rows_having, signed_log
+from targeting.settings import Action
+
+# A habit is its days of activity under each decay, and then its decayed amount; all as ln(1 + x).
+DECAYS = (1.0, 1.1, 1.5)
+MEASURES = len(DECAYS) + 1
+PLAIN_DAYS, RECENT_AMOUNT = 0, MEASURES - 1
+_AMOUNT_DECAY = 1.1
+_SORT_DECAY = 1.25
+_MAX_EVENT_TYPES = 24
+_MAX_OWN_FEATURES = 16
+
+
+def measure(histories: Histories, subjects: Sequence[Subject]) -> Matrix:
+    """A row for each window, and `MEASURES` columns for each subject in turn."""
+    amounts = amounts_of(histories.days, subjects)
+    parts = [histories.decayed(decay) @ presence(amounts) for decay in DECAYS]
+    parts.append(histories.decayed(_AMOUNT_DECAY) @ amounts)
+    by_subject = np.arange(MEASURES * len(subjects)).reshape(MEASURES, -1).T.ravel()
+    habits = sparse.hstack(parts, format="csr")[:, by_subject]
+    habits.sort_indices()
+    return signed_log(habits)
+
+
+def recent_activity(histories: Histories) -> Floats:
+    """The plain sort that a model has to beat: a user's events, each day back counting a fifth less."""
+    events = np.array([split_type(feature_type)[1] == ITEM for feature_type, _ in histories.days.columns])
+    activity: Floats = histories.decayed(_SORT_DECAY) @ (histories.days.matrix @ events.astype(np.float64))
+    return activity
+
+
+class Repertoire:
+    """What users commonly do, and so which habits are worth measuring."""
+
+    def __init__(self, histories: Histories) -> None:
+        columns, days = histories.days.columns, Counter[str]()
+        counts = rows_having(histories.days.matrix[histories.ages.indices])
+        for (feature_type, _), count in zip(columns, counts.tolist(), strict=True):
+            if is_builtin(feature_type) and split_type(feature_type)[1] == ITEM:
+                days[split_type(feature_type)[0]] += count
+        self._event_types = sorted(name for name, _ in days.most_common(_MAX_EVENT_TYPES))
+        from_modules = np.array([not is_builtin(feature_type) for feature_type, _ in columns], np.bool_)
+        # The weightings keep no amounts, and the amount may be all that a user's module has to say.
+        self._amounts = [columns[each] for each in largest(counts * from_modules, _MAX_OWN_FEATURES)]
+
+    @property
+    def general(self) -> list[Subject]:
+        """Any activity, then each type of event, then the commonest features of the user's modules."""
+        events = self._under_each_type(Action(type=self._event_types[0])) if self._event_types else []
+        return events + [Subject((feature_type,), name) for feature_type, name in self._amounts]
+
+    def own(self, conversion: Action | None) -> list[Subject]:
+        """Any event with the conversion's item or category, then each type of event with it."""
+        if conversion is None or (conversion.item is None and conversion.category is None):
+            return []
+        return self._under_each_type(conversion)
+
+    def _under_each_type(self, action: Action) -> list[Subject]:
+        types = sorted({*self._event_types, action.type})
+        return list(
+            dict.fromkeys([Subject.of(action, types), *(Subject.of(action, [each]) for each in types)])
+        )

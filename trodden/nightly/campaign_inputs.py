@@ -1,0 +1,100 @@
+"""All that tonight's models follow from, and the census that begins the work on them."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from clickstream.naming.pages import name_page
+from clickstream.naming.rules import Naming
+from clickstream.time.calendar import day_name
+from mr.inputs.cohort import Cohort
+from mr.jobs.count_converters import CensusSpec, CountConverters
+from mr.jobs.train_models import TrainSpec
+from mr.runtime.runners import Runner
+from storage.files import fingerprint
+from storage.profiles import Covering
+from storage.snapshot import Snapshot
+from storage.store import Store
+from targeting.examples.timeline import Timeline
+from targeting.examples.training_plan import Seeds, plan_training, possible_goals
+from targeting.settings import Action, Campaign, TargetingSettings
+from trodden.nightly.module_chain import check_loads, read_chain, read_text
+from trodden.profile_index import covering, dataset_of, profile_days
+from trodden.project import Project
+
+_VERSION = 1
+_Action = TypeVar("_Action", bound=Action)
+
+
+@dataclass(frozen=True)
+class CampaignInputs:
+    snapshot: Snapshot
+    cohort: Cohort
+    settings: TargetingSettings
+    campaigns: list[Campaign]
+    seeds: Seeds
+
+    @classmethod
+    def of(cls, project: Project, snapshot: Snapshot) -> "CampaignInputs | None":
+        """None without campaigns or without profiles."""
+        settings, days = project.settings, profile_days(snapshot)
+        if not (settings.campaign and days):
+            return None
+        cohort = Cohort(read_chain(project), Timeline.of(days[0], days[-1], settings.targeting))
+        campaigns = [_with_pages_named(campaign, settings.naming) for campaign in settings.campaign]
+        seeds = {}
+        for campaign in campaigns:
+            if campaign.seeds:
+                lines = read_text(project, campaign.seeds, "seeds").split("\n")
+                users = {user for line in lines if (user := line.strip())}
+                seeds[campaign.name] = frozenset(u for u in users if u not in snapshot.ledger.forgotten)
+        return cls(snapshot, cohort, settings.targeting, campaigns, seeds)
+
+    @property
+    def fingerprint(self) -> str:
+        daily = self.snapshot.dataset(dataset_of("daily"))
+        days = [daily[name].fingerprint for name in map(day_name, self._span()) if name in daily]
+        # Someone who has left the profiles may still be in the list of who left a segment.
+        forgotten = len(self.snapshot.ledger.forgotten.hashes)
+        return fingerprint(days, self.cohort, self.settings, self.campaigns, self.seeds, forgotten, _VERSION)
+
+    def tasks(self, earliest: int | None = None) -> list[Covering]:
+        """The parts of the profiles that hold the examples from a day on; by default, all examples."""
+        profiles = covering(self.snapshot, self._span(earliest))
+        return [profiles.part(part) for part in profiles.parts]
+
+    def take_census(self, runner: Runner, store: Store) -> TrainSpec:
+        """Count users and converters, and decide from that what to sample and to learn."""
+        check_loads(self.cohort.chain)
+        builtin = replace(self.cohort, chain=replace(self.cohort.chain, plugins=()))
+        spec = CensusSpec(builtin, self._span().start, possible_goals(self.campaigns, self.seeds))
+        (counted,) = runner.run(CountConverters, store, spec, self.tasks())
+        training = plan_training(
+            self.campaigns,
+            self.seeds,
+            self.settings,
+            self.cohort.timeline,
+            counted.census,
+            counted.unmatched,
+        )
+        return TrainSpec(self.cohort, self.settings, training)
+
+    def _span(self, earliest: int | None = None) -> range:
+        return self.cohort.timeline.span(self.campaigns, earliest)
+
+
+def _with_pages_named(campaign: Campaign, naming: Naming) -> Campaign:
+    """A page typed in the settings is named as those in the logs are."""
+
+    def named(action: _Action | None) -> _Action | None:
+        if action is None or action.type != "page" or action.item is None:
+            return action
+        return replace(action, item=name_page(action.item, naming))
+
+    conversion, exposure, exclude = (
+        named(campaign.conversion),
+        named(campaign.exposure),
+        named(campaign.exclude),
+    )
+    return replace(campaign, conversion=conversion, exposure=exposure, exclude=exclude)

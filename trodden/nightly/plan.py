@@ -1,0 +1,85 @@
+"""The stages of a night, what each needs, and which of them have work to do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from importlib import import_module
+from typing import Literal, cast
+
+from msgspec.structs import replace
+
+from storage.snapshot import Snapshot
+from trodden.nightly.stages.base import Stage
+from trodden.project import Project
+from trodden.state.built import built_with
+
+Part = Literal["paths", "profiles", "anomalies", "targeting", "report"]
+
+# Each is a module of trodden.stages, imported only by a run that needs it.
+NEEDS: dict[str, tuple[str, ...]] = {
+    "events": (),
+    "expiry": ("events",),
+    "duplicates": ("expiry",),
+    "sessions": ("expiry",),
+    "digests": ("sessions",),
+    "tree": ("digests",),
+    "profiles": ("expiry",),
+    "anomalies": ("tree",),
+    "features": ("profiles",),
+    "targeting": ("profiles",),
+    "report": ("duplicates", "tree", "profiles", "anomalies", "targeting"),
+}
+INTAKE = ("events", "expiry")  # the stages that change the events; all others only derive from them
+# What a reader can ask for, and the stage that finishes it.
+LAST_STAGE = {
+    "paths": "tree",
+    "profiles": "profiles",
+    "anomalies": "anomalies",
+    "features": "features",
+    "targeting": "targeting",
+    "report": "report",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str
+    reason: str
+
+
+def stage(name: str) -> Stage:
+    return cast(Stage, import_module(f"trodden.nightly.stages.{name}"))
+
+
+def stages_for(parts: Iterable[str]) -> list[str]:
+    """The stages that these parts need, each after those that it needs."""
+    wanted = {"duplicates", *(LAST_STAGE[part] for part in parts)}  # rows are always accounted for
+    for name in reversed(list(TopologicalSorter(NEEDS).static_order())):
+        if name in wanted:
+            wanted.update(NEEDS[name])
+    return [name for name in NEEDS if name in wanted]
+
+
+def plan(project: Project, snapshot: Snapshot, stages: list[str]) -> list[Step]:
+    """What a run would do, as far as can be told without reading a log."""
+    steps: dict[str, Step] = {}
+    waiting: dict[str, str] = {}  # a stage, and the busy one that it comes after
+    for name in stages:
+        after = next(
+            (need if need in steps else waiting[need] for need in NEEDS[name] if need in steps | waiting),
+            None,
+        )
+        if after:
+            waiting[name] = after
+        if after and (name != "expiry" or project.settings.retention):
+            steps[name] = Step(name, f"mend what the new {after} touch")
+        elif not after and (reason := stage(name).stale(project, snapshot)):
+            steps[name] = Step(name, reason)
+    return list(steps.values())
+
+
+def marked_built(project: Project, snapshot: Snapshot, stages: Iterable[str]) -> Snapshot:
+    done, built = set(stages), built_with(project, snapshot)
+    return replace(
+        snapshot, built=snapshot.built | {part: built for part, last in LAST_STAGE.items() if last in done}
+    )

@@ -1,0 +1,49 @@
+"""Stage: count the duplicate rows of each day that has ids."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from clickstream.naming.rules import Naming
+from clickstream.time.calendar import day_name
+from mr.inputs.events import event_tasks
+from mr.jobs.count_duplicates import CountDuplicates, DuplicateSpec
+from storage.pieces import ROWS_PER_FILE
+from storage.snapshot import Partition, Snapshot
+from trodden.event_index import EventIndex, events_fingerprint
+from trodden.nightly.stages.base import Days, Night
+from trodden.project import Project
+
+DATASETS = ("duplicates",)
+
+
+def stale(project: Project, snapshot: Snapshot) -> str | None:
+    return _plan(project, snapshot)[1].describe()
+
+
+def build(night: Night, snapshot: Snapshot) -> Snapshot:
+    project = night.project
+    index, days = _plan(project, snapshot)
+    todo = days.stale
+    shards = 1 + max(map(index.rows, todo), default=0) // ROWS_PER_FILE
+    spec = DuplicateSpec(_naming(project), project.settings.timezone, frozenset(todo), shards)
+    reducers = min(len(todo) * shards, night.runner.workers)
+    rows = Counter[int]()
+    for found in night.runner.run(
+        CountDuplicates, project.store, spec, event_tasks(index.on(todo)), reducers
+    ):
+        rows[found.day] += found.rows
+    made = {day_name(day): Partition(days.wanted[day], facts={"rows": rows[day]}) for day in todo}
+    return snapshot.with_dataset("duplicates", days.kept | made)
+
+
+def _naming(project: Project) -> Naming:
+    """Rows are counted here, so a rule must not add events to them."""
+    return replace(project.settings.naming, event=())
+
+
+def _plan(project: Project, snapshot: Snapshot) -> tuple[EventIndex, Days]:
+    index = EventIndex((each for each in snapshot.ledger.event_files() if each.file.ids), project.calendar)
+    settings = (_naming(project), project.settings.timezone)
+    wanted = {day: events_fingerprint(index.on([day]), *settings) for day in index.days}
+    return index, Days(snapshot.dataset("duplicates"), wanted)

@@ -1,0 +1,1 @@
+"""How the store is doing, as `status`, a run's summary and the report tell it."""

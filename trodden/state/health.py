@@ -1,0 +1,118 @@
+"""The state of a store, from its snapshot alone."""
+
+from datetime import date
+
+from msgspec import Struct
+
+from clickstream.time.calendar import date_of
+from storage.snapshot import Snapshot
+from trodden.event_index import EventIndex
+from trodden.path_index import ALL, batch_range
+from trodden.profile_index import newest
+from trodden.project import Project
+from trodden.state.built import built_with
+
+
+class Accounting(Struct, frozen=True):
+    """read = kept + duplicate + filtered + rejected"""
+
+    read: int
+    kept: int
+    duplicate: int
+    filtered: int
+    rejected: int
+
+
+class Reason(Struct, frozen=True):
+    reason: str
+    rows: int
+
+
+class HeldBack(Struct, frozen=True):
+    file: str
+    reason: str
+
+
+class PathStatus(Struct, frozen=True):
+    sessions: int
+    steps: int
+    steps_left_out: int  # past `max_length`
+    kept_by_order: list[int]
+    note: str | None  # why no path is kept
+
+
+class ProfileStatus(Struct, frozen=True):
+    users: int  # in the monthly profiles
+    density: list[int]  # how many of them were seen on 1 day, 2 days...
+    mean_days: float
+
+
+class Status(Struct, frozen=True):
+    store: str
+    committed: str | None
+    first_day: date | None
+    last_day: date | None
+    missing_days: list[date]
+    events: Accounting
+    filtered: list[Reason]
+    rejected: list[Reason]
+    held_back: list[HeldBack]
+    behind: list[str]  # the parts that were built before the newest events or settings came
+    paths: PathStatus | None
+    profiles: ProfileStatus | None
+
+
+def status_of(project: Project, snapshot: Snapshot) -> Status:
+    ledger = snapshot.ledger
+    files, rows = ledger.event_files(), ledger.total()
+    index, current = EventIndex(files, project.calendar), built_with(project, snapshot)
+    duplicates = sum(day.facts["rows"] for day in snapshot.dataset("duplicates").values())
+    filtered, rejected = sum(rows.filtered.values()), sum(rows.rejected.values())
+    return Status(
+        store=project.store.url,
+        committed=snapshot.committed or None,
+        first_day=date_of(index.days[0]) if files else None,
+        last_day=date_of(index.days[-1]) if files else None,
+        missing_days=[date_of(day) for day in index.missing_days()],
+        events=Accounting(rows.read, rows.kept - duplicates, duplicates, filtered, rejected),
+        filtered=[Reason(*each) for each in rows.filtered.items()],
+        rejected=[Reason(*each) for each in rows.rejected.items()],
+        held_back=[HeldBack(*each) for each in ledger.held_back().items()],
+        behind=sorted(part for part, built in snapshot.built.items() if built != current),
+        paths=_paths(project.as_built(snapshot, "paths"), snapshot) if "paths" in snapshot.built else None,
+        profiles=_profiles(snapshot) if "profiles" in snapshot.built else None,
+    )
+
+
+def _paths(project: Project, snapshot: Snapshot) -> PathStatus:
+    days = [day.facts for day in snapshot.dataset("sessions").values()]
+    sessions, steps, placed = (sum(day[name] for day in days) for name in ("sessions", "steps", "placed"))
+    tree = snapshot.dataset("tree").get(ALL)
+    kept = tree.facts["kept"] if tree else [0] * (project.settings.paths.order + 1)
+    note = None if any(kept) else _why_no_path(project, snapshot, tree.facts["most_visits"] if tree else 0)
+    return PathStatus(sessions, steps, steps - placed, kept, note)
+
+
+def _why_no_path(project: Project, snapshot: Snapshot, most_visits: int) -> str:
+    paths, batches = project.settings.paths, len(batch_range(snapshot))
+    if not snapshot.ledger.total().kept:
+        return "no event was kept"
+    if not batches:
+        return f"no event is a step: `paths.types` takes only {', '.join(paths.types)}"
+    if batches < paths.window:
+        return (
+            f"the sessions span {batches} batches of {paths.batch}, and a window takes {paths.window}: "
+            "lower `paths.window` or `paths.batch`"
+        )
+    if most_visits < paths.min_visits:
+        return f"the most visited path has {most_visits} visits, and `paths.min_visits` is {paths.min_visits}"
+    return (
+        f"no path with {paths.min_visits} visits is in {paths.min_windows} windows: lower `paths.min_windows`"
+    )
+
+
+def _profiles(snapshot: Snapshot) -> ProfileStatus:
+    monthly = newest(snapshot, "monthly")
+    density: list[int] = monthly.facts["density"] if monthly else []
+    days = sum(days * users for days, users in enumerate(density, 1))
+    return ProfileStatus(sum(density), density, round(days / max(sum(density), 1), 2))

@@ -1,0 +1,63 @@
+"""What `status` and a run's summary tell: the store's health, and what was found in it."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from clickstream.time.calendar import instant, moment_of
+from dect.incidents.muting import mutes
+from storage.snapshot import EXPORTS, Snapshot
+from trodden.campaign_index import summaries
+from trodden.incident_index import gaps, search_note, stored_incidents
+from trodden.project import Project
+from trodden.state.health import Status, status_of
+
+REPORT = "report.html"
+
+
+class Gap(Struct, frozen=True):
+    start: datetime
+    end: datetime
+
+
+class Incidents(Struct, frozen=True):
+    count: int  # that are not muted
+    note: str | None  # why there may be more
+
+
+class Model(Struct, frozen=True):
+    campaign: str
+    state: str
+    auc: float | None
+    segment_size: int | None
+    messages: tuple[str, ...]
+
+
+class Overview(Status, frozen=True):
+    gaps: list[Gap]  # in which nearly all of the usual sessions are absent
+    incidents: Incidents | None
+    models: list[Model]
+    report: str | None
+
+
+def overview_of(project: Project, snapshot: Snapshot) -> Overview:
+    now = instant(datetime.now(UTC))
+    missing = gaps(project.as_built(snapshot, "paths"), snapshot, now) if "paths" in snapshot.built else []
+    return Overview(
+        **asdict(status_of(project, snapshot)),
+        gaps=[Gap(moment_of(start), moment_of(end)) for start, end in missing],
+        incidents=_incidents(project, snapshot) if "anomalies" in snapshot.built else None,
+        models=[
+            Model(each.name, each.state, each.auc, each.segment_size, each.messages)
+            for each in summaries(snapshot)
+        ],
+        report=project.store.locate(REPORT) if REPORT in snapshot.dataset(EXPORTS) else None,
+    )
+
+
+def _incidents(project: Project, snapshot: Snapshot) -> Incidents:
+    known, naming = project.settings.known, project.settings.naming
+    found = stored_incidents(project.store, snapshot)
+    unmuted = [each for each in found if not any(mutes(k, each, naming, project.calendar) for k in known)]
+    return Incidents(len(unmuted), search_note(snapshot))
