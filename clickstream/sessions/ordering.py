@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import Ints, Mask, alphabetical, changes, encode, group, sort_order, whole
 
 
@@ -10,7 +11,7 @@ def ordered(events: pa.Table, users: Ints, times: Ints) -> Ints:
     """The rows that count, by user and time. `events` has a `log` column that numbers their files.
 
     A user's events at one instant sort by their rank among those in their own file, then by type,
-    item and category, so that neither file names nor the order of arrival play a part.
+    item, category and attributes, so that neither file names nor the order of arrival play a part.
     """
     order = sort_order(users, times)
     opens = changes(users[order], times[order])
@@ -22,7 +23,9 @@ def ordered(events: pa.Table, users: Ints, times: Ints) -> Ints:
     instants = np.cumsum(opens)[tied]
     logs, lines = whole(ties["log"]).to_numpy(), whole(ties["line"]).to_numpy()
     types, items, categories = (alphabetical(ties[name]) for name in ("type", "item", "category"))
-    within = sort_order(instants, _ranks(instants, logs, lines), types, items, categories, logs)
+    # Of two deliveries of one event, the one that has an attribute comes first.
+    attributes = (-alphabetical(ties[ATTRIBUTE + name]) for name in attribute_names(ties))
+    within = sort_order(instants, _ranks(instants, logs, lines), types, items, categories, *attributes, logs)
     order[tied] = order[tied][within]
 
     counts = np.ones(len(order), np.bool_)

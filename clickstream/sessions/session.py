@@ -1,17 +1,28 @@
 """Sessions as flat arrays, and their stored form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import Ints, decode, encode, lists, offsets_of, times_of, unlist
+from clickstream.attributes import ATTRIBUTE, attribute_names
+from clickstream.blocks import Ints, decode, encode, encoded, lists, offsets_of, times_of, unlist
+
+# Every reader needs the first of these. The first release stored no others.
+STEP_COLUMNS = ("start", "steps", "events", "event_steps")
+USER_COLUMNS = ("user", "end")
+TIME_COLUMNS = ("step_times", "event_times")
+
+_TIME = pa.timestamp("us", "UTC")
 
 
 @dataclass(frozen=True)
 class Sessions:
-    """Session i began at `start[i]` and took `steps[offsets[i]:offsets[i + 1]]`. None names its user."""
+    """Session i began at `start[i]` and took `steps[offsets[i]:offsets[i + 1]]`.
+
+    The fields with a default are there only if their columns were read.
+    """
 
     names: pa.StringArray
     start: Ints  # ascending
@@ -20,28 +31,61 @@ class Sessions:
     event_types: pa.StringArray
     events: Ints  # the events that are no step, in order: codes into `event_types`
     event_steps: Ints  # the step that each belongs to: ascending positions in `steps`
+    users: pa.DictionaryArray | None = None  # null for a line of the `sessions` format
+    end: Ints | None = None  # the time of the last step or event
+    step_times: Ints | None = None
+    event_times: Ints | None = None
+    attributes: dict[str, pa.DictionaryArray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.start)
 
     def to_table(self) -> pa.Table:
+        """An attribute that no session has gets no column."""
         event_offsets = np.searchsorted(self.event_steps, self.offsets)
         within = self.event_steps - np.repeat(self.offsets[:-1], np.diff(event_offsets))
-        return pa.table(
-            {
-                "start": pa.array(self.start, pa.timestamp("us", "UTC")),
-                "steps": lists(self.offsets, decode(self.steps, self.names)),
-                "events": lists(event_offsets, decode(self.events, self.event_types)),
-                "event_steps": lists(event_offsets, within.astype(np.int32)),
-            }
-        )
+        columns = {
+            "start": pa.array(self.start, _TIME),
+            "steps": lists(self.offsets, decode(self.steps, self.names)),
+            "events": lists(event_offsets, decode(self.events, self.event_types)),
+            "event_steps": lists(event_offsets, within.astype(np.int32)),
+        }
+        if self.users is not None:
+            columns |= {"user": decode(*encode(self.users)), "end": pa.array(self.end, _TIME)}
+        for name, offsets in zip(TIME_COLUMNS, (self.offsets, event_offsets), strict=True):
+            if (times := getattr(self, name)) is not None:
+                # Counted from the session's start, they take half the room.
+                columns[name] = lists(offsets, times - np.repeat(self.start, np.diff(offsets)))
+        for name, values in sorted(self.attributes.items()):
+            if values.null_count < len(values):
+                columns[ATTRIBUTE + name] = decode(*encode(values))
+        return pa.table(columns)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
+        """From `STEP_COLUMNS`, and whichever others the table has."""
         lengths, step_names = unlist(table["steps"])
         event_counts, within = unlist(table["event_steps"])
         steps, names = encode(step_names)
         events, event_types = encode(unlist(table["events"])[1])
-        offsets = offsets_of(lengths)
+        start, offsets = times_of(table, "start"), offsets_of(lengths)
         event_steps = within.to_numpy() + np.repeat(offsets[:-1], event_counts)
-        return cls(names, times_of(table, "start"), offsets, steps, event_types, events, event_steps)
+        held = table.column_names
+        step_times, event_times = (
+            unlist(table[name])[1].to_numpy() + np.repeat(start, counts) if name in held else None
+            for name, counts in zip(TIME_COLUMNS, (lengths, event_counts), strict=True)
+        )
+        return cls(
+            names,
+            start,
+            offsets,
+            steps,
+            event_types,
+            events,
+            event_steps,
+            users=encoded(table["user"]) if "user" in held else None,
+            end=times_of(table, "end") if "end" in held else None,
+            step_times=step_times,
+            event_times=event_times,
+            attributes={name: encoded(table[ATTRIBUTE + name]) for name in attribute_names(table)},
+        )

@@ -1,0 +1,14 @@
+"""Attributes, such as the device or the country, as columns of events and of sessions."""
+
+import pyarrow as pa
+
+# Begins the name of an attribute's column. A table may lack the column, which then is null throughout.
+ATTRIBUTE = "attribute:"
+
+
+def attribute_names(table: pa.Table) -> list[str]:
+    """
+    >>> attribute_names(pa.table({"user": [], "attribute:os": [], "attribute:device": []}))
+    ['device', 'os']
+    """
+    return sorted(name.removeprefix(ATTRIBUTE) for name in table.column_names if name.startswith(ATTRIBUTE))
