@@ -1,7 +1,7 @@
 """Visitors walking through the shop, all at once, one step at a time.
 
 Four things are planted:
-- for one day the address form fails for guests, who come straight from the cart;
+- for one day the address form fails on phones, for guests, who come straight from the cart;
 - from one day on, a banner on the thank-you page sends people to the deals;
 - on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
 - people research for a week or two before they buy, mostly in one department.
@@ -15,12 +15,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from trodden.demo.audience import ATTRIBUTES, draw_attributes
 from trodden.demo.shop import DEPARTMENTS, GUIDES, OUTSIDE, PAGE, PAGES, PRODUCTS, PRODUCTS_EACH, link_weights
 
 START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
 DAYS = 42
 SESSIONS = 120_000
 BROKEN_CHECKOUT = (START + timedelta(days=38, hours=7), START + timedelta(days=39, hours=7))
+BROKEN_DEVICE = "mobile"
 BANNER = START + timedelta(days=35)
 
 _HOUR = 3600
@@ -46,6 +48,7 @@ class _Visits:
     page: Numbers
     product: Numbers  # the last one looked at
     ads_seen: Numbers
+    attributes: Numbers  # a column of codes for each of ATTRIBUTES
 
     def where(self, mask: NDArray[np.bool_]) -> "_Visits":
         return _Visits(*(getattr(self, field.name)[mask] for field in fields(self)))
@@ -92,6 +95,7 @@ def _arrivals(rng: np.random.Generator, sessions: int, days: int) -> _Visits:
         page=np.full(sessions, OUTSIDE),
         product=interest[user] * PRODUCTS_EACH,
         ads_seen=np.zeros(sessions, np.int64),
+        attributes=draw_attributes(rng.spawn(1)[0], user),
     )
 
 
@@ -99,7 +103,8 @@ def _next_pages(rng: np.random.Generator, visits: _Visits, links: NDArray[np.flo
     weights = links[visits.interest, visits.keen, visits.page]
     broke, mended, banner = ((time - START).total_seconds() for time in (*BROKEN_CHECKOUT, BANNER))
     guest = (visits.before == PAGE["/cart"]) & (visits.page == PAGE["/address"])
-    stuck = guest & (broke <= visits.second) & (visits.second < mended)
+    on_phone = visits.attributes[:, 0] == ATTRIBUTES["device"].index(BROKEN_DEVICE)
+    stuck = guest & on_phone & (broke <= visits.second) & (visits.second < mended)
     weights[stuck, OUTSIDE] += 0.95 * weights[stuck, PAGE["/pay"]]
     weights[stuck, PAGE["/pay"]] *= 0.05
     weights[(visits.page == PAGE["/thanks"]) & (visits.second >= banner), PAGE["/deals"]] *= 5
@@ -158,6 +163,10 @@ def _events(
             "item": item,
             "category": pa.nulls(size, pa.string()) if category is None else category,
             "value": pa.nulls(size, pa.float64()) if value is None else value,
+        }
+        | {
+            name: pa.array(values).take(codes)
+            for (name, values), codes in zip(ATTRIBUTES.items(), visits.attributes.T, strict=True)
         }
     )
 
