@@ -6,10 +6,10 @@ from clickstream.blocks import Mask, changes
 from dect.grid import Floats, Grid, ratio
 
 _STRAGGLERS = 0.1  # of the usual sessions may still show in a gap: other files' edges, other clocks
-_USUAL_IN_EMPTY_GAP = 12  # by chance, none comes once in 160,000 times
-_USUAL_IN_GAP = 30
+_USUAL_IN_EMPTY_GAP = 12  # by chance none comes with the probability exp(-12), once in 160,000 times
+_USUAL_IN_GAP = 30  # and a tenth of these or fewer, once in 2 billion, which leaves room for real noise
 _WHOLE = 0.75  # of its usual sessions make a day or a week at the edge of the data complete
-_NEIGHBOURS = 7
+_NEIGHBOURS = 7  # days on each side, so that every weekday has one vote
 
 
 def missing_stretches(grid: Grid) -> list[range]:

@@ -14,14 +14,19 @@ from dect.incidents.scan import Scan
 from dect.incidents.shape import bounds, slack
 from dect.paths import EDGE
 
-_STIRRED, _MOVED, _PLAIN = 2.0, 3.0, 4.5  # standard errors: worth fitting, worth listing, no accident
-_TOGETHER = 4.0  # standard errors, for other pages to share in a change
-_LIKEWISE = 0.3  # of the shift on the first page
-_PRICE_OF_A_STEP = 3.0  # the deviance by which a longer context must beat a shorter one
-_FEWEST_PAGES, _MANY_PAGES = 3, 8
-_MOST_TRIED = 60
-_ECHO = 0.5  # of the cause's deviance: the most that it explains on a later page
-_SAME_CHANGE = 0.8  # of a path's best score
+# Scores, in standard errors. The stretch is given by then, so they need not pass the scan's threshold.
+_STIRRED = 2.0  # 1 in 20 by chance: worth fitting, since a needless fit costs little
+_MOVED = 3.0  # 1 in 370: worth listing, among the few dozen paths that leave one page
+_TOGETHER = 4.0  # 1 in 16,000: another page shares in the change, among the hundreds that might
+_PLAIN = 4.5  # 1 in 150,000: no accident, among all listed paths
+
+_LIKEWISE = 0.3  # of the first page's shift; the other ways to a target must average it to be one change
+_PRICE_OF_A_STEP = 3.0  # the deviance by which a longer context must beat a shorter; chance gains 1 a term
+_FEWEST_PAGES = 3  # for a change of the site, if they have most of its traffic; two may be a coincidence
+_MANY_PAGES = 8  # for a change of the site, whatever their traffic
+_MOST_TRIED = 60  # paths whose own bounds are fitted for one cause, which bounds its time
+_ECHO = 0.5  # of the cause's deviance: an effect on a later page is diluted, so a greater one is a cause
+_SAME_CHANGE = 0.8  # of a path's best score: a stretch that gets as much has the same change in it
 
 
 @dataclass

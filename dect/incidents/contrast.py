@@ -8,8 +8,8 @@ import numpy as np
 from clickstream.blocks import Ints, Mask
 from dect.grid import Floats, Grid, running
 
-_TINY = 1e-9
-_EARLY_DAYS = 2
+_TINY = 1e-9  # keeps empty stretches out of divisions and logarithms
+_EARLY_DAYS = 2  # the least reference: with one day, its own noise would be half of any contrast
 
 
 class Sums(NamedTuple):
@@ -47,7 +47,10 @@ class Contrast(NamedTuple):
 
 
 def contrast(inside: Sums, reference: Sums) -> Contrast:
-    """
+    """The deviance is `2 * sum(count * log(count / due))` over taken and passed, inside and in the reference.
+
+    `due` spreads their common total by what the usual shares expect, which takes the seasons out.
+
     >>> def sums(taken, offered): return Sums(*np.array([[taken], [offered / 10], [offered]]))
     >>> usual = sums(1000, 10_000)
     >>> [round(contrast(sums(k, 2 * k), usual).deviance.item()) for k in (1, 500)]

@@ -12,7 +12,7 @@ from dect.incidents.shape import onset
 from dect.paths import Paths
 
 _BAND = 2.576  # standard errors, for 99%
-_DAYS_BEFORE, _DAYS_AFTER = 7, 2
+_DAYS_BEFORE, _DAYS_AFTER = 7, 2  # in the chart: a whole weekly season, and the recovery
 
 
 def describe(cause: Cause, baseline: Baseline) -> Incident:

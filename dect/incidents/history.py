@@ -9,7 +9,7 @@ from clickstream.time.lengths import DAY
 from dect.grid import HOUR, Grid
 from dect.incidents.settings import AnomalySettings
 
-_FEWEST_DAYS = 7  # or weekly batches
+_FEWEST_DAYS = 7  # or weekly batches: every weekday once, and five pairs to measure noise by
 FINEST = HOUR // 4  # shorter batches are searched several at a time
 
 

@@ -1,8 +1,21 @@
 """How much more than a binomial each path varies, over an hour, a day and a week.
 
-The mean log odds of a stretch have the variance `dispersion / v + wobble`, where v is the binomial
-variance of its count. The site as a whole gives a first estimate. A path's own, from few days, is
-drawn toward it as far as the paths prove alike, and what stays uncertain makes the test a t-test.
+A count of n trials at the share p has the binomial variance v = n p (1 - p). In real traffic its
+log odds vary more, by
+
+    dispersion / v + wobble + drift * days
+
+- `dispersion`, from 1, is the clumping of visits. It multiplies the binomial noise, so traffic fades it.
+- `wobble` is the share's own variance from one stretch to the next, which no amount of traffic removes.
+- `drift` is what a random walk of the level adds for each day between a stretch and its reference.
+
+The first two are fitted to the chi-squares between stretches some days apart, whose mean is
+`dispersion + wobble * v`. A path's own mean, from few days, is drawn toward the site's:
+
+    (prior * site + freedom * own) / (prior + freedom)
+
+Both weights are degrees of freedom, and their sum is that of the t-test which follows. This is the
+moderated variance of limma's `squeezeVar` (https://rdrr.io/pkg/limma/man/squeezeVar.html).
 """
 
 from dataclasses import dataclass
@@ -15,20 +28,30 @@ from clickstream.blocks import Ints
 from dect.grid import HOUR, Floats, Grid, chunks, ratio
 from dect.incidents.contrast import Contrast, Stretches, Sums
 
-_HOURS = (1, 3, 8, 24)  # the lengths at which noise is measured
-_LAG, _LONG_LAG = 2, 7  # days between compared stretches: a lasting shift spoils only so many pairs
-_STEADY = 1.2  # by this factor the long lag's noise exceeds the short one's through seasons and chance
-_CALM = 0.3  # the quantile of days at which drift is measured
-_REFERENCE_DAYS = (7, 14)
-_LEAST_WOBBLE = 0.02**2  # however much traffic there is, a shift of a few percent is no incident
-_LEAST_VARIANCE = 2.0  # below this, counts are too coarse to show their noise
-_FEWEST_PAIRS = 4
-_FEWEST_PATHS = 20
-_DEFAULT_PRIOR, _PRIOR_RANGE = 10.0, (4.0, 300.0)  # the site's weight, in degrees of freedom
-_OUTLIER = 3.0**2
-_KEPT_VARIANCE = 0.973  # of a normal distribution, within three standard deviations
-_MEDIAN_SQUARE = 0.455  # of a standard normal
-_PAIR_WORTH = 0.5  # degrees of freedom: pairs overlap, and outliers are dropped
+# Where noise is measured.
+_HOURS = (1, 3, 8, 24)  # about three times apart; lengths between them are interpolated in their logarithm
+_LAG = 2  # days between compared stretches: they share no evening, and a lasting shift spoils two days' pairs
+_LONG_LAG = 7  # the same weekday, and far enough for drift to show
+_LEAST_VARIANCE = 2.0  # of a pair's counts; below it a chi-square takes too few values to show noise
+_FEWEST_PAIRS = 4  # a mean of k squares has the relative error sqrt(2 / k), which is 70% here
+_FEWEST_PATHS = 20  # to tell dispersion from wobble, or paths from their site; fewer get the defaults
+
+# The mean of the squares, with the incidents among them left out. Z is a standard normal.
+_MEDIAN_SQUARE = 0.455  # the median of Z², by which a median gives the first guess at the mean
+_OUTLIER = 3.0**2  # times the mean; chance passes it in 0.27% of the pairs
+_KEPT_VARIANCE = 0.973  # the mean of Z² where |Z| < 3, which undoes that cut
+
+# The weights of the moderated variance, where `_weights` has too few paths to measure them.
+_DEFAULT_PRIOR = 10.0  # as if paths' variances differed by sqrt(2 / 10), or 45%
+_PRIOR_RANGE = (4.0, 300.0)  # they are taken to differ by at most 70% and at least 8%
+_PAIR_WORTH = 0.5  # degrees of freedom, since each stretch is in two pairs
+
+# Drift.
+_STEADY = 1.2  # the long lag's wobble can be so many times the short one's through seasons and chance
+_CALM = 0.3  # the quantile of days at which it is measured: up to 70% of them may hold a change
+_REFERENCE_DAYS = (7, 14)  # at least every weekday once; beyond two weeks a reference gains little
+
+_LEAST_WOBBLE = 0.02**2  # at five standard errors, odds must then move by 10%, however much traffic there is
 
 
 class _Scale(NamedTuple):
@@ -47,7 +70,7 @@ class Noise:
     wobble: Floats  # by path and length
     freedom: Floats  # by path and length
     drift: Floats  # by path: the variance that a random walk of its level gains in a day
-    reference_days: int  # a longer reference averages out more noise, and lets in more drift
+    reference_days: int  # the r at which the reference's error, wobble / r + drift * r / 3, is least
 
     @classmethod
     def of(cls, sums: Sums, grid: Grid, *, by_path: bool) -> Self:
@@ -86,7 +109,7 @@ class StretchNoise:
     noise: Noise
     blend: Floats  # by measured length and stretch
     weights: Floats  # how much of each length's wobble is left in a contrast
-    distance: Floats  # the days of drift between a stretch and its reference
+    distance: Floats  # the means of a random walk over a and then b days differ by (a + b) / 3 days of drift
 
     @property
     def dispersion(self) -> Floats:
@@ -96,13 +119,18 @@ class StretchNoise:
         return self.noise.wobble[rows] @ self.weights + self.noise.drift[rows, None] * self.distance
 
     def squares(self, found: Contrast, rows: slice | Ints | list[int]) -> Floats:
-        """Each contrast as the square of a standard normal score."""
+        """Each contrast as the square of a standard normal score.
+
+        `shift² / deviance` is the shift's binomial variance, so
+        `t² = shift² / (dispersion * shift² / deviance + wobble)`. With f degrees of freedom,
+        `z² = (f - 1/2) * log(1 + t² / f)` has nearly the same tail.
+        """
         shift = found.shift**2
         squares = (
             shift * found.deviance / (shift * self.dispersion + found.deviance * self.wobble(rows) + 1e-12)
         )
         freedom = self.noise.freedom[rows] @ self.blend
-        normal: Floats = (freedom - 0.5) * np.log1p(squares / freedom)  # Student's t, to the same tail
+        normal: Floats = (freedom - 0.5) * np.log1p(squares / freedom)
         return normal
 
 
@@ -123,14 +151,17 @@ def _measure(sums: Sums, grid: Grid, length: int, lag: int) -> _Scale:
     prior, worth = _weights(squares[known] / site[known, None], pairs[known])
     freedom = np.where(known, pairs * worth, 0)
     blended = (prior * site + freedom * own) / (prior + freedom)
-    # A path that is far noisier than its kind is taken at its word.
+    # A path that is far noisier than its kind is taken at its word, less two standard errors.
     blended = np.maximum(blended, own / (1 + 2 * np.sqrt(ratio(np.array(2.0), freedom, np.inf))))
     wobble = np.where(known, ratio(blended - dispersion, variance), site_wobble)
     return _Scale(dispersion, site_wobble, np.maximum(wobble, _LEAST_WOBBLE), prior + freedom)
 
 
 def _drift(sums: Sums, grid: Grid, daily: _Scale) -> float:
-    """Days a week apart differ more than near ones, by as much as the levels wander in between."""
+    """Days a week apart differ more than near ones, by as much as the levels wander in between.
+
+    Measured at a lag of k days, the wobble seems to be `wobble + drift * k / 2`. Two lags give the slope.
+    """
     wobbles = []
     for lag in (_LAG, _LONG_LAG):
         squares, variance = _pairs(sums, grid, int(grid.day_starts[-1]) % grid.per_day, grid.per_day, lag)

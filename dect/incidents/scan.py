@@ -11,14 +11,15 @@ from dect.incidents.contrast import Contrast
 from dect.incidents.shortlist import Shortlist
 from dect.incidents.watched import FEWEST_A_DAY
 
-_HOURS = (0, 1, 2, 4, 6, 9, 12, 18)
+# Each length is at most twice the last, so one of them keeps 2 ** -0.25, or 84%, of any change's score.
+_HOURS = (0, 1, 2, 4, 6, 9, 12, 18)  # 0 is a single column
 _DAYS = (1, 2, 3, 5, 7, 14)
-_BUDGET_PERIOD = 28 * DAY
+_BUDGET_PERIOD = 28 * DAY  # the time in which `false_alarms` are accepted
 _OVERLAP = 2  # tests that share visits raise one false alarm together; measured on sites with no change
-_FEWEST_SESSIONS = 20
-_LEAST_SHIFT = 0.1
-_FEWEST_TARGETS = 3
-_LEAST_VARIANCE = 5.0  # for a target to count in the test of its whole context
+_FEWEST_SESSIONS = 20  # observed or expected; with fewer, one party of visitors could be the whole change
+_LEAST_SHIFT = 0.1  # in log odds: a change of under a tenth is not worth telling, however sure
+_FEWEST_TARGETS = 3  # two targets mirror each other, so their own tests say it all
+_LEAST_VARIANCE = 5.0  # for a target to count in its context's test: the usual rule for Pearson's chi-square
 _CELLS = 60_000  # tested at once, to stay in the processor's cache
 
 
@@ -26,7 +27,11 @@ class Scan:
     """Each path's most surprising stretch. Where `margin` is positive, it passed its threshold.
 
     The budget is split by Bonferroni's rule, with weights: half evenly over all watched paths and
-    half by their traffic, then evenly over the lengths, then over the places of each length.
+    half by their traffic, then evenly over the lengths, then over the places of each length:
+
+        level = _OVERLAP * false_alarms * (1 / paths + traffic share) / 2 / (lengths * places)
+
+    `margin` is the score less the two-sided normal quantile of that level.
     """
 
     def __init__(self, baseline: Baseline, shortlist: Shortlist, false_alarms: float) -> None:

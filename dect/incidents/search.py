@@ -16,9 +16,9 @@ from dect.incidents.scan import Scan
 from dect.incidents.shape import bounds, is_drift, slack, weekly_repeats
 from dect.incidents.shortlist import Shortlist
 
-_MOST_CHANGES = 400
-_NEARLY = -0.5  # standard errors short of the threshold
-_MOST_RELATED = 200
+_MOST_CHANGES = 400  # bounds the search's time; nobody reads more
+_NEARLY = -0.5  # standard errors short of the threshold, which a change may lose by bending its own seasons
+_MOST_RELATED = 200  # bounds an incident's stored size
 _MOST_TRIES = 6  # for one path; one that needs more has no usual share
 
 

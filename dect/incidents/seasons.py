@@ -11,10 +11,10 @@ from clickstream.blocks import Ints
 from clickstream.time.lengths import DAY
 from dect.grid import Floats, Grid, ratio, running
 
-_MOST_ROUNDS = 12
-_SETTLED = 0.03  # in log odds
+_MOST_ROUNDS = 12  # of Newton's method; only a share at 0 or 1 is still moving by then
+_SETTLED = 0.03  # in log odds: under a third of the least shift that is told
 _LONGEST_STEP = 2.0  # in log odds; Newton's method overshoots where a share is near 0 or 1
-_LEAST_RATIO = 2.0
+_LEAST_RATIO = 2.0  # 1 - 1/F would be the best guess; the 2 allows for F's own error
 _FEWEST_SPARE = 4  # degrees of freedom, without which a season cannot be told from noise
 
 

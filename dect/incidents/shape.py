@@ -6,10 +6,10 @@ from scipy.special import expit
 from dect.grid import HOUR, Floats, Grid, ratio, running
 from dect.incidents.baseline import Baseline
 
-_RECOVERY = 3.0  # the log likelihood ratio, net of noise, at which a change counts as over
-_FEWEST_DAYS_OF_DRIFT = 2
-_FEWEST_REPEATS = 2
-_BEGUN = 3.5  # standard errors
+_RECOVERY = 3.0  # the log likelihood ratio, net of noise, at which a change is over: odds of 20 to 1
+_FEWEST_DAYS_OF_DRIFT = 2  # a line is fitted to whole days, and any one day looks like a step
+_FEWEST_REPEATS = 2  # other weeks; a single one may be a second incident
+_BEGUN = 3.5  # standard errors: 1 in 2,000 by chance, and 1 in 100 over a day's hourly starts
 
 
 def bounds(baseline: Baseline, row: int, columns: range) -> range:

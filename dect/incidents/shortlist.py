@@ -22,8 +22,8 @@ _SUSPECT = 4.0  # standard errors; well under any threshold of the search
 _NOISE = 0.05  # assumed here, in log odds, so that the busiest paths do not crowd out the rest
 _BUSY = 1 / 500  # of all sessions. Such paths are always listed: they show the site's usual noise.
 _CELLS = 3_000_000  # paths times columns, which bounds the search's time and memory
-_CELLS_LOADED = 6_000_000
-_FEWEST_PLACES = 500
+_CELLS_LOADED = 6_000_000  # in a mapper at once: four matrices of them take 100 MB
+_FEWEST_PLACES = 500  # for busy paths, and as many for suspects, however long the history
 
 
 @dataclass(frozen=True)
