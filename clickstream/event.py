@@ -1,5 +1,6 @@
 """The event, and what a reader makes of a stretch of a log."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -24,8 +25,16 @@ EVENTS = pa.schema(
     ]
 )
 
+# After those columns a table may have `account`, and one for each attribute. All are of type NAME.
+ACCOUNT = "account"
+
 # A reason is one of a few fixed phrases, and never holds text from the row.
 DROPPED = pa.schema([("line", pa.int64()), ("reason", pa.string())])
+
+
+def concat_events(tables: Iterable[pa.Table]) -> pa.Table:
+    """Join tables by column name. A column that one of them lacks is null there."""
+    return pa.concat_tables(tables, promote_options="default")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import encode, split_by, times_of, whole
-from clickstream.event import Rows
+from clickstream.event import Rows, concat_events
 from clickstream.time.calendar import Calendar, day_name
 from storage.files import File
 from storage.ledger import Forgotten, Piece
@@ -66,7 +66,7 @@ class PieceWriter:
 
     def _flush(self) -> None:
         if any(map(len, self._events)):
-            events = pa.concat_tables(self._events)
+            events = concat_events(self._events)
             for day, rows in split_by(events, self._calendar.days(times_of(events))):
                 self._piece.events.append(write_events(self._store, f"events/day={day_name(day)}", rows))
         if any(map(len, self._rejects)):

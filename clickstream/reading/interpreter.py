@@ -8,10 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clickstream.blocks import NAME, Mask, codes_of, encoded, from_codes, mask_of, names_at, plain, without
-from clickstream.event import DROPPED, EVENTS, Rows
+from clickstream.attributes import ATTRIBUTE
+from clickstream.blocks import (
+    NAME,
+    Mask,
+    codes_of,
+    compact,
+    encoded,
+    from_codes,
+    mask_of,
+    names_at,
+    plain,
+    without,
+)
+from clickstream.event import ACCOUNT, DROPPED, EVENTS, Rows
 from clickstream.reading import limits, traffic
 from clickstream.reading.amounts import AmountReader
+from clickstream.reading.attributes import AttributeReader
 from clickstream.reading.cells import Cells, Fault
 from clickstream.reading.convention import AmbiguousError
 from clickstream.reading.layout import EMPTY, NOBODY
@@ -20,7 +33,7 @@ from clickstream.reading.times import TimeReader
 from clickstream.time.datetext import DAY
 
 _FORMATS_IN_UTC = ("w3c", "snowplow", "ga4")
-_NAMED_ROLES = ("user", "type", "item", "category")
+_NAMED_ROLES = ("user", "type", "item", "category", "account", "agent")
 
 
 class _Verdicts:
@@ -63,6 +76,7 @@ class Interpreter:
         self._latest = now + round(source.max_hours_ahead * DAY / 24)
         self._times = TimeReader(source)
         self._amounts = AmountReader(source.decimal)
+        self._attributes = AttributeReader(source)
 
     def rows(self, cells: Cells) -> Rows:
         size = len(cells.lines)
@@ -71,7 +85,8 @@ class Interpreter:
                 EVENTS.empty_table(), DROPPED.empty_table(), _with_faults(DROPPED.empty_table(), cells.faults)
             )
         columns = {
-            role: encoded(cell) if role in _NAMED_ROLES else cell for role, cell in cells.columns.items()
+            role: encoded(cell) if role in _NAMED_ROLES or role.startswith(ATTRIBUTE) else cell
+            for role, cell in cells.columns.items()
         }
         _check_lengths(columns, cells)
         absent = pa.nulls(size, pa.string())
@@ -89,6 +104,10 @@ class Interpreter:
         rejected, is_sound = _with_faults(verdicts.table(~verdicts.kept), cells.faults), verdicts.kept
 
         users = self._users(columns, absent)
+        accounts = None
+        if self._source.columns.account:
+            accounts = without(encoded(columns.get(ACCOUNT, absent)), NOBODY)
+            users = _with_own_devices(users, accounts)
         if self._source.format != "sessions":
             verdicts.drop("no user", mask_of(users.is_null()))
         for reason, rows in traffic.unwanted(columns, self._source):
@@ -108,6 +127,9 @@ class Interpreter:
             ],
             schema=EVENTS,
         )
+        if accounts is not None:
+            events = events.append_column(ACCOUNT, accounts)
+        events = self._attributes.added_to(events, columns, verdicts.kept)
         used_timezone = self._follows_timezone and bool(times.is_local.any())
         return Rows(_only(events, verdicts.kept), verdicts.table(is_sound), rejected, used_timezone)
 
@@ -139,6 +161,14 @@ class Interpreter:
         return names_at(pa.array(names, pa.string()), codes_of(column) % len(names))
 
 
+def _with_own_devices(users: pa.DictionaryArray, accounts: pa.DictionaryArray) -> pa.DictionaryArray:
+    """A row with only an account is a device of its own, named so that no real device shares its id."""
+    if not users.null_count:
+        return users
+    own = pc.binary_join_element_wise("account:", accounts.dictionary, "")
+    return encoded(pc.coalesce(plain(users), own.take(accounts.indices)))
+
+
 def _items(columns: dict[str, pa.Array], size: int) -> pa.DictionaryArray:
     if "item" in columns and "host" in columns:
         return _names(traffic.with_hosts(columns["item"], columns["host"]), size)
@@ -151,16 +181,7 @@ def _names(column: pa.Array | None, size: int) -> pa.DictionaryArray:
 
 def _only(events: pa.Table, kept: Mask) -> pa.Table:
     """Dictionaries are made anew, so that no text of a dropped row lives on in them."""
-    if kept.all():
-        return events
-    columns = [column.chunk(0).filter(kept) for column in events.columns]
-    return pa.table(
-        [
-            names_at(column.dictionary, codes_of(column)) if column.type == NAME else column
-            for column in columns
-        ],
-        schema=EVENTS,
-    )
+    return events if kept.all() else compact(events.filter(kept))
 
 
 def _with_faults(rejected: pa.Table, faults: list[Fault]) -> pa.Table:

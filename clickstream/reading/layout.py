@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import asdict
 
-from clickstream.blocks import plain, without
+from clickstream.attributes import ATTRIBUTE
+from clickstream.blocks import ABSENT, codes_of, decode, encoded, plain, unify, without
 from clickstream.errors import UnreadableLogError
-from clickstream.reading.source import Source
+from clickstream.reading.source import Source, fold, names_of
 
 Roles = Mapping[str, tuple[str, ...]]
 
@@ -22,15 +24,8 @@ EMPTY = pa.array([""])
 # How programs write that there is no user or id. Taken as names, they would make one giant user.
 _NULLS = ("null", "NULL", "Null", "None", "none", "nil", "undefined", "NaN", "nan", "N/A", "n/a", "#N/A")
 NOBODY = pa.array(["", "-", "\\N", "<NA>", "(not set)", *_NULLS])
-
-
-def fold(name: str) -> str:
-    """A column's name without the differences that people do not see as differences.
-
-    >>> fold(" User ID"), fold("user_id")
-    ('user_id', 'user_id')
-    """
-    return re.sub(r"[\s_-]+", "_", name.strip().strip("\ufeff\u200b").strip()).casefold()
+# An attribute may well be "none".
+NO_VALUE = pa.array(["", "-", "\\N", "(not set)", "null", "NULL"])
 
 
 @dataclass(frozen=True)
@@ -42,13 +37,19 @@ class Layout:
 
     @classmethod
     def of(cls, source: Source, defaults: Roles = TABLE_ROLES) -> "Layout":
-        """A column that the settings name must exist, or a misspelling would pass for absent data."""
+        """A column that the settings name must exist, or a misspelling would pass for absent data.
+
+        Attributes and accounts are exempt, since older logs often lack them.
+        """
         roles, required = dict(defaults), {"time", "address" if source.hashes_users else "user"}
         for role, column in asdict(source.columns).items():
             if column is not None:
-                roles[role] = tuple(filter(None, [column] if isinstance(column, str) else column))
-                if roles[role] and roles[role] != defaults.get(role):
+                roles[role] = names_of(column)
+                if roles[role] and roles[role] != defaults.get(role) and role != "account":
                     required.add(role)
+        roles |= {ATTRIBUTE + name: names_of(column) for name, column in source.attributes.items()}
+        if "source" in source.attributes:  # which is all that a referrer is read for
+            roles["referrer"] = ()
         if source.hashes_users:
             roles["user"] = ()
         return cls({role: names for role, names in roles.items() if names}, frozenset(required))
@@ -100,13 +101,26 @@ class Layout:
             found = [by_name[name] for name in names if name in by_name]
             if len(found) == 1:
                 columns[role] = found[0]
+            elif found and role.startswith(ATTRIBUTE):
+                columns[role] = first_given(found)
             elif found:
                 columns[role] = _merged(role, [plain(column).cast(pa.string()) for column in found])
         return columns
 
 
+def first_given(columns: Sequence[pa.Array]) -> pa.DictionaryArray:
+    """In each row, the value of the first of these columns that has one."""
+    given = [without(encoded(column), NO_VALUE) for column in columns]
+    given = [column for column in given if column.null_count < len(column)] or given[:1]
+    if len(given) == 1 or not given[0].null_count:
+        return given[0]
+    places, names = unify([column.dictionary for column in given])
+    codes = [np.append(own, ABSENT)[codes_of(column)] for own, column in zip(places, given, strict=True)]
+    return decode(reduce(lambda first, second: np.where(first == ABSENT, second, first), codes), names)
+
+
 def _merged(role: str, texts: list[pa.Array]) -> pa.Array:
     if role == "time":
         return pc.binary_join_element_wise(*texts, " ")
-    absent = NOBODY if role in ("user", "id", "address", "host") else EMPTY
+    absent = NOBODY if role in ("user", "id", "account", "address", "host") else EMPTY
     return reduce(pc.coalesce, (without(text, absent) for text in texts))

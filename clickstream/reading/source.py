@@ -17,6 +17,30 @@ Column = str | tuple[str, ...] | None
 
 NUMERIC_TIME_FORMATS = ("seconds", "milliseconds", "microseconds", "nanoseconds", "excel")
 
+# The fields of exported events and sessions, beside which each attribute is a column.
+RESERVED_NAMES = frozenset(
+    {"user", "account", "person", "time", "type", "item", "category", "value", "id"}
+    | {"start", "end", "steps", "goals"}
+)
+_PRIVATE_FIELDS = {
+    "access-log": ("address", "agent"),
+    "w3c": ("c_ip", "x_forwarded_for", "cs(user_agent)"),
+    "snowplow": ("user_ipaddress", "useragent"),
+}
+
+
+def names_of(column: Column) -> tuple[str, ...]:
+    return tuple(filter(None, [column] if isinstance(column, str) else column or ()))
+
+
+def fold(name: str) -> str:
+    """A column's name without the differences that people do not see as differences.
+
+    >>> fold(" User ID"), fold("user_id")
+    ('user_id', 'user_id')
+    """
+    return re.sub(r"[\s_-]+", "_", name.strip().strip("\ufeff\u200b").strip()).casefold()
+
 
 class Columns(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Where each part of an event is found in a row."""
@@ -28,12 +52,14 @@ class Columns(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     category: Column = None
     value: Column = None
     id: Column = None
+    account: Column = None  # of whoever is signed in. The user is then a device
     # What a server logs about a request. These decide what is a page view, and are never stored.
     address: Column = None
     agent: Column = None
     method: Column = None
     status: Column = None
     host: Column = None
+    referrer: Column = None
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -42,6 +68,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     files: Annotated[tuple[str, ...], Meta(min_length=1)]
     format: Format = "csv"
     columns: Columns = field(default_factory=Columns)
+    attributes: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     type: Annotated[str, Meta(min_length=1)] = "page"
     rename_types: dict[str, Annotated[str, Meta(min_length=1)]] = field(default_factory=dict)
 
@@ -63,6 +90,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     drop_assets: bool = True
     drop_robots: bool = True
     drop_urls: tuple[str, ...] = ()
+    own_hosts: tuple[str, ...] = ()
 
     overwritten: Literal["auto", "replace", "add"] = "auto"
     max_rejected_share: Annotated[float, Meta(ge=0, le=1)] = 0.05
@@ -73,6 +101,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         self._check_spelling()
         self._check_time()
         self._check_filters()
+        self._check_attributes()
         if self.columns.time in ("", ()):
             raise ValueError("`columns.time` must name a column")
         if self.columns.user in ("", ()) and not self.hashes_users:
@@ -104,6 +133,22 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 re.compile(pattern)
             except re.error as error:
                 raise ValueError(f"`drop_urls` {pattern!r} is not a regular expression: {error}") from None
+
+    def _check_attributes(self) -> None:
+        if self.format == "sessions" and (self.attributes or self.columns.account):
+            raise ValueError('the format "sessions" has no columns for `attributes` or an account')
+        private = {*_PRIVATE_FIELDS.get(self.format, ())}
+        private.update(map(fold, names_of(self.columns.address) + names_of(self.columns.agent)))
+        for name, column in self.attributes.items():
+            if not re.fullmatch(r"[^\W\d][\w-]{0,63}", name):
+                raise ValueError(f"`attributes` takes names of letters, digits, _ and -, not {name!r}")
+            if name.lower() in RESERVED_NAMES:
+                raise ValueError(
+                    f"`attributes` cannot have the name {name!r}, which is a field of events or sessions: "
+                    f'write another, as in {{ my_{name} = "..." }}'
+                )
+            if private.intersection(map(fold, names_of(column))):
+                raise ValueError(f"`attributes.{name}` would store addresses or whole user agents")
 
     @property
     def is_server_log(self) -> bool:

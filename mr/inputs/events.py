@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import Ints, encode, hash_names, times_of, whole
+from clickstream.event import concat_events
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from mr.runtime.bundles import bundles
@@ -25,7 +26,7 @@ def read_events(store: Store, task: EventTask, naming: Naming) -> pa.Table:
         store.read_table(each.file).append_column("log", pa.array(np.full(each.file.rows, each.log)))
         for each in task
     ]
-    return name_events(pa.concat_tables(tables).combine_chunks(), naming)
+    return name_events(concat_events(tables).combine_chunks(), naming)
 
 
 def during(events: pa.Table, first: int, stop: int) -> pa.Table:

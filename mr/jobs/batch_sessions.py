@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from clickstream.blocks import compact, encode, split_by, times_of
+from clickstream.event import concat_events
 from clickstream.naming.rules import Naming
 from clickstream.sessions.sessionize import cut_sessions
 from clickstream.sessions.settings import SessionSettings
@@ -80,7 +81,7 @@ class BatchSessions(Job[SessionSpec, EventTask, Batched]):
             if own := [block.table for block in held if block.order == day]:
                 before = [during(block.table, start, stop) for block in held if block.order < day]
                 after = [block.table for block in held if block.order > day]
-                yield None, self._batch(day, key % self.spec.shards, pa.concat_tables(before + own), after)
+                yield None, self._batch(day, key % self.spec.shards, concat_events(before + own), after)
 
     def _batch(self, day: int, shard: int, events: pa.Table, after: list[pa.Table]) -> Batched:
         rules = self.spec.rules
@@ -88,7 +89,7 @@ class BatchSessions(Job[SessionSpec, EventTask, Batched]):
         # Later days matter only for those who are still about at midnight.
         late = during(events, period.stop - rules.sessions.longest_gap, period.stop)
         awake = pc.unique(late["user"].cast(pa.string()))
-        events = pa.concat_tables([events, *(_of_users(table, awake) for table in after)])
+        events = concat_events([events, *(_of_users(table, awake) for table in after)])
 
         cut = cut_sessions(events, period, rules.sessions, types=rules.types, collapse=rules.collapse)
         file = None

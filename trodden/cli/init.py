@@ -106,7 +106,7 @@ def _preview(trial: Trial) -> str:
         ("format", source.format + (f", in {source.encoding}" if source.encoding != "utf-8" else "")),
         ("sample", ", ".join([f"{kept:,} row{'s' * (kept != 1)} kept", *filter(None, dropped)])),
     ]
-    shown = name_events(trial.events.slice(0, _ROWS_SHOWN), Naming()).drop_columns(["line", "part"])
+    shown = name_events(trial.events.slice(0, _ROWS_SHOWN), Naming()).select(_ROLES)
     rows = [
         {name: _shortened(value) for name, value in row.items() if shown[name].null_count < shown.num_rows}
         for row in shown.to_pylist()

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickstream.blocks import codes_of, encoded, mask_of
+from clickstream.event import concat_events
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import EventRule, Naming, Rewrite
 from clickstream.sessions.settings import SessionSettings
@@ -45,7 +46,7 @@ class Advice:
 
 
 def advise(trials: list[Trial], timezone: str) -> Advice:
-    logged = pa.concat_tables([trial.events for trial in trials]).unify_dictionaries().combine_chunks()
+    logged = concat_events(trial.events for trial in trials).unify_dictionaries().combine_chunks()
     counts = _counts(logged["type"])
     types = (
         ["page"]

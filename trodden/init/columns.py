@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 
 from clickstream.errors import UsageError
-from clickstream.reading.layout import NOBODY, TABLE_ROLES, fold
-from clickstream.reading.source import Column
+from clickstream.reading.layout import NOBODY, TABLE_ROLES
+from clickstream.reading.source import Column, fold
 from clickstream.time import datetext
 from trodden.init.sniff import Table
 

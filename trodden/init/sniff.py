@@ -19,9 +19,8 @@ from clickstream.reading.formats import parquet, snowplow
 from clickstream.reading.formats.header import DELIMITERS, TITLE_LINES
 from clickstream.reading.formats.jsonl import flattened
 from clickstream.reading.formats.records import read_records, text_of
-from clickstream.reading.layout import fold
 from clickstream.reading.reader import PARQUET_MAGIC, open_log
-from clickstream.reading.source import Format, Source
+from clickstream.reading.source import Format, Source, fold
 
 Table = dict[str, list[str]]  # the first rows of each column, with "" where there is no value
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from clickstream.errors import UsageError
-from clickstream.reading.layout import fold
-from clickstream.reading.source import Column, Columns, Format, Source
+from clickstream.reading.source import Column, Columns, Format, Source, fold
 from storage import filesystems
 from storage.filesystems import FileInfo
 from trodden.init.columns import choose_columns, numeric_time_format

@@ -11,7 +11,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from clickstream.errors import UnreadableLogError, UsageError
-from clickstream.event import EVENTS, Rows
+from clickstream.event import EVENTS, Rows, concat_events
 from clickstream.reading.cells import Cells, batched
 from clickstream.reading.interpreter import Interpreter
 from clickstream.reading.reader import open_log, read_cells, row_groups
@@ -69,7 +69,7 @@ def try_source(source: Source, files: list[FileInfo], timezone: str, now: int) -
         times += _time_range(own, share)
     return Trial(
         source,
-        pa.concat_tables([EVENTS.empty_table(), *(each.events for each in rows)]),
+        concat_events([EVENTS.empty_table(), *(each.events for each in rows)]),
         Counter(reason for each in rows for reason in each.filtered["reason"].to_pylist()),
         Counter(reason for each in rows for reason in each.rejected["reason"].to_pylist()),
         any(each.used_timezone for each in rows),

@@ -18,7 +18,7 @@ from clickstream.reading.source import Source
 
 ROLES: Roles = {
     "item": ("url",),
-    **{role: (role,) for role in ("time", "address", "agent", "method", "status", "host")},
+    **{role: (role,) for role in ("time", "address", "agent", "method", "status", "host", "referrer")},
 }
 # The quoted fields, in order. `extra1` is where nginx's usual format has X-Forwarded-For.
 _QUOTED = ("request", "referrer", "agent", *(f"extra{number}" for number in range(1, 10)))

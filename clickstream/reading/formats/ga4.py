@@ -1,60 +1,62 @@
-"""Google Analytics 4's BigQuery export, as Parquet or JSON.
-
-JSON records are first brought to the few nested columns of the Parquet form, so one function maps both.
-"""
+"""Google Analytics 4's BigQuery export, as Parquet or JSON."""
 
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import Integers, mask_of, plain, whole, without
-from clickstream.reading.cells import Cells, Fault, part_numbers
+from clickstream.blocks import ABSENT, codes_of, from_codes, mask_of, per_value, plain, without
+from clickstream.reading.cells import Cells, part_numbers
 from clickstream.reading.formats import parquet
-from clickstream.reading.formats.records import Record, read_records, text_of
+from clickstream.reading.formats.ga4_fields import NOT_SET, Fields, field_of, from_json, from_parquet
 from clickstream.reading.layout import Layout, Roles
 from clickstream.reading.source import Source
 
-ROLES: Roles = {"user": ("user_pseudo_id",), "time": ("event_timestamp",), "type": ("event_name",)}
+_SESSION = "session_traffic_source_last_click"
+_FIRST_VISIT = "first_visit"  # stands for `traffic_source` on the visit that it describes
+_VISIT_NUMBER = "event_params.ga_session_number"
+
+
+def _origin(session: str, collected: str, parameter: str, first: str) -> tuple[str, ...]:
+    """Where exports of different years keep a visit's source, medium or campaign, the newest first."""
+    return (
+        f"{_SESSION}.cross_channel_campaign.{session}",
+        f"{_SESSION}.manual_campaign.{session}",
+        f"collected_traffic_source.manual_{collected}",
+        f"event_params.{parameter}",
+        f"{_FIRST_VISIT}.{first}",
+    )
+
+
+ROLES: Roles = {
+    "user": ("user_pseudo_id",),
+    "time": ("event_timestamp",),
+    "type": ("event_name",),
+    "url": ("event_params.page_location",),
+    "attribute:device": ("device.category",),
+    "attribute:os": ("device.operating_system",),
+    "attribute:browser": ("device.web_info.browser", "device.browser"),
+    "attribute:country": ("geo.country",),
+    "attribute:host": ("device.web_info.hostname",),
+    "attribute:source": _origin("source", "source", "source", "source"),
+    "attribute:medium": _origin("medium", "medium", "medium", "medium"),
+    "attribute:campaign": _origin("campaign_name", "campaign_name", "campaign", "name"),
+}
 
 # The events that become one of Trodden's types, and the parameter that is their item.
 _KNOWN = {"page_view": ("page", "page_location"), "view_search_results": ("search", "search_term")}
-_PARAMETERS = [parameter for _, parameter in _KNOWN.values()]
-_ITEM_FIELDS = ("item_name", "item_category", "item_revenue", "item_revenue_in_usd")
-_VALUE_FIELDS = ("string_value", "int_value", "double_value")
-_NOT_SET = pa.array(["", "(not set)"])
-
-_ITEMS = pa.list_(pa.struct([(name, pa.string()) for name in _ITEM_FIELDS]))
-_PARAMS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.struct([("string_value", pa.string())]))]))
 
 
 def read_parquet(content: BinaryIO, source: Source, groups: range | None) -> Iterator[Cells]:
     layout = _layout(source)
-    with parquet.parquet_errors():
-        schema = parquet.schema_of(content)
-        layout.check(schema.names, schema.names)
-        names = [name for name in layout.names if name in schema.names]
-        nested = [name for name in ("event_params", "items") if name in schema.names]
-        for lines, table in parquet.read_batches(content, source, names + _leaves(content, nested), groups):
-            columns = {name: whole(table[name]) for name in table.column_names}
-            yield _cells(lines, columns, layout, [])
+    return (_cells(each, layout) for each in from_parquet(content, source, groups, layout, _stored(layout)))
 
 
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     layout = _layout(source)
-    types = {**dict.fromkeys(layout.names, pa.string()), "event_params": _PARAMS, "items": _ITEMS}
-    for stretch in read_records(chunks, source):
-        slim = {
-            line: _slim(record, layout) for line, record in zip(stretch.lines, stretch.records, strict=True)
-        }
-        events = {line: event for line, event in slim.items() if event}
-        faults = stretch.faults + [(line, "not a GA4 event") for line in slim if line not in events]
-        columns = {
-            name: pa.array([event[name] for event in events.values()], kind) for name, kind in types.items()
-        }
-        yield _cells(np.array(list(events), np.int64), columns, layout, faults)
+    return (_cells(each, layout) for each in from_json(chunks, source, _stored(layout)))
 
 
 def _layout(source: Source) -> Layout:
@@ -62,60 +64,42 @@ def _layout(source: Source) -> Layout:
     return Layout(layout.roles, layout.required | {"type"})
 
 
-def _leaves(content: BinaryIO, nested: list[str]) -> list[str]:
-    """Only a few of the many fields in the nested columns are worth decoding."""
-    wanted = {"key", *_VALUE_FIELDS, *_ITEM_FIELDS}
-    paths = [path.split(".") for path in parquet.leaf_paths(content)]
-    return [
-        ".".join(path)
-        for path in paths
-        if path[0] in nested and path[-1] in wanted and "item_params" not in path
-    ]
+def _stored(layout: Layout) -> list[str]:
+    return [name.replace(f"{_FIRST_VISIT}.", "traffic_source.") for name in layout.names]
 
 
-def _slim(record: Record, layout: Layout) -> Record | None:
-    if "event_name" not in record:
-        return None
-    try:
-        return {
-            **{name: text_of(record.get(name)) for name in layout.names},
-            "event_params": [
-                {
-                    "key": parameter["key"],
-                    "value": {"string_value": _json_value(parameter.get("value") or {})},
-                }
-                for parameter in record.get("event_params") or ()
-                if parameter.get("key") in _PARAMETERS
-            ],
-            "items": [
-                {name: text_of(item.get(name)) for name in _ITEM_FIELDS} for item in record.get("items") or ()
-            ],
-        }
-    except (AttributeError, TypeError):
-        return None
+def _own_columns(fields: Fields, layout: Layout) -> dict[str, pa.Array]:
+    """`traffic_source` is how the user was first won, which says nothing of their later visits."""
+    visits = fields.text(_VISIT_NUMBER)
+    is_later = per_value(visits, pc.not_equal(visits.dictionary, "1"))
+    found = {}
+    for name, stored in zip(layout.names, _stored(layout), strict=True):
+        if (column := fields.get(stored)) is None:
+            continue
+        if name != stored:
+            texts = fields.text(stored)
+            column = from_codes(texts.dictionary, np.where(is_later, ABSENT, codes_of(texts)))
+        found[name] = column if name in layout.roles["time"] else parquet.as_text(column)
+    return layout.assign(found)
 
 
-def _json_value(value: dict[str, Any]) -> str | None:
-    return next((text_of(value[name]) for name in _VALUE_FIELDS if value.get(name) is not None), None)
-
-
-def _cells(lines: Integers, fields: dict[str, pa.Array], layout: Layout, faults: list[Fault]) -> Cells:
-    size = len(lines)
-    own = layout.assign({name: fields[name] for name in layout.names if name in fields})
-    own = {role: column if role == "time" else parquet.as_text(column) for role, column in own.items()}
+def _cells(fields: Fields, layout: Layout) -> Cells:
+    size = len(fields.lines)
+    if not size:
+        return Cells.of_faults(fields.faults)
+    own = _own_columns(fields, layout)
     names = plain(own["type"])
-    types, item = without(names, _NOT_SET), pa.nulls(size, pa.string())
+    types, item = without(names, NOT_SET), pa.nulls(size, pa.string())
     for name, (event_type, parameter) in _KNOWN.items():
         is_known = pc.equal(names, name).fill_null(False)
         types = pc.if_else(is_known, event_type, types)
-        item = pc.if_else(is_known, _parameter(fields.get("event_params"), parameter, size), item)
+        item = pc.if_else(is_known, plain(fields.parameters[parameter]), item)
 
-    items = fields.get("items", pa.nulls(size, _ITEMS))
-    listed = pc.list_value_length(items).fill_null(0).to_numpy()
+    listed = pc.list_value_length(fields.items).fill_null(0).to_numpy()
     has_items = (listed > 0) & ~mask_of(pc.is_in(names, pa.array(list(_KNOWN))))
     counts = np.where(has_items, listed, 1)
     rows, parts = np.repeat(np.arange(size), counts), part_numbers(counts)
-    products = items.flatten().take(
+    products = fields.items.flatten().take(
         pa.array((np.cumsum(listed) - listed)[rows] + parts, mask=~has_items[rows])
     )
 
@@ -125,24 +109,8 @@ def _cells(lines: Integers, fields: dict[str, pa.Array], layout: Layout, faults:
     columns["value"] = pc.coalesce(
         _text_field(products, "item_revenue"), _text_field(products, "item_revenue_in_usd")
     )
-    return Cells(lines[rows], columns, faults, parts)
-
-
-def _parameter(parameters: pa.Array | None, key: str, size: int) -> pa.Array:
-    """A search for a number is exported as one, so each kind of value is looked at."""
-    if parameters is None:
-        return pa.nulls(size, pa.string())
-    entries = parameters.flatten()
-    places = np.flatnonzero(mask_of(pc.equal(_text_field(entries, "key"), key)))
-    values = pc.struct_field(entries, "value").take(places)
-    texts = pc.coalesce(*(_text_field(values, name) for name in _VALUE_FIELDS))
-    ends = np.cumsum(pc.list_value_length(parameters).fill_null(0).to_numpy())
-    found = np.full(size, -1)
-    found[np.searchsorted(ends, places, side="right")] = np.arange(len(places))
-    return texts.take(pa.array(found, mask=found < 0))
+    return Cells(fields.lines[rows], columns, fields.faults, parts)
 
 
 def _text_field(structs: pa.Array, name: str) -> pa.Array:
-    if not pa.types.is_struct(structs.type) or structs.type.get_field_index(name) < 0:
-        return pa.nulls(len(structs), pa.string())
-    return without(pc.struct_field(structs, name).cast(pa.string()), _NOT_SET)
+    return without(field_of(structs, name).cast(pa.string()), NOT_SET)

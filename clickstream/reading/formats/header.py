@@ -7,8 +7,8 @@ from functools import cached_property
 
 from clickstream.reading import limits, streams
 from clickstream.reading.formats.lines import Block
-from clickstream.reading.layout import Layout, fold
-from clickstream.reading.source import Source
+from clickstream.reading.layout import Layout
+from clickstream.reading.source import Source, fold
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 100

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from clickstream.reading.cells import Cells
 from clickstream.reading.formats.records import Record, read_records, text_of
-from clickstream.reading.layout import Layout, fold
-from clickstream.reading.source import Source
+from clickstream.reading.layout import Layout
+from clickstream.reading.source import Source, fold
 
 
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
@@ -18,14 +18,16 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     has_pages = False
     for stretch in read_records(chunks, source):
         example = example or next(filter(None, stretch.records), {})
-        fields = _fields(stretch.records, layout.names)
+        fields = text_fields(stretch.records, layout.names)
         found.update(fields)
-        absent = [None] * len(stretch.records)
-        columns = layout.assign({name: _texts(fields.get(name, absent)) for name in layout.names})
+        absent = pa.nulls(len(stretch.records), pa.string())
+        columns = layout.assign({name: fields.get(name, absent) for name in layout.names})
         has_pages = has_pages or _has_pages(columns.get("type"), source)
         yield Cells(stretch.line_numbers, columns, stretch.faults)
     # Records leave out what they do not have, so a whole file may lack values, or even items.
     needed = ("user", "address", "time", *["item"] * has_pages)
+    if found.intersection(layout.roles.get("account", ())):  # as from a server, which knows no devices
+        needed = needed[1:]
     if example and (lacking := [role for role in layout.lacking(found) if role in needed]):
         raise layout.missing(lacking[0], flattened(example))
 
@@ -36,6 +38,11 @@ def flattened(record: Record, prefix: str = "") -> Record:
     for key, value in record.items():
         fields |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return fields
+
+
+def text_fields(records: list[Record], names: list[str]) -> dict[str, pa.Array]:
+    """A column for each of the names that any record has."""
+    return {name: _texts(values) for name, values in _fields(records, names).items()}
 
 
 def _fields(records: list[Record], names: list[str]) -> dict[str, list[object]]:
@@ -68,7 +75,7 @@ def _routes(keys: dict[str, str], name: str) -> list[tuple[str, str]]:
     return routes
 
 
-def _texts(values: list[object] | list[None]) -> pa.Array:
+def _texts(values: list[object]) -> pa.Array:
     try:
         return pa.array(values, pa.string())
     except (pa.ArrowException, UnicodeEncodeError):

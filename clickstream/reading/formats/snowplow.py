@@ -19,17 +19,36 @@ WIDTH = 131
 # The fields that may bear on an event, with their places.
 FIELDS = {
     "app_id": 0,
+    "platform": 1,
     "collector_tstamp": 3,
     "dvce_created_tstamp": 4,
     "event": 5,
     "event_id": 6,
+    "name_tracker": 8,
     "user_id": 12,
     "user_ipaddress": 13,
     "domain_userid": 15,
+    "domain_sessionidx": 16,
     "network_userid": 17,
+    "geo_country": 18,
+    "geo_region": 19,
+    "geo_city": 20,
+    "geo_region_name": 24,
     "page_url": 29,
     "page_title": 30,
+    "page_referrer": 31,
+    "page_urlhost": 33,
     "page_urlpath": 35,
+    "refr_urlhost": 39,
+    "refr_medium": 44,
+    "refr_source": 45,
+    "refr_term": 46,
+    "mkt_medium": 47,
+    "mkt_source": 48,
+    "mkt_term": 49,
+    "mkt_content": 50,
+    "mkt_campaign": 51,
+    "contexts": 52,
     "se_category": 53,
     "se_action": 54,
     "se_label": 55,
@@ -43,6 +62,18 @@ FIELDS = {
     "ti_price": 71,
     "ti_quantity": 72,
     "useragent": 77,
+    "br_name": 78,
+    "br_family": 79,
+    "br_version": 80,
+    "br_lang": 83,
+    "os_name": 97,
+    "os_family": 98,
+    "os_timezone": 100,
+    "dvce_type": 101,
+    "dvce_ismobile": 102,
+    "tr_currency": 108,
+    "geo_timezone": 115,
+    "mkt_network": 117,
     "domain_sessionid": 123,
     "derived_tstamp": 124,
     "event_name": 126,
@@ -53,6 +84,16 @@ ROLES: Roles = {
     "time": ("derived_tstamp",),
     "id": ("event_id",),
     "agent": ("useragent",),
+    "referrer": ("page_referrer",),
+    "url": ("page_url",),
+    "attribute:device": ("dvce_type",),
+    "attribute:os": ("os_family",),
+    "attribute:browser": ("br_family",),
+    "attribute:country": ("geo_country",),
+    "attribute:host": ("page_urlhost",),
+    "attribute:source": ("mkt_source", "refr_source"),
+    "attribute:medium": ("mkt_medium", "refr_medium"),
+    "attribute:campaign": ("mkt_campaign",),
 }
 # Snowplow's own self-describing events that are one of Trodden's types, and the field that is their item.
 _KNOWN = {
@@ -60,17 +101,27 @@ _KNOWN = {
     "ad_impression": ("ad_view", "bannerId"),
     "ad_click": ("ad_click", "bannerId"),
 }
+_MEANINGFUL = (
+    *(name for name in FIELDS if name.startswith(("se_", "ti_", "tr_total", "event", "page_url"))),
+    *("collector_tstamp", "derived_tstamp", "unstruct_event", "refr_medium"),
+)
+_NO_MEDIUM = pa.array(["internal", "unknown", "invalid"])
 _DECIMAL = r"^-?\d{1,20}(\.\d+)?$"
 
 
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     layout = Layout.of(source, ROLES)
     layout.check(FIELDS, FIELDS)
+    places = {name: place for name, place in FIELDS.items() if name in (*layout.names, *_MEANINGFUL)}
     for block in line_blocks(chunks, source):
         has_header = block.data.startswith(b"app_id\tplatform\t")
-        lines, columns, faults = parse_lines(block.part(int(has_header)), "\t", WIDTH, FIELDS, _split)
+        lines, columns, faults = parse_lines(block.part(int(has_header)), "\t", WIDTH, places, _split)
         fields = {name: without(column, EMPTY) for name, column in columns.items()}
         fields["derived_tstamp"] = pc.coalesce(fields["derived_tstamp"], fields["collector_tstamp"])
+        if "page_referrer" in fields:
+            is_inside = mask_of(pc.equal(fields["refr_medium"], "internal"))
+            fields["page_referrer"] = pc.if_else(is_inside, None, fields["page_referrer"])
+        fields["refr_medium"] = without(fields["refr_medium"], _NO_MEDIUM)
         yield Cells(lines, _meaning(fields) | layout.assign(fields), block.faults + faults)
 
 

@@ -24,6 +24,8 @@ ROLES: Roles = {
     "method": ("cs-method",),
     "status": ("sc-status",),
     "host": ("x-host-header", "cs-host", "cs(Host)"),  # CloudFront's cs(Host) is its own name, not the site's
+    "referrer": ("cs(Referer)", "cs(Referrer)"),
+    "attribute:country": ("c-country",),
 }
 _QUERY = "cs-uri-query"
 _UNUSED = pa.array(["-", ""])

@@ -1,0 +1,134 @@
+"""An event's attributes: the columns that the settings name, and what a request tells of its visit."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote_plus
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.attributes import ATTRIBUTE
+from clickstream.blocks import NAME, Mask, codes_of, encoded, mask_of, names_at, sort_order, times_of, whole
+from clickstream.reading.agents import Client, client_of
+from clickstream.reading.layout import first_given
+from clickstream.reading.source import Source
+from clickstream.time.datetext import SECOND
+
+_CAMPAIGN = ("source", "medium", "campaign")
+BUILT_IN = (*Client._fields, "country", "host", *_CAMPAIGN)
+
+_HOST = r"^(?:[A-Za-z][\w+.-]*:)?//(?:[^/?#]*@)?(?P<host>[^/?#:\[\s]+)"
+_ADDRESS = r"^[\d.]+$"
+_VISIT_GAP = 30 * 60 * SECOND
+
+
+class AttributeReader:
+    """Reads one file's attributes. It learns the site's own hosts on the way, if nothing names them."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._names = [
+            name
+            for name in dict.fromkeys((*BUILT_IN, *source.attributes))
+            if source.attributes.get(name, True)
+        ]
+        self._referred, self._midway = Counter[str](), Counter[str]()
+
+    @property
+    def own_hosts(self) -> list[str]:
+        """A link from outside begins a visit, so a referrer that mostly comes midway is the site itself."""
+        return [host for host, count in self._midway.most_common() if 2 * count > self._referred[host]]
+
+    def added_to(self, events: pa.Table, columns: Mapping[str, pa.Array], kept: Mask) -> pa.Table:
+        """A built-in attribute is left out where no row has it. One that the settings name replaces it."""
+        implied = dict(self._implied(events, columns, kept))
+        for name in self._names:
+            is_named = name in self._source.attributes
+            choices = (columns.get(ATTRIBUTE + name), None if is_named else implied.get(name))
+            given = [column for column in choices if column is not None]
+            if given and ((values := first_given(given)).null_count < len(events) or is_named):
+                events = events.append_column(ATTRIBUTE + name, values)
+            elif is_named:
+                events = events.append_column(ATTRIBUTE + name, pa.nulls(len(events), NAME))
+        return events
+
+    def _implied(
+        self, events: pa.Table, columns: Mapping[str, pa.Array], kept: Mask
+    ) -> Iterator[tuple[str, pa.Array]]:
+        wanted = set(BUILT_IN) - set(self._source.attributes)
+        if "agent" in columns and wanted.intersection(Client._fields):
+            yield from _clients(columns["agent"], kept)
+        has_visits = self._source.is_server_log or "referrer" in columns
+        if not (has_visits or "url" in columns) or not wanted.intersection(("host", *_CAMPAIGN)):
+            return
+        urls = encoded(columns.get("url", events["item"]))
+        hosts = _hosts(urls)
+        yield "host", hosts
+        tags = dict(_campaign_tags(urls)) if has_visits else {}
+        if "referrer" in columns:
+            outside = self._outside(_hosts(encoded(columns["referrer"])), hosts, events, kept)
+            tags["source"] = first_given([tags["source"], outside]) if "source" in tags else outside
+        yield from tags.items()
+
+    def _outside(
+        self, referrers: pa.DictionaryArray, hosts: pa.DictionaryArray, events: pa.Table, kept: Mask
+    ) -> pa.DictionaryArray:
+        if referrers.null_count == len(referrers):
+            return referrers
+        own = list(self._source.own_hosts)
+        if not own and (has_no_host := kept & mask_of(hosts.is_null())).any():
+            self._learn(referrers, events, has_no_host)
+            own = self.own_hosts
+        names, sites = [*referrers.dictionary.to_pylist(), ""], [*hosts.dictionary.to_pylist(), ""]
+        codes = codes_of(referrers).astype(np.int64) % len(names)
+        pairs = pa.array(codes * len(sites) + codes_of(hosts) % len(sites)).dictionary_encode()
+        outside = [
+            None if any(_is_same_site(names[name], each) for each in (sites[site], *own)) else names[name]
+            for name, site in (divmod(pair, len(sites)) for pair in pairs.dictionary.to_pylist())
+        ]
+        return names_at(pa.array([name or None for name in outside], pa.string()), codes_of(pairs))
+
+    def _learn(self, referrers: pa.DictionaryArray, events: pa.Table, rows: Mask) -> None:
+        users, times = codes_of(whole(events["user"]))[rows], times_of(events)[rows]
+        order = sort_order(users)
+        is_midway = (np.diff(users[order], prepend=-1) == 0) & (
+            np.abs(np.diff(times[order], prepend=0)) <= _VISIT_GAP
+        )
+        codes, names = codes_of(referrers)[rows][order] + 1, referrers.dictionary.to_pylist()
+        for counter, counted in ((self._referred, codes), (self._midway, codes[is_midway])):
+            counts = np.bincount(counted, minlength=len(names) + 1)[1:].tolist()
+            counter.update({name: count for name, count in zip(names, counts, strict=True) if count})
+
+
+def _clients(agents: pa.DictionaryArray, kept: Mask) -> Iterator[tuple[str, pa.Array]]:
+    """Only the agents of kept rows are parsed: robots have the most."""
+    used = names_at(agents.dictionary, np.where(kept, codes_of(agents), -1))
+    clients = list(map(client_of, used.dictionary.to_pylist()))
+    for place, name in enumerate(Client._fields):
+        yield name, names_at(pa.array([client[place] for client in clients], pa.string()), codes_of(used))
+
+
+def _hosts(urls: pa.DictionaryArray) -> pa.DictionaryArray:
+    hosts = pc.utf8_lower(pc.struct_field(pc.extract_regex(urls.dictionary, _HOST), "host"))
+    return names_at(pc.if_else(pc.match_substring_regex(hosts, _ADDRESS), None, hosts), codes_of(urls))
+
+
+def _campaign_tags(urls: pa.DictionaryArray) -> Iterator[tuple[str, pa.Array]]:
+    if not pc.match_substring(urls.dictionary, "utm_").true_count:
+        return
+    for name in _CAMPAIGN:
+        found = pc.extract_regex(urls.dictionary, rf"[?&]utm_{name}=(?P<tag>[^&#]+)")
+        tags = encoded(pc.struct_field(found, "tag"))
+        decoded = pa.array([unquote_plus(tag).strip() for tag in tags.dictionary.to_pylist()], pa.string())
+        yield name, names_at(decoded.take(tags.indices), codes_of(urls))
+
+
+def _is_same_site(one: str, other: str) -> bool:
+    """Whether two hosts are equal but for `www.`, or one lies under the other.
+
+    >>> _is_same_site("www.shop.example", "pay.shop.example"), _is_same_site("shop.example", "myshop.example")
+    (True, False)
+    """
+    one, other = ("." + host.lower().removeprefix("www.") for host in (one, other))
+    return one.endswith(other) or other.endswith(one)
