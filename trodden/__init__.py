@@ -4,7 +4,10 @@ The names exported here are the whole public API. Each is imported on first use,
 task pays only for what it needs.
 """
 
+import sys
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -70,3 +73,21 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _check_packages() -> None:
+    """Trodden's other packages have common names, and Python looks among the user's files first."""
+    for name in ("mr", "storage", "targeting", "modules", "profiles", "dect", "clickstream"):
+        spec = find_spec(name)
+        if spec is None or spec.origin is None:  # a folder with no __init__.py hides nothing
+            continue
+        found = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+        if found != Path(__file__).parent.with_name(name):
+            problem = f"{found} hides Trodden's own package `{name}`: rename it, or move it elsewhere"
+            program = sys.orig_argv[-len(sys.argv) :][0]  # the script, or what follows -m
+            if Path(program).name == "trodden":
+                sys.exit(f"error: {problem}")
+            raise ImportError(problem, name=name, path=str(found))
+
+
+_check_packages()
