@@ -11,8 +11,10 @@ from trodden.api.status import rejected_rows, status
 from trodden.cli.options import listing_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.summary import laid_out, summary
-from trodden.cli.tables import sparkline
+from trodden.cli.tables import show_table, sparkline
 from trodden.state.overview import Overview
+
+_REJECTED_SHOWN = 10_000
 
 
 @click.command()
@@ -28,12 +30,18 @@ def command(rejected: bool, format: str, output: Path | None, config: Path) -> N
       trodden status --rejected --format csv -o rejected.csv
     """
     if rejected:
-        write_result(rejected_rows(config=config), format, output)
+        write_result(rejected_rows(config=config), format, output, _first_rejected)
     elif format == "table":
         write_text(laid_out(_lines(status(config=config))), output)
     else:
         row = msgspec.to_builtins(status(config=config), builtin_types=[date])
         write_result(pa.Table.from_pylist([row]), format, output)
+
+
+def _first_rejected(rows: pa.Table) -> str:
+    more = len(rows) - _REJECTED_SHOWN
+    rest = f"\n\nand {more:,} more, which --format csv lists too" if more > 0 else ""
+    return show_table(rows[:_REJECTED_SHOWN]) + rest
 
 
 def _lines(state: Overview) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Tables for people to read."""
 
+import io
 import math
 import shutil
 import sys
@@ -8,36 +9,40 @@ from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
-from rich.cells import cell_len, chop_cells
 
 from trodden.cli.terminal import printable
 
 _BARS = "▁▂▃▄▅▆▇█"
-_GAP = "  "
+_GAP = 2
 _NARROWEST = 16
 
 
 def grid(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()) -> str:
     """Aligned columns, with the headers in `right` flush right. On a terminal, long text folds to fit."""
-    cells = [list(headers), *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    if sys.stdout.isatty():
-        room = shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1)
-        while sum(widths) > room and max(widths) > _NARROWEST:
-            widths[widths.index(max(widths))] -= 1
-    cells.insert(1, ["─" * width for width in widths])
+    from rich.console import Console
+    from rich.rule import Rule
+    from rich.table import Table
+    from rich.text import Text
 
-    lines = []
-    for row in cells:
-        folded = [
-            chop_cells(cell, width) if cell_len(cell) > width else [cell]
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        for depth in range(max(map(len, folded))):
-            pieces = ("".join(cell[depth : depth + 1]) for cell in folded)
-            padded = map(_padded, pieces, widths, (header in right for header in headers))
-            lines.append(_GAP.join(padded).rstrip())
-    return "\n".join(lines)
+    # Rich would read a plain string as markup.
+    titles, *body = ([Text(printable(cell)) for cell in row] for row in (headers, *rows))
+    table = Table(box=None, padding=(0, _GAP, 0, 0), pad_edge=False)
+    for header, title in zip(headers, titles, strict=True):
+        table.add_column(title, justify="right" if header in right else "left", overflow="fold")
+    table.add_row(*(Rule() for _ in headers))
+    for row in body:
+        table.add_row(*row)
+
+    width = sys.maxsize
+    if sys.stdout.isatty():
+        # On too narrow a terminal, rich would fold numbers and then drop columns.
+        widths = (max(cell.cell_len for cell in column) for column in zip(titles, *body, strict=True))
+        least = sum(min(each, _NARROWEST) + _GAP for each in widths) - _GAP
+        width = max(shutil.get_terminal_size().columns, least)
+    console = Console(file=io.StringIO(), width=width, force_terminal=False)
+    return "\n".join(
+        "".join(each.text for each in line).rstrip() for line in console.render_lines(table, pad=False)
+    )
 
 
 def show_table(table: pa.Table) -> str:
@@ -87,8 +92,3 @@ def _cell(name: str, value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(_cell("", each) for each in value)
     return "" if value is None else str(value)
-
-
-def _padded(text: str, width: int, flush_right: bool) -> str:
-    padding = " " * (width - cell_len(text))
-    return padding + text if flush_right else text + padding
