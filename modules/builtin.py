@@ -16,6 +16,7 @@ Feature = tuple[str, str]
 
 ITEM = "item"
 CATEGORY = "category"
+ATTRIBUTE = "attribute"  # the one built-in type that is of no event type
 KINDS = frozenset({ITEM, CATEGORY, "cluster", "unigram", "bigram"})
 QUERY_TYPES = frozenset({"search", "search_click", "search_ad_click"})
 
@@ -31,7 +32,7 @@ def split_type(feature_type: str) -> tuple[str, str]:
 
 
 class Builtin:
-    """A module whose features each get the count of the item or category they come from."""
+    """A module whose features each get the count of the item, category or attribute they come from."""
 
     def of_item(self, event_type: str, item: str) -> Iterable[Feature]:
         return ()
@@ -39,9 +40,16 @@ class Builtin:
     def of_category(self, event_type: str, category: str) -> Iterable[Feature]:
         return ()
 
+    def of_attribute(self, name: str, value: str) -> Iterable[Feature]:
+        return ()
+
     def process(self, record: Record) -> None:
         for day in record.days:
-            for counted, features_of in (day.counts, self.of_item), (day.categories, self.of_category):
+            for counted, features_of in (
+                (day.counts, self.of_item),
+                (day.categories, self.of_category),
+                (day.attributes, self.of_attribute),
+            ):
                 for event_type, counts in counted.items():
                     for name, count in counts.items():
                         for feature_type, feature in features_of(event_type, name):
@@ -107,6 +115,16 @@ class Categories(Builtin):
     def of_category(self, event_type: str, category: str) -> Iterator[Feature]:
         for level in _prefixes(levels(category)):
             yield f"{event_type}.{CATEGORY}", level
+
+
+class Attributes(Builtin):
+    """The device, the country, the source and so on.
+
+    Models give each type the same weight. With a type each, these would drown what the user did.
+    """
+
+    def of_attribute(self, name: str, value: str) -> Iterator[Feature]:
+        yield ATTRIBUTE, f"{name}={value}"
 
 
 def _prefixes(parts: Sequence[str]) -> Iterator[str]:

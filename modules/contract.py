@@ -15,6 +15,7 @@ _BUSY_DAY = {
     "counts": {"page": {"/shop/hats/red": 3}, "purchase": {"Red hat": 1}, "search": {"café 👒": 1}},
     "categories": {"purchase": {"Apparel/Hats": 1}},
     "values": {"purchase": {"Red hat": 19.5}},
+    "attributes": {"device": {"mobile": 4, "desktop": 1}, "country": {"Côte d'Ivoire": 5}},
 }
 _PROFILES: list[dict[str, Any]] = [
     {"user": "007", "days": [{"day": "2026-01-04", "counts": {"page": {"/": 1}}}, _BUSY_DAY]},
@@ -42,7 +43,8 @@ def _output(module: Module, line: bytes) -> bytes:
     record, untouched = (Host(Chain()).process(decode_record(line, _TARGET_DAY)) for _ in range(2))
     module.process(record)
     profiles = [
-        [(d.day, d.counts, d.categories, d.values) for d in each.days] for each in (record, untouched)
+        [(d.day, d.counts, d.categories, d.values, d.attributes) for d in each.days]
+        for each in (record, untouched)
     ]
     if profiles[0] != profiles[1] or record.user != untouched.user:
         raise ModuleError(f"module {name} changed the profile: it may change only features and meta")

@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
     Ints,
     alphabetical,
     changes,
     encode,
+    from_codes,
     group,
     lists,
     sort_order,
@@ -21,8 +23,6 @@ from clickstream.blocks import (
 from clickstream.sessions.ordering import first_of_each_id
 from profiles.codec import to_json
 
-_NAMES = ("user", "type", "item", "category")
-
 
 def tally(events: pa.Table) -> pa.Table:
     """Fold the events of one day that a profile cannot tell apart into one row with a `count`.
@@ -30,9 +30,10 @@ def tally(events: pa.Table) -> pa.Table:
     A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
     since their duplicates may be in another block.
     """
-    events = events.select([*_NAMES, "value", "id", "time", "part"]).combine_chunks()
+    names = ["user", *(ATTRIBUTE + name for name in attribute_names(events)), "type", "item", "category"]
+    events = events.select([*names, "value", "id", "time", "part"]).combine_chunks()
     unfolded = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
-    numbers, firsts = group(*(encode(events[name])[0] for name in _NAMES), np.cumsum(unfolded) * unfolded)
+    numbers, firsts = group(*(encode(events[name])[0] for name in names), np.cumsum(unfolded) * unfolded)
     return events.take(firsts).append_column("count", pa.array(np.bincount(numbers, minlength=len(firsts))))
 
 
@@ -43,10 +44,11 @@ def daily_profiles(day: str, tallies: pa.Table) -> list[bytes]:
     counts = _section("counts", rows, "item", len(users))
     categories = _section("categories", rows.filter(rows["category"].is_valid()), "category", len(users))
     values = _section("values", rows.filter(rows["value"].is_valid()), "item", len(users))
+    attributes = _section("attributes", _attribute_rows(rows), "item", len(users))
     # A user with no counts gets null, and no line.
     lines = _joined(
         '{"user":', _quoted(users), f',"days":[{{"day":"{day}"',
-        categories.fill_null(""), counts, values.fill_null(""), "}]}",
+        attributes.fill_null(""), categories.fill_null(""), counts, values.fill_null(""), "}]}",
     )  # fmt: skip
     return sorted(lines.drop_null().cast(pa.binary()).to_pylist())
 
@@ -55,9 +57,26 @@ def _without_duplicates(rows: pa.Table) -> pa.Table:
     if rows["id"].null_count == len(rows):
         return rows
     # Duplicates may differ in what is no part of their identity: the choice must not follow arrival.
-    rows = rows.take(sort_order(alphabetical(rows["category"]), alphabetical(rows["value"])))
+    attributes = (-alphabetical(rows[ATTRIBUTE + name]) for name in attribute_names(rows))
+    rows = rows.take(sort_order(alphabetical(rows["category"]), alphabetical(rows["value"]), *attributes))
     identity = [encode(rows[name])[0] for name in ("user", "type", "item")]
     return rows.filter(first_of_each_id(encode(rows["id"])[0], *identity, times_of(rows)))
+
+
+def _attribute_rows(rows: pa.Table) -> pa.Table:
+    """A row for each `count` of a user's events with one value (`item`) of one attribute (`type`)."""
+    if not (names := attribute_names(rows)):
+        return rows[:0]
+    columns = [ATTRIBUTE + name for name in names]
+    # A tally has a user's rows with equal attributes side by side, so most users fold into one.
+    firsts = np.flatnonzero(changes(*(encode(rows[name])[0] for name in ("user", *columns))))
+    counts = np.add.reduceat(whole(rows["count"]).to_numpy(), firsts)
+    folded = rows.select(["user", *columns]).take(firsts)
+    values = whole(pa.chunked_array([whole(folded[column]) for column in columns]))
+    each = np.tile(np.arange(len(folded)), len(names))
+    types = from_codes(pa.array(names), np.repeat(np.arange(len(names), dtype=np.int32), len(folded)))
+    long = {"user": folded["user"].take(each), "type": types, "item": values, "count": counts[each]}
+    return pa.table(long).filter(values.is_valid())
 
 
 def _section(title: str, rows: pa.Table, key: str, user_count: int) -> pa.StringArray:

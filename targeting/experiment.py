@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from modules.builtin import CATEGORY, KINDS
+from modules.builtin import ATTRIBUTE, CATEGORY, KINDS
 from targeting.evaluation.metrics import Ranking
 from targeting.examples.sampling import NEITHER, POSITIVE, Examples
 from targeting.examples.training_plan import ModelPlan
@@ -39,7 +39,7 @@ def variants(settings: PaperSettings) -> list[Variant]:
     def vary(table: str, name: str, **changes: Any) -> Variant:
         return Variant(table, name, replace(baseline, **changes))
 
-    raw = tuple(f"*.{kind}" for kind in sorted(KINDS - {CATEGORY}))
+    raw = (ATTRIBUTE, *(f"*.{kind}" for kind in sorted(KINDS - {CATEGORY})))
     return [
         vary("baseline", "days active"),
         vary("weighting", "sum of counts", weighting="sum"),

@@ -71,7 +71,8 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
             day: file for day, files in self.spec.stored.items() for file in files if file.shard == part
         }
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
-            lines = daily_profiles(day_name(day), pa.concat_tables(block.table for block in found))
+            tallies = pa.concat_tables((block.table for block in found), promote_options="default")
+            lines = daily_profiles(day_name(day), tallies)
             dailies[day] = self._write("daily", day, part, lines)
             yield None, Profiled("daily", day, dailies[day])
 

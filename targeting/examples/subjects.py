@@ -9,7 +9,7 @@ from scipy import sparse
 
 from clickstream.blocks import offsets_of
 from modules.bags import Bags
-from modules.builtin import CATEGORY, ITEM, KINDS, Feature, split_type
+from modules.builtin import ATTRIBUTE, CATEGORY, ITEM, KINDS, Feature, split_type
 from modules.categories import ends_with
 from targeting.settings import Action
 
@@ -63,7 +63,7 @@ class Subject(Struct, frozen=True, omit_defaults=True):
 
 def is_builtin(feature_type: str) -> bool:
     event_type, kind = split_type(feature_type)
-    return bool(event_type) and kind in KINDS
+    return feature_type == ATTRIBUTE or (bool(event_type) and kind in KINDS)
 
 
 def describe(feature: Feature) -> str:
@@ -71,8 +71,12 @@ def describe(feature: Feature) -> str:
 
     >>> describe(("page.cluster", "/tents")), describe(("scroll.item", "")), describe(("spend", "total"))
     ('page: under /tents', 'scroll events', 'spend: total')
+    >>> describe(("attribute", "device=mobile"))
+    'device: mobile'
     """
     feature_type, name = feature
+    if feature_type == ATTRIBUTE:
+        return name.replace("=", ": ", 1)
     if is_builtin(feature_type):
         feature_type, kind = split_type(feature_type)
         if not name:

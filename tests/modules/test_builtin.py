@@ -81,10 +81,10 @@ _COUNTS = st.dictionaries(
 )
 
 
-@given(st.lists(st.tuples(_COUNTS, _COUNTS), max_size=4))
+@given(st.lists(st.tuples(_COUNTS, _COUNTS, _COUNTS), max_size=4))
 def test_a_block_gets_the_same_features_as_its_records(contents):
     host = Host(Chain(categories={"": {"a": ["x/y", "x/z"]}}))
-    days = [Day("2026-01-01", *content) for content in contents]
+    days = [Day("2026-01-01", *counts, attributes=attributes) for *counts, attributes in contents]
     block = host.builtin_features(days)
     host.process(Record("u", days))
     assert block.columns == sorted(block.columns)
