@@ -25,6 +25,7 @@ from targeting.settings import Campaign, TargetingSettings, check_campaign_names
 class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     store: Annotated[str, Meta(min_length=1)] = "store"
     timezone: str = "UTC"
+    currency: Annotated[str, Meta(min_length=1, max_length=16)] = "USD"  # only for wording
     retention: Annotated[int, Meta(ge=1, le=36_500)] | None = None  # days of events to keep
     modules: tuple[str, ...] = ()
     source: tuple[Source, ...] = ()

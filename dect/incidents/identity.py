@@ -26,6 +26,9 @@ class Sighting(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, incident: Incident, id: str = "") -> "Sighting":
         path, related = incident.path, tuple(map(_hash, incident.related[:_RELATED_KEPT]))
+        if incident.subject != "path":
+            watched = _hash((incident.subject, path, incident.goal))
+            return cls(id, incident.start, incident.end, watched, watched, related, site=False)
         page = _hash(path.context[-1:] or path)
         return cls(id, incident.start, incident.end, _hash(path), page, related, incident.scope == "site")
 

@@ -1,45 +1,156 @@
 """An incident as a sentence, on the site's own clock."""
 
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from clickstream.time.calendar import Batches, moment_of
 from clickstream.time.lengths import DAY
-from dect.incidents.incident import Incident, Path
+from dect.incidents.incident import EVENT, Cost, Incident, Path, Slice
+
+_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
+_PLATFORM = ("device", "os", "browser")  # read as one name: "mobile Safari"
+_PREPOSITIONS = {"country": "in", "host": "at", "source": "from"}
 
 
-def sentence(incident: Incident, batches: Batches) -> str:
-    observed, expected = _percentages(incident.observed, incident.expected)
-    where, what = _words(incident.path)
+def sentence(incident: Incident, batches: Batches, currency: str = "USD") -> str:
+    """What happened, to whom, how much of it there was, and what it cost."""
     when = period(incident.start, incident.end, batches, ongoing=incident.ongoing)
-    before = "did before" if incident.kind == "plateau" else "usually do"
-    visits = _rounded(abs(incident.excess))
-    told = (
-        f"{where}, {observed} {what} {when}; {expected} {before}. "
-        f"About {visits:,} visit{'s' * (visits != 1)} {'gained' if incident.excess > 0 else 'lost'}"
-        f"{' so far' * incident.ongoing}."
-    )
-    if incident.scope == "site":
-        return f"Many pages changed at once. {told}"
-    return f"{told} The other next steps shifted with it." if incident.scope == "context" else told
+    told = _of_path(incident, when) if incident.subject == "path" else _of_amount(incident, when, currency)
+    if incident.who and not incident.mix:
+        told = f"{audience(incident.who)}, {told}"
+    sentences = [told[0].upper() + told[1:]]
+    if incident.subject == "path" and incident.scope == "site":
+        sentences.insert(0, "Many pages changed at once.")
+    if incident.scope == "context":
+        sentences.append("The other next steps shifted with it.")
+    if incident.repeated:
+        sentences.append(f"Each session logged it {'more' if incident.excess > 0 else 'less'} often.")
+    if incident.few_users:
+        sentences.append("A handful of users made most of it.")
+    if incident.mix:
+        sentences.append(
+            f"It was who came that changed, and not what they did: visits {audience(incident.who)}."
+        )
+    return " ".join([*sentences, *_consequences(incident, currency)])
 
 
-def _words(path: Path) -> tuple[str, str]:
+def audience(who: Sequence[Slice]) -> str:
     """
-    >>> _words(Path((None, "/a", "/b"), None))
-    ('After entering at /a then /b', 'left the site')
+    >>> audience([{"browser": "Safari", "device": "mobile"}, {"country": "Spain", "plan": "pro"}])
+    'on mobile Safari and in Spain with plan pro'
+    >>> audience([{"source": None}])
+    'with no source'
+    """
+    return " and ".join(map(_slice, who))
+
+
+def _slice(values: Slice) -> str:
+    platform = [value for name in _PLATFORM if (value := values.get(name)) is not None]
+    phrases = [f"on {' '.join(platform)}"] if platform else []
+    for name, value in values.items():
+        if value is None:
+            phrases.append(f"with no {name}")
+        elif name not in _PLATFORM:
+            phrases.append(f"{_PREPOSITIONS.get(name, f'with {name}')} {value}")
+    return " ".join(phrases)
+
+
+def _of_path(incident: Incident, when: str) -> str:
+    observed, expected = _percentages(incident.observed, incident.expected)
+    before = "did before" if incident.kind == "plateau" else "usually do"
+    told = _words(incident.path, observed, brief=bool(incident.who) and not incident.mix)
+    return f"{told} {when}; {expected} {before}."
+
+
+def _words(path: Path, share: str, *, brief: bool) -> str:
+    """`brief` leaves the opening of the sentence to others.
+
+    >>> _words(Path((None, "/a", "/b"), None), "5%", brief=False)
+    'after entering at /a then /b, 5% left the site'
+    >>> _words(Path(("/a",), "/b"), "5%", brief=True)
+    '5% went on from /a to /b'
     """
     steps = " then ".join(step for step in path.context if step is not None)
-    if not path.context:
-        return "Of all steps", "were exits" if path.target is None else f"went to {path.target}"
     if not steps:
-        return "Of all sessions", f"began at {path.target}"
-    where = f"After entering at {steps}" if path.context[0] is None else f"After {steps}"
+        whole = "sessions" if path.context else "steps"
+        did = (
+            "were exits"
+            if path.target is None
+            else f"{'began at' if path.context else 'went to'} {path.target}"
+        )
+        return f"{share} of all {whole} {did}" if brief else f"of all {whole}, {share} {did}"
+    entered = path.context[0] is None
+    where = f"after entering at {steps}" if entered else f"after {steps}"
     if path.target is None:
-        return where, "left the site"
-    return where, f"saw {path.target} again" if path.target == path.context[
-        -1
-    ] else f"went on to {path.target}"
+        did = "left the site"
+    elif _is_repeat(path):
+        did = f"saw {path.target} again"
+    elif brief and not entered:
+        return f"{share} went on from {steps} to {path.target}"
+    else:
+        did = f"went on to {path.target}"
+    return f"{share} {did} {where}" if brief else f"{where}, {share} {did}"
+
+
+def _is_repeat(path: Path) -> bool:
+    return path.context[-1:] == (path.target,)
+
+
+def _of_amount(incident: Incident, when: str, currency: str) -> str:
+    """A stretch of under a day is told by its total, and a longer one by the day."""
+    days = (incident.end - incident.start) / DAY
+    amounts = [amount * min(days, 1) for amount in (incident.observed, incident.expected)]
+    rate = " a day" * (days > 1.05)  # a day may have 25 hours
+    before = "before, it was" if incident.kind == "plateau" else "usually it is"
+    events = f"{(incident.path.target or '').removeprefix(EVENT)} events"
+    events += f" for {incident.goal}" if incident.goal else ""
+    if incident.subject == "value":
+        observed, expected = (_money(amount, currency) for amount in amounts)
+        return f"the {events} were worth {observed}{rate} {when}; {before} {expected}."
+    observed, expected = (f"{_rounded(amount):,}" if round(amount) else "" for amount in amounts)
+    counted = "sessions" if incident.subject == "traffic" else events
+    return f"there were {observed or 'no'} {counted}{rate * bool(observed)} {when}; {before} " + (
+        f"{expected}{rate * (not observed)}." if expected else "none."
+    )
+
+
+def _consequences(incident: Incident, currency: str) -> list[str]:
+    cost, so_far = incident.cost, " so far" * incident.ongoing
+    if cost and (effect := _effect(cost, currency)):
+        steady = [f"No effect on the number of {cost.unit} shows."] * (not cost.conversions.is_measurable)
+        return [f"About {effect}{so_far}.", *steady]
+    size = [f"About {_excess(incident)}{so_far}."] * (incident.subject == "path")
+    return [*size, f"No effect on {cost.unit} shows."] if cost else size
+
+
+def _effect(cost: Cost, currency: str) -> str | None:
+    """The parts of a cost that are beyond doubt, if any is."""
+    parts: dict[str, list[str]] = {}
+    for estimate, amount in (
+        (cost.conversions, f"{_rounded(abs(cost.conversions.best)):,} {cost.unit}"),
+        (cost.value, _money(abs(cost.value.best), currency)),
+    ):
+        if estimate.is_measurable:
+            parts.setdefault("lost" if estimate.best < 0 else "gained", []).append(amount)
+    return ", and ".join(f"{' and '.join(amounts)} {verb}" for verb, amounts in parts.items()) or None
+
+
+def _excess(incident: Incident) -> str:
+    """Without calling it a gain: a path that more visitors take may lead to an error."""
+    count, way = _rounded(abs(incident.excess)), "more" if incident.excess > 0 else "fewer"
+    if incident.path.target is None:
+        return f"{count:,} {way} {'person' if count == 1 else 'people'} left"
+    return f"{count:,} {way} {'repeated view' if _is_repeat(incident.path) else 'visit'}{'s' * (count != 1)}"
+
+
+def _money(amount: float, currency: str) -> str:
+    """
+    >>> _money(5912.4, "USD"), _money(0.456, "EUR"), _money(-12, "CHF")
+    ('$5,900', '€0.46', '-CHF 12')
+    """
+    size = f"{abs(amount):.2f}" if 0 < abs(amount) < 10 else f"{_rounded(abs(amount)):,}"
+    return f"{'-' * (amount < 0)}{_SYMBOLS.get(currency, f'{currency} ')}{size}"
 
 
 def period(since: int, until: int, batches: Batches, *, ongoing: bool = False) -> str:
@@ -77,9 +188,10 @@ def _percentages(one: float, other: float) -> list[str]:
     ]
 
 
-def _rounded(visits: int) -> int:
+def _rounded(amount: float) -> int:
     """
-    >>> _rounded(314), _rounded(7)
+    >>> _rounded(314), _rounded(7.2)
     (310, 7)
     """
-    return round(visits, 2 - len(str(visits)))
+    whole = round(amount)
+    return round(whole, 2 - len(str(whole)))

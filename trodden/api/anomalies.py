@@ -6,9 +6,10 @@ from functools import partial
 
 import pyarrow as pa
 from msgspec import to_builtins
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from clickstream.time.calendar import instant
+from dect.incidents.incident import Incident
 from dect.incidents.muting import mutes
 from dect.incidents.wording import sentence
 from storage.snapshot import Snapshot
@@ -19,6 +20,7 @@ from trodden.project import CONFIG, Config, Project, read
 log = logging.getLogger("trodden")
 
 _TIME = pa.timestamp("us", "UTC")
+_COST = [f"{name}{bound}" for name in ("conversions", "value") for bound in ("", "_low", "_high")]
 _PATH = {"context": pa.list_(pa.string()), "target": pa.string()}
 SCHEMA = pa.schema(
     {
@@ -36,12 +38,18 @@ SCHEMA = pa.schema(
         "muted": pa.bool_(),
         "sentence": pa.string(),
         "related": pa.list_(pa.struct(_PATH)),
+        "subject": pa.string(),
+        "goal": pa.string(),
+        "who": pa.list_(pa.map_(pa.string(), pa.string())),
+        "few_users": pa.bool_(),
+        "mix": pa.bool_(),
+        **dict.fromkeys(_COST, pa.float64()),
     }
 )
 
 
 def anomalies(since: When | None = None, *, muted: bool = False, config: Config = CONFIG) -> pa.Table:
-    """The incidents, gravest first: those that gained or lost the most visits.
+    """The incidents, gravest first: measurable losses by their size, then the others by their `excess`.
 
     With `since`, a day or a time, only those that had not ended by then. Those that `[[known]]` mutes
     are left out unless `muted`. Where history or traffic is too little to judge, a warning says so.
@@ -62,11 +70,16 @@ def incident_table(project: Project, snapshot: Snapshot, since: When | None, mut
     for incident in stored_incidents(project.store, snapshot):
         known = any(mutes(each, incident, settings.naming, project.calendar) for each in settings.known)
         if incident.end > first and (muted or not known):
-            told = {"muted": known, "sentence": sentence(incident, project.batches)}
-            rows.append(
-                asdict(incident) | asdict(incident.path) | told | {"related": to_builtins(incident.related)}
-            )
+            told = {"muted": known, "sentence": sentence(incident, project.batches, settings.currency)}
+            rows.append(_fields(incident) | told)
     return pa.Table.from_pylist(rows, SCHEMA)
+
+
+def _fields(incident: Incident) -> dict[str, object]:
+    fields = asdict(incident) | asdict(incident.path) | {"related": to_builtins(incident.related)}
+    if cost := incident.cost:
+        fields.update(zip(_COST, (*astuple(cost.conversions), *astuple(cost.value)), strict=True))
+    return fields
 
 
 def gap_table(project: Project, snapshot: Snapshot) -> pa.Table:

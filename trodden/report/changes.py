@@ -90,7 +90,7 @@ def change(draft: Draft, incident: Incident, grid: Grid, traces: Traces) -> Chan
 
     return Change(
         id=incident.id,
-        sentence=marked(sentence(incident, draft.project.batches), path),
+        sentence=marked(sentence(incident, draft.project.batches, draft.project.settings.currency), path),
         tag=_KINDS[incident.kind] + (", ongoing" if incident.ongoing else ""),
         path=path_name(path),
         steps=",".join(map(str, draft.numbers(path))),
