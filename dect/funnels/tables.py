@@ -1,0 +1,76 @@
+"""A funnel's counts, and its table of rates."""
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.blocks import Ints
+from dect.funnels.progress import Progress
+from dect.rates import Floats, plain
+
+
+def count_steps(progress: Progress, steps: int) -> Ints:
+    """Two rows: how many reached each step, and how many took it and all before it in any order.
+
+    Counts of separate sessions or users add up.
+    """
+    stopped = np.array([np.bincount(depths, minlength=steps + 1) for depths in progress])
+    return stopped[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+
+def funnel_table(
+    steps: list[str], counts: Ints, other: Ints | None = None, unit: str = "sessions"
+) -> pa.Table:
+    """The table of these `count_steps`, beside the `other` ones of a second period if there is one.
+
+    `rate` is a share of the step before, and `overall` of the first step. Both are null for 0 of 0.
+    """
+    reached, taken = counts
+    rate, low, high = _estimate(reached, _before(reached))
+    overall, overall_low, overall_high = _estimate(reached, np.full_like(reached, reached[0]))
+    overall_low[0] = overall[0]  # the first step's share of itself is no estimate
+    shares = {"low": low, "high": high, "overall_low": overall_low, "overall_high": overall_high}
+    return pa.table(
+        {"step": pa.array(steps, pa.string()), unit: reached, "rate": _nullable(rate)}
+        | {"overall": _nullable(overall)}
+        | ({} if other is None else _comparison(reached, other[0], unit))
+        | {name: _nullable(values) for name, values in shares.items()}
+        | {"out_of_order": taken - reached}
+    )
+
+
+def _comparison(counts: Ints, other: Ints, unit: str) -> dict[str, pa.Array]:
+    """Differences are ranked in standard errors, so that a thin last step does not win by chance."""
+    change = _rates(counts) - _rates(other)
+    pooled = _rates(counts + other)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        error = np.sqrt(pooled * (1 - pooled) * (1 / _before(counts) + 1 / _before(other)))
+        z = change / error
+    z = np.where(change == 0, 0, z)
+    size = np.nan_to_num(np.abs(z))
+    return {
+        f"compare_{unit}": pa.array(other),
+        "compare_rate": _nullable(_rates(other)),
+        "change": _nullable(change),
+        "z": _nullable(z),
+        "differs_most": pa.array((np.arange(len(size)) == size.argmax()) & (size > 0)),
+    }
+
+
+def _before(counts: Ints) -> Ints:
+    return np.concatenate([[0], counts[:-1]])
+
+
+def _rates(counts: Ints) -> Floats:
+    wholes = _before(counts)
+    return counts / np.where(wholes > 0, wholes, np.nan)
+
+
+def _estimate(parts: Ints, wholes: Ints) -> Floats:
+    """Each share and the ends of its interval, as three rows."""
+    estimate, known = np.full((3, len(parts)), np.nan), wholes > 0
+    estimate[:, known] = plain(parts[known].astype(np.float64), wholes[known].astype(np.float64))
+    return estimate
+
+
+def _nullable(values: Floats) -> pa.Array:
+    return pa.array(values, mask=np.isnan(values))
