@@ -14,6 +14,7 @@ from clickstream.errors import UsageError
 from clickstream.naming.rules import Naming
 from clickstream.reading.source import Source
 from clickstream.sessions.settings import SessionSettings
+from dect.funnels.settings import FunnelSettings, check_funnel_names
 from dect.incidents.settings import AnomalySettings, Known
 from dect.settings import PathSettings
 from modules.settings import FeatureSettings
@@ -31,6 +32,7 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     source: tuple[Source, ...] = ()
     sessions: SessionSettings = field(default_factory=SessionSettings)
     paths: PathSettings = field(default_factory=PathSettings)
+    funnel: tuple[FunnelSettings, ...] = ()
     profiles: ProfileSettings = field(default_factory=ProfileSettings)
     features: FeatureSettings = field(default_factory=FeatureSettings)
     anomalies: AnomalySettings = field(default_factory=AnomalySettings)
@@ -41,6 +43,7 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_campaign_names(self.campaign)
+        check_funnel_names(self.funnel)
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):

@@ -19,7 +19,7 @@ NUMERIC_TIME_FORMATS = ("seconds", "milliseconds", "microseconds", "nanoseconds"
 
 # The fields of exported events and sessions, beside which each attribute is a column.
 RESERVED_NAMES = frozenset(
-    {"user", "account", "person", "time", "type", "item", "category", "value", "id"}
+    {"user", "account", "person", "time", "type", "item", "category", "value", "id", "part"}
     | {"start", "end", "steps", "goals"}
 )
 _PRIVATE_FIELDS = {

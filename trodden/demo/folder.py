@@ -17,11 +17,16 @@ SETTINGS = """\
 [[source]]
 files = ["logs/*.csv"]
 format = "csv"
+attributes = { device = "device", browser = "browser", country = "country", source = "source" }
 
 [paths]
 batch = "1h"
 window = 6
 order = 3
+
+[[funnel]]
+name = "Checkout"
+steps = ["/cart", "/address", "/pay", "event:purchase"]
 
 [profiles]
 partitions = 2
