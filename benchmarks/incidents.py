@@ -23,7 +23,7 @@ from benchmarks.planted_site import START, Site
 from clickstream.time.calendar import instant
 from clickstream.time.lengths import DAY, SECOND
 from dect.grid import HOUR, ratio
-from trodden.path_reader import PathFilter, PathReader
+from trodden.datasets.tree import PathFilter, PathReader
 from trodden.project import read
 
 SEEDS = range(100, 110)

@@ -20,7 +20,8 @@ from storage.snapshot import Snapshot
 from trodden.api.predict import load_model
 from trodden.api.run import run
 from trodden.cli.tables import grid
-from trodden.path_index import session_files
+from trodden.datasets.digests import DIGESTS
+from trodden.datasets.sessions import session_files
 from trodden.project import Project, read
 
 GA4 = Path(__file__).resolve().parents[2] / "shared" / "data" / "ga4"
@@ -74,7 +75,7 @@ def log_loss(test: Counts, chance: Callable[[Context, Step], float]) -> float:
 
 def compare(project: Project, snapshot: Snapshot) -> tuple[dict[str, float], str]:
     """Each model's log loss, with `predict` last, and what was tested."""
-    digests = snapshot.dataset("digests")
+    digests = DIGESTS.of(snapshot)
     stop = day_number(max(digests)) + 1
     cutoff = stop - TEST_DAYS
 
@@ -97,9 +98,7 @@ def compare(project: Project, snapshot: Snapshot) -> tuple[dict[str, float], str
                 log_loss(test, partial(model, order, k)) for k in strengths
             )
 
-    before = snapshot.with_dataset(
-        "digests", {day: each for day, each in digests.items() if day_number(day) < cutoff}
-    )
+    before = DIGESTS.put(snapshot, {day: each for day, each in digests.items() if day_number(day) < cutoff})
     ours = load_model(project, before, HALF_LIFE_DAYS)
     places = {target: place for place, target in enumerate(ours.targets)}
     losses["predict"] = log_loss(

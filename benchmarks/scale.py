@@ -27,6 +27,8 @@ import trodden
 from mr.runtime import pool
 from mr.runtime.runners import Runner
 from storage import commits
+from trodden.datasets import registry
+from trodden.datasets.events import EVENTS
 from trodden.project import Project
 
 WORKLOAD = Path(__file__).resolve().parents[2] / "shared" / "bench" / "workload.py"
@@ -52,10 +54,16 @@ class Meter:
 
     def attach(self, stack: ExitStack) -> None:
         run, gather, run_in_pool = Runner.run, pool._gather, pool.PoolRunner._run_in_pool
+        step_itself = pool.PoolRunner._run_step
 
         def run_job(runner, job, *arguments, **named):
             self._job = job.__module__.removeprefix("mr.jobs.")
             return run(runner, job, *arguments, **named)
+
+        def run_step(runner, step, number):
+            if runner._num_steps() > 1:
+                self._job = f"{self._job.partition(' ')[0]} {number + 1}"
+            step_itself(runner, step, number)
 
         def shuffle(lines, destination):
             self.costs[self._job].shuffled += sum(line.length for line in lines)
@@ -67,6 +75,7 @@ class Meter:
             self.costs[self._job].tasks += map(json.loads, self._reports.read_text().splitlines())
 
         stack.enter_context(patch.object(Runner, "run", run_job))
+        stack.enter_context(patch.object(pool.PoolRunner, "_run_step", run_step))
         stack.enter_context(patch.object(pool, "_gather", shuffle))
         stack.enter_context(patch.object(pool.PoolRunner, "_run_in_pool", run_tasks))
 
@@ -96,8 +105,8 @@ def write_workload(logs: Path, sessions: int, one_day: bool, crawler: bool) -> N
 def report(config: Path, costs: dict[str, Cost]) -> None:
     store = Project.load(config).store
     snapshot = commits.latest(store)
-    files = list(snapshot.files())
-    events = sum(each.file.rows for each in snapshot.ledger.event_files())
+    files = list(registry.files(snapshot))
+    events = sum(each.file.rows for each in EVENTS.of(snapshot).event_files())
     print(f"{events:,} events\n\n{'job':<20}CPU µs/event  shuffled B/event  slowest task s  largest task MB")
     for job, cost in costs.items():
         seconds, memory = zip(*cost.tasks, strict=True)

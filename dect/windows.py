@@ -1,16 +1,47 @@
 """Sliding a window over batch digests (DECT, section 2.3.2)."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from clickstream.blocks import Ints, changes, group, spans, sum_by
+from clickstream.time.calendar import Batches
 from dect.series import Series
 
 
 def whole_windows(batches: range, width: int) -> range:
     """The windows that fit in these batches, each named by its first."""
     return range(batches.start, batches.stop - width + 1)
+
+
+def spanning(batches: Iterable[int]) -> range:
+    """From the first of these batches to the last."""
+    numbers = set(batches)
+    return range(min(numbers), max(numbers) + 1) if numbers else range(0)
+
+
+@dataclass(frozen=True)
+class DayOfWindows:
+    """A day owns the batches that begin on it, and the whole windows that end with those."""
+
+    day: int
+    batches: range
+    windows: range
+    digest_days: range  # whose digests may hold the batches of those windows
+
+
+def days_of_windows(span: range, batches: Batches, width: int) -> Iterator[DayOfWindows]:
+    """Every day that owns a batch of the data's span, whether that batch has sessions or not."""
+    if not span:
+        return
+    calendar, whole, first = batches.calendar, whole_windows(span, width), span.start
+    for day in calendar.days_between(batches.start(span.start), batches.start(span[-1])):
+        stop = min(batches.first_from(calendar.start(day + 1)), span.stop)
+        if stop > first:
+            windows = range(max(first - width + 1, whole.start), max(stop - width + 1, whole.start))
+            yield DayOfWindows(day, range(first, stop), windows, batches.days(range(first - width + 1, stop)))
+        first = stop
 
 
 def slide(digest: Series, width: int, windows: range) -> Series:

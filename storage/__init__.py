@@ -1,1 +1,1 @@
-"""The store: files, snapshots and commits, on a local disk, S3 or HDFS."""
+"""The store: files, manifests and commits, on a local disk, S3 or HDFS."""

@@ -1,15 +1,19 @@
-"""Publishing snapshots, and removing what none of them names."""
+"""Committing snapshots, and removing what none of them names."""
 
 import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from clickstream.errors import TroddenError
 from storage import filesystems
-from storage.files import checksum
+from storage.commit_files import decode_commit, encode_commit
+from storage.files import File, checksum
 from storage.filesystems import FileInfo
-from storage.snapshot import EXPORTS, Snapshot, decode_snapshot, encode_snapshot
-from storage.store import DATA, Store
+from storage.snapshot import FORMAT, Manifest, Snapshot
+from storage.store import DATA, DamagedFileError, Store
 
 _COMMITS = "commits"
 _COMMIT_NAME = re.compile(r"/(\d{10})\.json$")
@@ -40,22 +44,23 @@ def latest(store: Store) -> Snapshot:
     return Snapshot()
 
 
-def commit(store: Store, snapshot: Snapshot) -> None:
-    """Publish `snapshot`, unless any commit has been made since the one before it."""
+def commit(store: Store, snapshot: Snapshot) -> Snapshot:
+    """Publish `snapshot` in today's format, unless any commit has been made since the one before it."""
+    manifests = {name: _stored(store, name, manifest) for name, manifest in snapshot.manifests.items()}
+    snapshot = msgspec.structs.replace(snapshot, format=FORMAT, manifests=manifests)
     # Old commits are removed, so that a number is free does not yet show that it is the next.
     if latest_version(store) != snapshot.version - 1:
         raise ConflictError
     try:
-        filesystems.create_bytes(_url(store, snapshot.version), encode_snapshot(snapshot))
+        filesystems.create_bytes(_url(store, snapshot.version), encode_commit(snapshot))
     except FileExistsError:
         raise ConflictError from None
+    return snapshot
 
 
-def publish_exports(store: Store, snapshot: Snapshot) -> None:
+def publish_exports(store: Store, snapshot: Snapshot, exports: Mapping[str, File]) -> None:
     """Bring the files with stable names in line with a commit. Safe to repeat after a crash."""
-    exports = snapshot.dataset(EXPORTS)
-    for name, partition in exports.items():
-        (file,) = partition.files
+    for name, file in exports.items():
         with suppress(FileNotFoundError):
             if checksum(filesystems.read_bytes(store.locate(name))) == file.checksum:
                 continue
@@ -63,21 +68,22 @@ def publish_exports(store: Store, snapshot: Snapshot) -> None:
     filesystems.remove(store.locate(name) for name in snapshot.exported if name not in exports)
 
 
-def collect_garbage(store: Store, snapshot: Snapshot, *, keep_previous: bool) -> Removed:
+def collect_garbage(
+    store: Store, snapshot: Snapshot, files_of: Callable[[Snapshot], Iterable[File]], *, keep_previous: bool
+) -> Removed:
     """Remove earlier commits, and the files that no remaining commit names.
 
     A file that was written for a later commit may belong to a run still at work, and stays. One that
     was written for this commit or an earlier one can never be committed, so no lock is needed.
     `keep_previous` spares the commit before, for readers who began before this one.
     """
-    commits = _commits(store)
-    kept = [snapshot]
-    if keep_previous and not snapshot.erases and snapshot.version - 1 in commits:
-        with suppress(FileNotFoundError):
-            kept.append(_read(store, snapshot.version - 1))
-    named = {store.locate(file.path) for each in kept for file in each.files()}
-
-    garbage = [info for version, info in commits.items() if version < kept[-1].version]
+    commits, oldest, files = _commits(store), snapshot.version, list(files_of(snapshot))
+    if keep_previous and not snapshot.erases and oldest - 1 in commits:
+        with suppress(FileNotFoundError, DamagedFileError):  # then it is of no use to a reader
+            files += list(files_of(_read(store, oldest - 1)))
+            oldest -= 1
+    named = {store.locate(file.path) for file in files}
+    garbage = [info for version, info in commits.items() if version < oldest]
     for folder, pattern in ((DATA, _DATA_NAME), (_COMMITS, _STAGED_COMMIT_NAME)):
         written = _numbered(store, folder, pattern)
         garbage += [info for number, info in written if number <= snapshot.version and info.url not in named]
@@ -100,6 +106,12 @@ def discard(store: Store) -> None:
     filesystems.remove(info.url for _, info in written if f"/{store.writer}-" in info.url)
 
 
+def _stored(store: Store, dataset: str, manifest: Manifest) -> Manifest:
+    if manifest.file:
+        return manifest
+    return replace(manifest, file=store.write(f"manifests/{dataset}", ".json", manifest.read()))
+
+
 def _numbered(store: Store, folder: str, pattern: re.Pattern[str]) -> list[tuple[int, FileInfo]]:
     files = filesystems.list_files(store.locate(folder))
     return [(int(match[1]), info) for info in files if (match := pattern.search(info.url))]
@@ -115,4 +127,4 @@ def _url(store: Store, version: int) -> str:
 
 def _read(store: Store, version: int) -> Snapshot:
     url = _url(store, version)
-    return decode_snapshot(filesystems.read_bytes(url), url)
+    return decode_commit(store, filesystems.read_bytes(url), url)

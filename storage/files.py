@@ -1,4 +1,4 @@
-"""What a snapshot knows of a file in the store."""
+"""What a manifest knows of a file in the store."""
 
 import msgspec
 from msgspec import Struct

@@ -9,6 +9,8 @@ from click.testing import CliRunner
 
 from storage import commits
 from trodden.cli.main import cli
+from trodden.datasets import registry
+from trodden.datasets.base import Partitioned
 from trodden.project import Project
 
 COLUMNS = ("user", "time", "item", "type", "category", "value", "id")
@@ -71,6 +73,20 @@ class Site:
         """{(context..., target): count}"""
         rows = self.rows("paths", "--by", "total", *arguments)
         return {(*row["context"], row["target"]): row["count"] for row in rows}
+
+    def partitions(self):
+        """{(dataset, key): partition}"""
+        snapshot, datasets = self.snapshot(), registry.all_datasets().values()
+        partitioned = (dataset for dataset in datasets if isinstance(dataset, Partitioned))
+        return {
+            (each.name, key): partition
+            for each in partitioned
+            for key, partition in each.of(snapshot).items()
+        }
+
+    def files(self):
+        """All that the newest commit names."""
+        return {self.store / file.path for file in registry.files(self.snapshot())}
 
     def snapshot(self):
         return commits.latest(Project.load(self.config).store)

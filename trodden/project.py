@@ -1,8 +1,9 @@
 """A settings file with its store, and reading one whole state of that store."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -70,3 +71,13 @@ def read(config: Config, part: str | None, reader: Callable[[Project, Snapshot],
         except FileNotFoundError:
             if commits.latest_version(project.store) == snapshot.version:
                 raise
+
+
+def stream(config: Config, part: str, reader: Callable[[Project, Snapshot], Iterator[T]]) -> Iterator[T]:
+    """As `read`, for a result in pieces. Once the first is handed on, it cannot start again."""
+
+    def begin(project: Project, snapshot: Snapshot) -> Iterator[T]:
+        pieces = reader(project, snapshot)
+        return chain(list(islice(pieces, 1)), pieces)
+
+    return read(config, part, begin)

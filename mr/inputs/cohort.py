@@ -1,10 +1,7 @@
 """What the jobs that read users' profiles through the modules have in common."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
-import msgspec
-import pyarrow as pa
 from msgspec import Struct
 
 from modules.host import Chain, Host
@@ -14,8 +11,6 @@ from storage.store import Store
 from targeting.examples.activity import Activity, in_blocks
 from targeting.examples.sampling import Examples, Sampling, sample, shares
 from targeting.examples.timeline import Timeline
-
-T = TypeVar("T")
 
 
 class Cohort(Struct, frozen=True):
@@ -38,12 +33,3 @@ class Cohort(Struct, frozen=True):
 
 def gather_examples(blocks: Iterator[Block]) -> Examples:
     return Examples.merge([Examples.from_table(block.table) for block in blocks])
-
-
-def note(value: object, order: int = 0) -> Block:
-    """A small value as a block."""
-    return Block(order, pa.table({"json": pa.array([msgspec.json.encode(value)], pa.large_binary())}))
-
-
-def read_note(block: Block, kind: type[T]) -> T:
-    return msgspec.json.decode(block.table["json"][0].as_py(), type=kind)

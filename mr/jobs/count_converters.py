@@ -7,9 +7,9 @@ from operator import add
 from msgspec import Struct
 
 from modules.builtin import Feature
-from mr.inputs.cohort import Cohort, note, read_note
+from mr.inputs.cohort import Cohort
 from mr.runtime.job import Job
-from mr.runtime.protocol import Block
+from mr.runtime.protocol import Block, note, read_note
 from storage.profiles import Covering
 from targeting.examples.census import Census
 from targeting.examples.diagnosis import no_match

@@ -9,9 +9,9 @@ import pyarrow.csv
 from msgspec import Struct
 
 from clickstream.spreadsheets import defused
-from mr.inputs.cohort import Cohort, note, read_note
+from mr.inputs.cohort import Cohort
 from mr.runtime.job import Job
-from mr.runtime.protocol import Block
+from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
 from storage.ledger import Forgotten
 from storage.profiles import Covering

@@ -76,6 +76,13 @@ class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
     def on_progress(self, done: int, total: int) -> None:
         """Replace this to hear when each task of a phase ends."""
 
+    def on_step(self, number: int) -> None:
+        """Replace this to hear when each step begins."""
+
+    def _run_step(self, step: dict[str, Any], step_num: int) -> None:
+        self.on_step(step_num)
+        super()._run_step(step, step_num)
+
     def _run_multiple(self, funcs: Iterable[Callable[[], None]], num_processes: None = None) -> None:
         tasks = list(funcs)
         self.on_progress(0, len(tasks))

@@ -1,10 +1,12 @@
 """What passes through mrjob: JSON tasks in, Arrow blocks through the shuffle, JSON results out."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import pyarrow as pa
 from pybase64 import b64decode, b64encode
+
+T = TypeVar("T")
 
 _ORDER_ZERO = 1 << 63  # so that negative orders sort as text too
 _LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -72,3 +74,12 @@ def reducer_token(reducer: int, reducers: int) -> bytes:
     """
     number = (reducer - hadoop_partition(b"0000", reducers)) % reducers
     return bytes(ord("0") + number // 31**place % 31 for place in (3, 2, 1, 0))
+
+
+def note(value: object, order: int = 0) -> Block:
+    """A small value as a block."""
+    return Block(order, pa.table({"json": pa.array([msgspec.json.encode(value)], pa.large_binary())}))
+
+
+def read_note(block: Block, kind: type[T]) -> T:
+    return msgspec.json.decode(block.table["json"][0].as_py(), type=kind)

@@ -56,8 +56,12 @@ class Runner:
         spec: Spec,
         tasks: Sequence[Task],
         reducers: int = 1,
+        on_step: Callable[[int], None] = lambda step: None,
     ) -> list[Result]:
-        """Run a job and return its results, in no set order. With no task, no job starts."""
+        """Run a job and return its results, in no set order. With no task, no job starts.
+
+        `on_step` hears the number of each step as it begins, where the runner tells of progress.
+        """
         if not tasks:
             return []
         self.settings.check_reach("the store", store.url)
@@ -77,7 +81,7 @@ class Runner:
                 ]
             )
             with self._task_errors(store), self._mrjob_runner(job, name, len(tasks)) as runner:
-                runner.on_progress = self.on_progress
+                runner.on_progress, runner.on_step = self.on_progress, on_step
                 runner.run()
                 protocol = job.output_protocol()
                 return [protocol.read(line.rstrip(b"\r\n"))[1] for line in to_lines(runner.cat_output())]
@@ -101,7 +105,9 @@ class Runner:
             return HadoopRunner(**options)
         from mr.runtime.cluster.emr import EmrRunner
 
-        return EmrRunner(**options | {"cluster_id": self._emr_cluster, "pool_clusters": False})
+        return EmrRunner(
+            **options | {"cluster_id": self._emr_cluster, "pool_clusters": False, "add_steps_in_batch": False}
+        )
 
     @cached_property
     def _conf_paths(self) -> list[str] | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from storage import commits, filesystems
 from tests.site import Site
+from trodden.datasets import registry
 from trodden.nightly import plan
 from trodden.project import Project
 
@@ -29,11 +30,11 @@ class Deployment(Site):
         """All that a rebuild must reproduce, in a form that does not depend on how it is cut into files."""
         store = Project.load(self.config).store
         snapshot = commits.latest(store)
-        datasets = [name for stage in plan.stages_for(snapshot.built) for name in plan.stage(stage).DATASETS]
+        datasets = [each for each in registry.derived_by(plan.NEEDS) if each.is_reproducible]
         return {
-            f"{name} {key}": sorted(row for file in partition.files for row in _rows(store, file))
-            for name in datasets
-            for key, partition in snapshot.dataset(name).items()
+            f"{dataset.name} {key}": sorted(row for file in partition.files for row in _rows(store, file))
+            for dataset in datasets
+            for key, partition in dataset.of(snapshot).items()
         }
 
 

@@ -4,10 +4,12 @@ import sys
 import pyarrow as pa
 import pytest
 
-from mr.jobs.count_ngrams import CountNgrams
+from mr.jobs.build_tree import BuildTree
 from mr.runtime.protocol import Block, BlockProtocol, JsonProtocol, hadoop_partition
+from mr.steps.messages import Digested
 from storage.store import Store
 from tests.site import at
+from trodden.datasets.digests import DIGESTS
 
 TABLE = pa.table({"text": ["tab\t", "line\r\n", None]})
 
@@ -34,9 +36,10 @@ def test_json_lines_are_read_as_hadoop_hands_them_over(line):
 def test_a_job_runs_alone(site):
     site.write("1.csv", [("u", at(1), "/a")])
     site.cli("run", "--only", "paths", "--save-jobs", site.folder / "jobs")
-    (folder,) = site.folder.glob("jobs/*-count_ngrams")
-    command = [sys.executable, "-m", "mr.jobs.count_ngrams", "--spec", "spec.json", "tasks.jsonl"]
+    (folder,) = site.folder.glob("jobs/*-build_tree")
+    command = [sys.executable, "-m", "mr.jobs.build_tree", "--spec", "spec.json", "tasks.jsonl"]
     output = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
-    _, result = CountNgrams([]).output_protocol().read(output.strip())
-    (stored,) = site.snapshot().dataset("digests")["2026-01-01"].files
+    results = [BuildTree([]).output_protocol().read(line)[1] for line in output.splitlines()]
+    (result,) = (each for each in results if isinstance(each, Digested))
+    (stored,) = DIGESTS.of(site.snapshot())["2026-01-01"].files
     assert Store(str(site.store)).read_table(result.file) == Store(str(site.store)).read_table(stored)

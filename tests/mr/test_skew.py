@@ -11,6 +11,7 @@ import pytest
 from mr.runtime import pool
 from mr.runtime.runners import Runner
 from tests.site import Site
+from trodden.datasets.profiles import MONTHLY
 from trodden.project import Project
 
 REDUCERS = 8
@@ -41,9 +42,9 @@ def test_no_reducer_gets_much_more_than_its_share(tmp_path, monkeypatch, crawler
     write_traffic(site, crawler)
     loads, jobs, run, gather = defaultdict(list), [], Runner.run, pool._gather
 
-    def note_job(runner, job, *arguments):
-        jobs.append(job.__name__)
-        return run(runner, job, *arguments)
+    def note_job(runner, job, *arguments, on_step=None):
+        steps = ["BatchSessions", "CountNgrams", "SlideWindows"] if on_step else [job.__name__]
+        return run(runner, job, *arguments, on_step=lambda step: jobs.append(steps[step]))
 
     def note_load(lines, destination):
         loads[jobs[-1]].append(sum(line.length for line in lines))
@@ -54,6 +55,7 @@ def test_no_reducer_gets_much_more_than_its_share(tmp_path, monkeypatch, crawler
     site.run()
 
     assert set(loads) >= {"BatchSessions", "CountNgrams", "RollProfiles"}
+    assert sum(loads.pop("SlideWindows")) < sum(loads["CountNgrams"]) / 4  # only the names of files
     worst = {job: max(sizes) / (sum(sizes) / REDUCERS) for job, sizes in loads.items()}
     # A user's profile is whole in one part, so that part has the crawler on top of its share.
     assert worst.pop("RollProfiles") < (1.2 * (0.8 + 0.2 * REDUCERS) if crawler else 1.2)
@@ -64,7 +66,7 @@ def test_no_reducer_gets_much_more_than_its_share(tmp_path, monkeypatch, crawler
 
 def parts_by_user(site):
     store = Project.load(site.config).store
-    *_, newest = site.snapshot().dataset("monthly-profiles").values()
+    *_, newest = MONTHLY.of(site.snapshot()).values()
     return {json.loads(line)["user"]: file.shard for file in newest.files for line in store.read_lines(file)}
 
 

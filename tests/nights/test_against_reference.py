@@ -6,6 +6,7 @@ import pytest
 
 from tests import reference
 from tests.chance import assert_equals_reference, random_events, random_rules
+from trodden.datasets.sessions import SESSIONS
 
 
 def random_site(site, seed, **rules):
@@ -93,8 +94,8 @@ def test_runners_workers_and_partitions_change_nothing(site, runner, workers, pa
 
 def test_sessions_are_the_same_in_many_shards_and_files(site, monkeypatch):
     monkeypatch.setattr("trodden.nightly.stages.sessions.ROWS_PER_FILE", 10)
-    monkeypatch.setattr("mr.jobs.count_ngrams._BLOCKS_PER_MERGE", 2)
-    monkeypatch.setattr("mr.jobs.slide_windows._ROWS_PER_MERGE", 10)
+    monkeypatch.setattr("mr.steps.count_ngrams._BLOCKS_PER_MERGE", 2)
+    monkeypatch.setattr("mr.steps.slide_windows._ROWS_PER_MERGE", 10)
     logs, rules = random_site(site, 1, batch=360)
-    assert max(len(day.files) for day in site.snapshot().dataset("sessions").values()) > 2
+    assert max(len(day.files) for day in SESSIONS.of(site.snapshot()).values()) > 2
     assert_equals_reference(site, logs, rules)

@@ -14,6 +14,7 @@ import pytest
 import trodden
 from storage import commits, filesystems
 from tests.site import EVERY_PATH, Site, at
+from trodden.datasets import registry
 from trodden.project import read
 
 SETTINGS = EVERY_PATH + "order = 1\n[profiles]\npartitions = 1\n"
@@ -101,7 +102,7 @@ def test_a_real_kill_leaves_no_lock_and_gc_clears_what_it_wrote(night, tmp_path)
         run.stderr.read()  # ends when the workers, too, have gone
     assert answers(site) == night[1]
     site.cli("gc")
-    assert len(list((site.store / "data").rglob("*.*"))) == len(set(site.snapshot().files()))
+    assert len(list((site.store / "data").rglob("*.*"))) == len(site.files())
     site.cli("run")
     assert answers(site) == night[2]
 
@@ -131,7 +132,7 @@ def test_a_reader_whose_commit_is_removed_starts_again(night, tmp_path):
         versions.append(snapshot.version)
         site.cli("run")
         site.cli("gc")
-        return [project.store.read(file) for file in snapshot.files()]
+        return [project.store.read(file) for file in registry.files(snapshot)]
 
     assert read(site.config, "paths", slow_reader)
     assert versions == [1, 2]

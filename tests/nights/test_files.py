@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from tests.site import EVERY_PATH, at, csv_text
+from trodden.datasets.events import EVENTS
 
 MONDAY = [("u1", at(5, "09:00"), "/a"), ("u2", at(5, "13:00"), "/b"), ("u3", at(5, "17:00"), "/c")]
 TUESDAY = [("u1", at(6, "09:00"), "/d"), ("u2", at(6, "17:00"), "/e")]
@@ -60,10 +61,10 @@ def test_a_file_that_only_begins_alike_is_counted(site, today):
 
 
 def test_only_the_new_lines_of_a_grown_file_are_stored(site, today):
-    before = site.snapshot().ledger.event_files()
+    before = EVENTS.of(site.snapshot()).event_files()
     site.write("today.csv", MONDAY + TUESDAY)
     assert pages(site) == "abcde"
-    assert site.snapshot().ledger.event_files()[:1] == before
+    assert EVENTS.of(site.snapshot()).event_files()[:1] == before
 
 
 def test_an_unfinished_last_line_counts_until_the_file_grows(site):

@@ -15,8 +15,7 @@ def deliver(site, days):
 
 
 def stored(site):
-    datasets = site.snapshot().datasets.items()
-    return {(name, key): each.files for name, partitions in datasets for key, each in partitions.items()}
+    return {key: partition.files for key, partition in site.partitions().items()}
 
 
 def rewritten(site, change):
@@ -180,8 +179,7 @@ def test_the_store_does_not_swell(site):
         counts.append(sum(path.is_file() for path in site.store.rglob("*")))
     assert counts[2] == counts[-1]
     site.cli("gc")
-    named = {site.store / file.path for file in site.snapshot().files()}
-    assert {path for path in (site.store / "data").rglob("*") if path.is_file()} == named
+    assert {path for path in (site.store / "data").rglob("*") if path.is_file()} == site.files()
 
 
 def test_older_logs_count_again_once_retention_is_off(site):

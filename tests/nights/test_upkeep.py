@@ -8,8 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from storage import commits
-from storage.snapshot import Partition
 from tests.site import at
+from trodden.datasets.base import Partition
+from trodden.datasets.registry import all_datasets
 from trodden.project import Project
 
 ERASED = "erin-4f9c"
@@ -109,10 +110,11 @@ def test_verify_finds_a_wrong_result_whose_checksum_is_right(site, dataset):
     site.write("1.csv", ROWS)
     site.run()
     store, snapshot = Project.load(site.config).store, site.snapshot()
-    days = dict(snapshot.dataset(dataset))
+    days = dict(all_datasets()[dataset].of(snapshot))
     wrong = days["2026-01-01"]
     days["2026-01-01"] = Partition(wrong.fingerprint, days["2026-01-03"].files, wrong.facts)
-    commits.commit(store, replace(snapshot.with_dataset(dataset, days), version=snapshot.version + 1))
+    snapshot = replace(all_datasets()[dataset].put(snapshot, days), version=snapshot.version + 1)
+    commits.commit(store.preparing(snapshot.version), snapshot)
     files = set(site.store.rglob("*.*"))
     assert site.cli("verify", status=1).stdout == f"{dataset} 2026-01-01 differs from a rebuild\n"
     assert set(site.store.rglob("*.*")) == files
@@ -120,9 +122,9 @@ def test_verify_finds_a_wrong_result_whose_checksum_is_right(site, dataset):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('{"format":1', '{"format":2', "upgrade Trodden"), ('"kept":4', '"kept":5', "damaged")],
+    [('{"format":', '{"format":9', "upgrade Trodden"), ('"erases":false', '"erases":true', "damaged")],
 )
-def test_a_newer_or_damaged_snapshot_is_refused(site, old, new, message):
+def test_a_newer_or_damaged_commit_is_refused(site, old, new, message):
     site.write("1.csv", ROWS)
     site.run()
     snapshot = max((site.store / "commits").iterdir())

@@ -9,6 +9,7 @@ import pytest
 import trodden
 from tests.site import Site, at
 from tests.targeting.shops import PLANTED, simulate
+from trodden.datasets.features import FEATURES
 
 DAYS = 30
 FEW_PARTS = "[profiles]\npartitions = 2\n"
@@ -226,7 +227,7 @@ def test_a_users_module_and_lookup_table(site):
     site.run()
     on_the_fly = site.rows("features")
     site.cli("run")
-    assert site.snapshot().dataset("features")
+    assert FEATURES.of(site.snapshot())
     assert site.rows("features") == on_the_fly
     assert site.rows("features", "--user", "v") == on_the_fly[-1:]
     assert on_the_fly[-1]["features"]["spend"] == {"total": 10}

@@ -10,11 +10,10 @@ from msgspec.structs import asdict, astuple
 
 from clickstream.time.calendar import instant
 from dect.incidents.incident import Incident
-from dect.incidents.muting import mutes
 from dect.incidents.wording import sentence
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
-from trodden.incident_index import gaps, search_note, stored_incidents
+from trodden.datasets.incidents import gaps, is_muted, search_facts, stored_incidents
 from trodden.project import CONFIG, Config, Project, read
 
 log = logging.getLogger("trodden")
@@ -63,14 +62,17 @@ def missing_data(*, config: Config = CONFIG) -> pa.Table:
 
 
 def incident_table(project: Project, snapshot: Snapshot, since: When | None, muted: bool) -> pa.Table:
-    first, settings = times_between(project, since, None).start, project.settings
-    if note := search_note(snapshot):
+    first = times_between(project, since, None).start
+    if note := search_facts(snapshot).note:
         log.warning(note)
     rows = []
     for incident in stored_incidents(project.store, snapshot):
-        known = any(mutes(each, incident, settings.naming, project.calendar) for each in settings.known)
+        known = is_muted(project, incident)
         if incident.end > first and (muted or not known):
-            told = {"muted": known, "sentence": sentence(incident, project.batches, settings.currency)}
+            told = {
+                "muted": known,
+                "sentence": sentence(incident, project.batches, project.settings.currency),
+            }
             rows.append(_fields(incident) | told)
     return pa.Table.from_pylist(rows, SCHEMA)
 

@@ -14,8 +14,8 @@ from dect.clicks import Views, Within, add_tallies
 from dect.moments import EVENT
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
+from trodden.datasets.sessions import SessionReader
 from trodden.project import CONFIG, Config, Project, read
-from trodden.session_reader import SessionReader
 
 By = Literal["total", "batch", "day", "week", "view"]
 

@@ -14,8 +14,8 @@ from dect.paths import Paths
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
 from trodden.api.paths import PathQuery, shares
-from trodden.path_index import sessions_by_batch
-from trodden.path_reader import PathReader
+from trodden.datasets.digests import sessions_by_batch
+from trodden.datasets.tree import PathReader
 from trodden.project import CONFIG, Config, Project, read
 
 _MOST_POINTS = 3_000_000

@@ -12,8 +12,8 @@ from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from targeting.experiment import Outcome, variants
 from trodden.api.run import with_runner
-from trodden.nightly import night
 from trodden.nightly.campaign_inputs import CampaignInputs
+from trodden.nightly.stages.base import Progress, Watcher
 from trodden.project import CONFIG, Config, Project, read
 
 SCHEMA = pa.schema(
@@ -30,14 +30,14 @@ def experiment(
     *,
     runner: RunnerName | None = None,
     workers: int | None = None,
-    progress: night.Progress | None = None,
+    progress: Progress | None = None,
     config: Config = CONFIG,
 ) -> pa.Table:
     """A row for each variant: AUC and model size, weighted by conversions, and how far from the baseline.
 
     It trains on two thirds of the users in the stored profiles, tests on the rest, and stores nothing.
     """
-    watcher = night.Watcher(progress, "experiment")
+    watcher = Watcher(progress, "experiment")
     return read(
         config,
         "profiles",
@@ -45,7 +45,7 @@ def experiment(
     )
 
 
-def _compare(project: Project, snapshot: Snapshot, watcher: night.Watcher) -> pa.Table:
+def _compare(project: Project, snapshot: Snapshot, watcher: Watcher) -> pa.Table:
     if not project.settings.campaign:
         raise UsageError("there is no campaign to try: add a [[campaign]] to the settings")
     if (inputs := CampaignInputs.of(project, snapshot)) is None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
+from functools import partial
 from heapq import merge
 from itertools import islice
 
@@ -13,8 +14,9 @@ from modules.host import Host
 from profiles.codec import to_json
 from profiles.hashing import parts_of
 from storage.snapshot import Snapshot
+from trodden.datasets.features import FEATURES, LATEST
 from trodden.nightly.stages import features as stage
-from trodden.project import CONFIG, Config, Project, read
+from trodden.project import CONFIG, Config, Project, stream
 
 SCHEMA = pa.schema(
     {
@@ -31,15 +33,16 @@ _USERS_AT_ONCE = 2000
 def features(user: str | None = None, *, config: Config = CONFIG) -> pa.Table:
     """A row for each user of the latest monthly profiles, with their `features` by type and name."""
 
-    def reader(project: Project, snapshot: Snapshot) -> pa.Table:
-        return pa.concat_tables(tables(feature_lines(project, snapshot, user)))
-
-    return read(config, "profiles", reader)
+    return pa.concat_tables(tables(feature_lines(user, config)))
 
 
-def feature_lines(project: Project, snapshot: Snapshot, user: str | None) -> Iterator[bytes]:
+def feature_lines(user: str | None, config: Config) -> Iterator[bytes]:
     """JSON lines by user: those that the last run kept if they are current, else made now."""
-    store, kept = project.store, snapshot.dataset(stage.FEATURES).get(stage.LATEST)
+    return stream(config, "profiles", partial(_lines, user))
+
+
+def _lines(user: str | None, project: Project, snapshot: Snapshot) -> Iterator[bytes]:
+    store, kept = project.store, FEATURES.of(snapshot).get(LATEST)
     if user is None and kept and not stage.stale(project, snapshot):
         yield from merge(*map(store.read_lines, kept.files))
         return

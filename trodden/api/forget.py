@@ -6,17 +6,16 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from clickstream.errors import UsageError
-from mr.jobs.purge_events import PurgeSpec
 from storage.ledger import Forgotten
+from trodden.datasets import registry
+from trodden.datasets.base import Purge
+from trodden.datasets.events import EVENTS
 from trodden.nightly import night, plan
-from trodden.nightly.intake.purging import purged
-from trodden.nightly.stages.base import log
+from trodden.nightly.stages.base import Progress, Watcher, log
 from trodden.project import CONFIG, Config, Project
 
 
-def forget(
-    users: Iterable[str] | str, *, progress: night.Progress | None = None, config: Config = CONFIG
-) -> int:
+def forget(users: Iterable[str] | str, *, progress: Progress | None = None, config: Config = CONFIG) -> int:
     """Take these users out of every file of the store, for good. Returns how many of their events it held.
 
     All that was built is brought up to date without them in one commit, and earlier commits are removed.
@@ -25,15 +24,15 @@ def forget(
     ids = {users} if isinstance(users, str) else set(users)
     if not ids or "" in ids:
         raise UsageError("name at least one user to forget, and no empty id")
-    watcher = night.Watcher(progress, "events")
+    watcher = Watcher(progress, "events")
     with night.open_night(Project.load(config), watcher) as tonight:
         before = tonight.before
         if not before.version:
             log.warning("%s is a new store: is that the one you meant?", tonight.project.store.url)
-        forgotten = Forgotten(before.ledger.forgotten.key or secrets.token_hex(16))
-        forgotten = replace(forgotten, hashes=before.ledger.forgotten.hashes | set(map(forgotten.hash, ids)))
-        ledger = purged(tonight, replace(before.ledger, forgotten=forgotten), PurgeSpec(forgotten))
-        stages = [name for name in plan.stages_for(before.built) if name not in plan.INTAKE]
-        snapshot, _ = night.build(tonight, replace(before, ledger=ledger), stages, watcher)
+        ledger = EVENTS.of(before)
+        forgotten = Forgotten(ledger.forgotten.key or secrets.token_hex(16))
+        forgotten = replace(forgotten, hashes=ledger.forgotten.hashes | set(map(forgotten.hash, ids)))
+        snapshot = registry.purged(before, Purge(tonight.project.store, tonight.runner, forgotten))
+        snapshot, _ = night.build(tonight, snapshot, plan.deriving_stages(before))
         night.commit(tonight, snapshot, erases=True)
-    return before.ledger.total().kept - ledger.total().kept
+    return ledger.total().kept - EVENTS.of(snapshot).total().kept

@@ -10,8 +10,8 @@ from clickstream.errors import UsageError
 from dect.funnel import compare_funnels, count_funnel, funnel_table
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
+from trodden.datasets.sessions import SessionReader
 from trodden.project import CONFIG, Config, Project, read
-from trodden.session_reader import SessionReader
 
 
 def funnel(

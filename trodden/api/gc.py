@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from storage import commits, filesystems
 from storage.commits import Removed
+from trodden.datasets import registry
 from trodden.project import CONFIG, Config, Project
 
 
@@ -12,9 +13,12 @@ def gc(*, config: Config = CONFIG) -> Removed:
     store = Project.load(config).store
     with filesystems.exclusive(store.locate("lock")):
         snapshot = commits.latest(store)
+        registry.check_known(snapshot)
         if commits.has_uncommitted(store, snapshot):
             # Taking the next number first means that no run can still commit those files.
-            snapshot = replace(snapshot, version=snapshot.version + 1, writer="")
-            commits.commit(store, snapshot)
-        commits.publish_exports(store, snapshot)
-        return commits.collect_garbage(store, snapshot, keep_previous=False)
+            store = store.preparing(snapshot.version + 1)
+            snapshot = commits.commit(
+                store, replace(snapshot, version=snapshot.version + 1, writer=store.writer)
+            )
+        commits.publish_exports(store, snapshot, registry.exports(snapshot))
+        return commits.collect_garbage(store, snapshot, registry.files, keep_previous=False)

@@ -13,7 +13,7 @@ from dect.paths import Paths, Step
 from dect.selection import Points, dense_points, sparse_points
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
-from trodden.path_reader import PathFilter, PathReader
+from trodden.datasets.tree import PathFilter, PathReader
 from trodden.project import CONFIG, Config, Project, read
 
 By = Literal["window", "batch", "total"]

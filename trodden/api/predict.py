@@ -14,9 +14,9 @@ from dect.prediction import HALF_LIFE_DAYS, Model
 from dect.series import Series
 from storage.snapshot import Snapshot
 from trodden.api.arguments import steps_of
-from trodden.path_index import shard_count
+from trodden.datasets.digests import DIGESTS, shard_count
+from trodden.datasets.sessions import warn_of_unseen
 from trodden.project import CONFIG, Config, Project, read
-from trodden.session_reader import warn_of_unseen
 
 _HALF_LIVES_READ = 16  # an older visit would weigh under 1/65,000
 
@@ -56,7 +56,7 @@ def predict(
 
 def load_model(project: Project, snapshot: Snapshot, half_life: float, like: Paths | None = None) -> Model:
     """The model of the contexts that the paths in `like` have, or of all."""
-    days = {day_number(name): day for name, day in snapshot.dataset("digests").items()}
+    days = {day_number(name): day for name, day in DIGESTS.of(snapshot).items()}
     if not days:
         raise TroddenError("there is no session to predict from: see `trodden status`")
     shards = (

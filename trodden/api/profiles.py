@@ -13,10 +13,10 @@ from profiles.hashing import parts_of
 from profiles.rolling import join
 from profiles.settings import Period
 from storage.profiles import Covering
-from storage.snapshot import Partition, Snapshot
+from storage.snapshot import Snapshot
 from trodden.api.arguments import When, day_of, days_between
-from trodden.profile_index import PERIODS, covering, dataset_of, profile_days
-from trodden.project import CONFIG, Config, Project, read
+from trodden.datasets.profiles import PROFILES, covering, profile_days
+from trodden.project import CONFIG, Config, Project, read, stream
 
 
 def _nested(values: pa.DataType) -> pa.DataType:
@@ -66,12 +66,15 @@ class ProfileQuery:
     def __post_init__(self) -> None:
         if self._is_span and (self.period, self.date) != (None, None):
             raise UsageError("ask for a period and its date, or for a first and last day, not both")
-        if self.period not in (None, *PERIODS):
+        if self.period not in (None, *PROFILES):
             raise UsageError(f"a period is daily, weekly or monthly, not {self.period!r}")
 
     @property
     def _is_span(self) -> bool:
         return (self.since, self.until) != (None, None)
+
+    def stream(self, config: Config) -> Iterator[bytes]:
+        return stream(config, "profiles", self.lines)
 
     def lines(self, project: Project, snapshot: Snapshot) -> Iterator[bytes]:
         """The stored records, by user."""
@@ -86,9 +89,7 @@ class ProfileQuery:
             return covering(snapshot, days_between(self.since, self.until))
         period = self.period or "monthly"
         last = day_of(self.date) if self.date is not None else max(profile_days(snapshot), default=0)
-        stored: dict[int, Partition] = {
-            day_number(name): each for name, each in snapshot.dataset(dataset_of(period)).items()
-        }
+        stored = {day_number(name): each for name, each in PROFILES[period].of(snapshot).items()}
         if last in stored:
             return Covering(list(stored[last].files), [])
         return covering(snapshot, range(last + 1 - project.settings.profiles.length(period), last + 1))

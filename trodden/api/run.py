@@ -8,8 +8,10 @@ import msgspec
 from clickstream.errors import UsageError
 from mr.runtime.settings import RunnerName
 from storage import commits
+from trodden.datasets import registry
 from trodden.nightly import night, plan
 from trodden.nightly.plan import Part, Step
+from trodden.nightly.stages.base import Progress, Watcher
 from trodden.project import CONFIG, Config, Project
 from trodden.state.built import changed_settings
 from trodden.state.overview import Overview, overview_of
@@ -31,7 +33,7 @@ def run(
     dry_run: bool = False,
     rebuild: bool = False,
     save_jobs: Path | None = None,
-    progress: night.Progress | None = None,
+    progress: Progress | None = None,
     config: Config = CONFIG,
 ) -> Run:
     """Read the new logs and rebuild what is stale: everything, or `only` one part and what it needs.
@@ -42,7 +44,7 @@ def run(
         raise UsageError(f"there is no part called {only!r}")
     project = with_runner(Project.load(config), runner, workers)
     stages = plan.stages_for([only] if only else plan.LAST_STAGE)
-    dropped = {dataset for name in stages for dataset in plan.stage(name).DATASETS} if rebuild else set()
+    dropped = [dataset.name for dataset in registry.derived_by(stages)] if rebuild else []
     if dry_run:
         before = commits.latest(project.store)
         changed = changed_settings(project.settings, before)
@@ -50,9 +52,9 @@ def run(
             plan.plan(project, before.without(dropped), stages), 0, changed, overview_of(project, before)
         )
 
-    watcher = night.Watcher(progress)
+    watcher = Watcher(progress)
     with night.open_night(project, watcher, save_jobs) as tonight:
-        snapshot, steps = night.build(tonight, tonight.before.without(dropped), stages, watcher)
+        snapshot, steps = night.build(tonight, tonight.before.without(dropped), stages)
         snapshot = night.commit(tonight, snapshot)
         changed = changed_settings(project.settings, tonight.before)
         return Run(steps, tonight.runner.jobs, changed, overview_of(project, snapshot))

@@ -16,9 +16,10 @@ from storage.snapshot import Snapshot
 from targeting.examples.activity import in_blocks
 from targeting.models.model import Scorer
 from targeting.models.segments import ranked
-from trodden.campaign_index import ALL, MODELS, SCORES, SEGMENTS
+from trodden.datasets.base import ALL
+from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS
+from trodden.datasets.profiles import covering
 from trodden.nightly.module_chain import read_chain
-from trodden.profile_index import covering
 from trodden.project import CONFIG, Config, Project, read
 
 _REASONS = 3
@@ -37,13 +38,13 @@ def segment(
     def reader(project: Project, snapshot: Snapshot) -> pa.Table:
         _check_has_segment(snapshot, name)
         if all:
-            files = snapshot.dataset(SCORES)[ALL].files
+            files = SCORES.of(snapshot)[ALL].files
             parts = (
                 scores_of(project.store.read_table(f, ["user", score_column(name)]), name) for f in files
             )
             users = ranked(pa.concat_tables(parts).drop_null())[:limit]
         else:
-            users = project.store.read_table(snapshot.dataset(SEGMENTS)[name].files[0])[:limit]
+            users = project.store.read_table(SEGMENTS.of(snapshot)[name].files[0])[:limit]
         if not reasons:
             return users
         names = users["user"].to_pylist()
@@ -57,7 +58,7 @@ def segment(
 
 
 def _check_has_segment(snapshot: Snapshot, name: str) -> None:
-    models = snapshot.dataset(MODELS)
+    models = MODELS.of(snapshot)
     if not models:
         raise UsageError(
             "the last run had no campaign: add a [[campaign]] to the settings, and `trodden run`"
@@ -65,19 +66,17 @@ def _check_has_segment(snapshot: Snapshot, name: str) -> None:
     if name not in models:
         nearest = ", ".join(map(repr, get_close_matches(name, models, 5, cutoff=0)))
         raise UsageError(f"the last run had no campaign {name!r}; the nearest are {nearest}")
-    if name not in snapshot.dataset(SEGMENTS):
-        raise TroddenError(
-            f"campaign {name} has no model: {'; '.join(models[name].facts['summary']['messages'])}"
-        )
+    if name not in SEGMENTS.of(snapshot):
+        raise TroddenError(f"campaign {name} has no model: {'; '.join(models[name].facts.summary.messages)}")
 
 
 def _reasons(
     project: Project, snapshot: Snapshot, name: str, users: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
     """They are worked out when asked for: stored for every user and campaign, they would dwarf the scores."""
-    night, store = snapshot.dataset(SCORES)[ALL].facts, project.store
-    day, history = night["day"], night["history"]
-    scorer = Scorer([read_model(store, snapshot.dataset(MODELS)[name].files[0])])
+    night, store = SCORES.of(snapshot)[ALL].facts, project.store
+    day, history = night.day, night.history
+    scorer = Scorer([read_model(store, MODELS.of(snapshot)[name].files[0])])
     wanted = {user_key(line_start(user)) for user in users}
     profiles = covering(snapshot, range(day - history, day))
     lines = (

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from storage.snapshot import Snapshot
+from trodden.datasets.events import EVENTS
 from trodden.project import CONFIG, Config, Project, read
 from trodden.state.overview import Overview, overview_of
 
@@ -25,7 +26,7 @@ def _rejected_rows(project: Project, snapshot: Snapshot) -> pa.Table:
         project.store.read_table(file).add_column(
             0, "file", pa.array([content.name]).take(np.zeros(file.rows, int))
         )
-        for logs in snapshot.ledger.readings.values()
+        for logs in EVENTS.of(snapshot).readings.values()
         for content, piece in logs.live()
         for file in piece.rejects
     ]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,65 +10,71 @@ from clickstream.errors import TroddenError
 from mr.jobs.hash_rows import MODULUS, Hash, Hashed, HashRows
 from mr.runtime.bundles import bundles
 from storage import commits
-from storage.files import fingerprint
-from storage.snapshot import Partition, Snapshot
+from storage.snapshot import Snapshot
+from storage.store import DamagedFileError
+from trodden.datasets import registry
+from trodden.datasets.base import Derived, Partition
 from trodden.nightly import night, plan
-from trodden.nightly.stages.base import Night
+from trodden.nightly.stages.base import Night, Progress, Watcher
 from trodden.project import CONFIG, Config, Project
 
 _BYTES_PER_TASK = 32 << 20
-# Facts about how a partition was cut, which a rebuild may choose otherwise.
-_LAYOUT = {"shards"}
 
 
-def verify(*, progress: night.Progress | None = None, config: Config = CONFIG) -> list[str]:
+def verify(*, progress: Progress | None = None, config: Config = CONFIG) -> list[str]:
     """What is damaged, or differs from a rebuild from the stored events with today's settings.
 
     The rebuild is written beside the store's files, never committed, and removed at the end.
     """
-    watcher = night.Watcher(progress, "checksums")
+    watcher = Watcher(progress, "checksums")
     with night.open_night(Project.load(config), watcher) as tonight:
         stored = tonight.before
         if not stored.version:
             raise TroddenError(f"{tonight.project.store.url} has nothing to verify yet: run `trodden run`")
-        checked = _hash(tonight, (Hash("", file, rows=False) for file in stored.files()))
-        if damage := sorted({result.damage for result in checked if result.damage}):
+        if damage := _damage(tonight):
             return damage
-
-        stages = [name for name in plan.stages_for(stored.built) if name not in plan.INTAKE]
-        datasets = [name for stage in stages for name in plan.stage(stage).DATASETS]
+        stages = plan.deriving_stages(stored)
+        datasets = registry.derived_by(stages)
         try:
-            rebuilt, _ = night.build(tonight, replace(stored, datasets={}, built={}), stages, watcher)
-            watcher.stage = "comparing"
-            return _differences(tonight, stored, rebuilt, datasets)
+            bare = replace(stored.without([each.name for each in datasets]), built={})
+            rebuilt, _ = night.build(tonight, bare, stages)
+            watcher.begin("comparing")
+            return _differences(tonight, stored, rebuilt, [each for each in datasets if each.is_reproducible])
         finally:
             commits.discard(tonight.project.store)
 
 
-def _differences(tonight: Night, stored: Snapshot, rebuilt: Snapshot, datasets: list[str]) -> list[str]:
-    differences = []
-    pairs: dict[str, tuple[Partition, Partition]] = {}
-    for dataset in datasets:
-        ours, theirs = stored.dataset(dataset), rebuilt.dataset(dataset)
-        differences += [f"{dataset} {key} is not in the store" for key in theirs if key not in ours]
-        # Older weekly and monthly profiles are kept from earlier nights, and a rebuild makes only the newest.
-        surplus = [key for key in ours if key not in theirs and "length" not in ours[key].facts]
-        differences += [f"{dataset} {key} is not in a rebuild" for key in surplus]
-        pairs |= {f"{dataset} {key}": (ours[key], theirs[key]) for key in ours if key in theirs}
+def _damage(tonight: Night) -> list[str]:
+    try:
+        files = list(registry.files(tonight.before))
+    except DamagedFileError as error:  # a manifest, without which its dataset's files are not known
+        return [str(error)]
+    except FileNotFoundError as error:
+        return [f"{error.filename or error} is missing"]
+    checked = _hash(tonight, (Hash("", file, rows=False) for file in files))
+    return sorted({result.damage for result in checked if result.damage})
 
+
+def _differences(
+    tonight: Night, stored: Snapshot, rebuilt: Snapshot, datasets: list[Derived[Any]]
+) -> list[str]:
+    differences, tasks = [], []
+    has_equal_facts = {}
+    for dataset in datasets:
+        ours, theirs = dataset.of(stored), dataset.of(rebuilt)
+        differences += [f"{dataset.name} {key} is not in the store" for key in theirs if key not in ours]
+        surplus = (key for key in dataset.keys_to_rebuild(stored) if key not in theirs)
+        differences += [f"{dataset.name} {key} is not in a rebuild" for key in surplus]
+        for key in sorted(ours.keys() & theirs.keys()):
+            label, one, other = f"{dataset.name} {key}", ours[key], theirs[key]
+            has_equal_facts[label] = dataset.comparable(one.facts) == dataset.comparable(other.facts)
+            if _checksums(one) != _checksums(other):
+                tasks += [Hash(f"+{label}", file) for file in one.files]
+                tasks += [Hash(f"-{label}", file) for file in other.files]
     sums = Counter[str]()
-    tasks = (
-        Hash(f"{side}{label}", file)
-        for label, (ours_, theirs_) in pairs.items()
-        if _checksums(ours_) != _checksums(theirs_)
-        for side, partition in (("+", ours_), ("-", theirs_))
-        for file in partition.files
-    )
     for result in _hash(tonight, tasks):
         sums[result.label[1:]] += result.hash if result.label[0] == "+" else -result.hash
-    unequal = (
-        label for label, pair in pairs.items() if sums[label] % MODULUS or _facts(pair[0]) != _facts(pair[1])
-    )
+    unequal = (label for label, is_equal in has_equal_facts.items() if sums[label] % MODULUS or not is_equal)
     return differences + [f"{label} differs from a rebuild" for label in unequal]
 
 
@@ -76,9 +83,5 @@ def _hash(tonight: Night, tasks: Iterable[Hash]) -> list[Hashed]:
     return tonight.runner.run(HashRows, tonight.project.store, None, bundled)
 
 
-def _checksums(partition: Partition) -> list[str]:
+def _checksums(partition: Partition[Any]) -> list[str]:
     return sorted(file.checksum for file in partition.files)
-
-
-def _facts(partition: Partition) -> str:
-    return fingerprint({key: value for key, value in partition.facts.items() if key not in _LAYOUT})

@@ -19,7 +19,7 @@ from trodden.cli.options import listing_options
 from trodden.cli.output import write_result
 from trodden.cli.tables import show_context, show_target
 from trodden.cli.terminal import printable
-from trodden.incident_index import watched_paths
+from trodden.datasets.incidents import search_facts
 from trodden.project import Project, read
 
 log = logging.getLogger("trodden")
@@ -54,7 +54,7 @@ def command(
             (instant(gap["start"]), instant(gap["end"])) for gap in gap_table(project, snapshot).to_pylist()
         ]
         missing = [period(start, end, project.batches) for start, end in gaps if end > first]
-        return incident_table(project, snapshot, since, muted=True), missing, watched_paths(snapshot)
+        return incident_table(project, snapshot, since, muted=True), missing, search_facts(snapshot).watched
 
     incidents, missing, watched = read(config, "anomalies", look)
     heard = incidents.filter(pa.array([not each for each in incidents["muted"].to_pylist()], pa.bool_()))

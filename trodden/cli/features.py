@@ -7,12 +7,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from storage.snapshot import Snapshot
 from trodden.api.features import feature_lines, tables
 from trodden.cli.options import listing_options
 from trodden.cli.output import write_json_lines, write_result, write_text
 from trodden.cli.tables import grid
-from trodden.project import Project, read
 
 
 @click.command()
@@ -28,16 +26,13 @@ def command(user: str | None, limit: int, format: str, output: Path | None, conf
       trodden features --format parquet -o features.parquet
     """
 
-    def write(project: Project, snapshot: Snapshot) -> None:
-        lines = feature_lines(project, snapshot, user)
-        if format == "jsonl":
-            write_json_lines(lines, output)
-        elif format == "table":
-            write_text(_show(lines, limit, user), output)
-        else:
-            write_result(tables(lines), format, output)
-
-    read(config, "profiles", write)
+    lines = feature_lines(user, config)
+    if format == "jsonl":
+        write_json_lines(lines, output)
+    elif format == "table":
+        write_text(_show(lines, limit, user), output)
+    else:
+        write_result(tables(lines), format, output)
 
 
 def _show(lines: Iterator[bytes], limit: int, user: str | None) -> str:

@@ -16,7 +16,7 @@ from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.path_options import path_options
 from trodden.cli.tables import grid, show_context, show_target, sparkline
-from trodden.path_reader import PathFilter, PathReader
+from trodden.datasets.tree import PathFilter, PathReader
 from trodden.project import Project, read
 from trodden.state.health import status_of
 

@@ -4,24 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from profiles.codec import Record, decode
-from storage.snapshot import Snapshot
+from profiles.settings import Period
 from trodden.api.profiles import SCHEMA, ProfileQuery, tables
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_json_lines, write_result, write_text
 from trodden.cli.tables import grid
-from trodden.profile_index import PERIODS
-from trodden.project import Project, read
 
 _ITEMS_SHOWN = 3
 
 
 @click.command()
-@click.option("--period", type=click.Choice(PERIODS), help="[default: monthly]")
+@click.option("--period", type=click.Choice(get_args(Period)), help="[default: monthly]")
 @click.option("--date", metavar="DAY", help="The day on which the period ends. [default: the last with data]")
 @period_options
 @click.option("--user", help="Only this user.")
@@ -38,16 +36,13 @@ def command(limit: int, format: str, output: Path | None, config: Path, **asked:
     """
     query = ProfileQuery(**asked)
 
-    def write(project: Project, snapshot: Snapshot) -> None:
-        lines = query.lines(project, snapshot)
-        if format == "jsonl":
-            write_json_lines(lines, output)
-        elif format == "table":
-            write_text(_users(lines, limit) if query.user is None else _days(lines, query.user), output)
-        else:
-            write_result(chain([SCHEMA.empty_table()], tables(lines)), format, output)
-
-    read(config, "profiles", write)
+    lines = query.stream(config)
+    if format == "jsonl":
+        write_json_lines(lines, output)
+    elif format == "table":
+        write_text(_users(lines, limit) if query.user is None else _days(lines, query.user), output)
+    else:
+        write_result(chain([SCHEMA.empty_table()], tables(lines)), format, output)
 
 
 def _users(lines: Iterator[bytes], limit: int) -> str:

@@ -19,11 +19,12 @@ from storage.store import Store
 from targeting.examples.timeline import Timeline
 from targeting.examples.training_plan import Seeds, plan_training, possible_goals
 from targeting.settings import Action, Campaign, TargetingSettings
+from trodden.datasets.campaigns import MODELS
+from trodden.datasets.events import EVENTS
+from trodden.datasets.profiles import DAILY, covering, profile_days
 from trodden.nightly.module_chain import check_loads, read_chain, read_text
-from trodden.profile_index import covering, dataset_of, profile_days
 from trodden.project import Project
 
-_VERSION = 1
 _Action = TypeVar("_Action", bound=Action)
 
 
@@ -48,16 +49,18 @@ class CampaignInputs:
             if campaign.seeds:
                 lines = read_text(project, campaign.seeds, "seeds").split("\n")
                 users = {user for line in lines if (user := line.strip())}
-                seeds[campaign.name] = frozenset(u for u in users if u not in snapshot.ledger.forgotten)
+                seeds[campaign.name] = frozenset(u for u in users if u not in EVENTS.of(snapshot).forgotten)
         return cls(snapshot, cohort, settings.targeting, campaigns, seeds)
 
     @property
     def fingerprint(self) -> str:
-        daily = self.snapshot.dataset(dataset_of("daily"))
+        daily = DAILY.of(self.snapshot)
         days = [daily[name].fingerprint for name in map(day_name, self._span()) if name in daily]
         # Someone who has left the profiles may still be in the list of who left a segment.
-        forgotten = len(self.snapshot.ledger.forgotten.hashes)
-        return fingerprint(days, self.cohort, self.settings, self.campaigns, self.seeds, forgotten, _VERSION)
+        forgotten = len(EVENTS.of(self.snapshot).forgotten.hashes)
+        return fingerprint(
+            days, self.cohort, self.settings, self.campaigns, self.seeds, forgotten, MODELS.version
+        )
 
     def tasks(self, earliest: int | None = None) -> list[Covering]:
         """The parts of the profiles that hold the examples from a day on; by default, all examples."""

@@ -1,8 +1,8 @@
 """One night: the stale stages run, and all that they made is committed at once or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,27 +12,13 @@ from clickstream.errors import TroddenError
 from clickstream.time.calendar import day_name, instant
 from mr.runtime.runners import open_runner
 from storage import commits, filesystems
-from storage.snapshot import Snapshot
+from storage.snapshot import FORMAT, Snapshot
 from storage.store import Store
-from trodden.event_index import EventIndex
+from trodden.datasets import registry
+from trodden.datasets.events import EVENTS, EventIndex
 from trodden.nightly import plan
-from trodden.nightly.stages.base import Night, log, some_days
+from trodden.nightly.stages.base import Night, Watcher, log, some_days
 from trodden.project import Project
-
-# Hears a stage's name, then how many of the tasks now running are done, and how many there are.
-Progress = Callable[[str, int, int], None]
-
-
-@dataclass
-class Watcher:
-    """Tells the runner's progress under the name of the stage at work."""
-
-    progress: Progress | None = None
-    stage: str = ""
-
-    def __call__(self, done: int, total: int) -> None:
-        if self.progress:
-            self.progress(self.stage, done, total)
 
 
 @contextmanager
@@ -40,10 +26,13 @@ def open_night(project: Project, watcher: Watcher, save_jobs: Path | None = None
     """A night that prepares the next commit. Until `commit`, what it writes is garbage."""
     with filesystems.exclusive(project.store.locate("lock")):
         before = commits.latest(project.store)
+        registry.check_known(before)
         store = project.store.preparing(before.version + 1)
         try:
             with open_runner(project.settings.runner, project.folder, watcher, save_jobs) as runner:
-                yield Night(replace(project, store=store), runner, before, instant(datetime.now(UTC)))
+                yield Night(
+                    replace(project, store=store), runner, before, instant(datetime.now(UTC)), watcher
+                )
         except BaseException as error:
             if _abandon(store, before) and isinstance(error, Exception):
                 raise commits.ConflictError from None  # the winner may have removed what this run was reading
@@ -62,44 +51,47 @@ def _abandon(store: Store, before: Snapshot) -> bool:
     return False
 
 
-def build(
-    night: Night, snapshot: Snapshot, stages: list[str], watcher: Watcher
-) -> tuple[Snapshot, list[plan.Step]]:
-    steps = []
-    for position, name in enumerate(stages):
-        stage = plan.stage(name)
-        snapshot = plan.marked_built(night.project, snapshot, stages[:position])
-        if reason := stage.stale(night.project, snapshot):
-            log.info("%s: %s", name, reason)
-            watcher.stage = name
-            snapshot = stage.build(night, snapshot)
-            steps.append(plan.Step(name, reason))
-        if name == "events":
+def build(night: Night, snapshot: Snapshot, stages: list[str]) -> tuple[Snapshot, list[plan.Step]]:
+    steps, done = [], list[str]()
+    for builder, together in plan.builders(stages):
+        snapshot = plan.marked_built(night.project, snapshot, done)
+        if due := plan.plan(night.project, snapshot, together):
+            for step in due:
+                log.info("%s: %s", step.stage, step.reason)
+            night.watcher.begin(due[0].stage)
+            snapshot = builder.build(night, snapshot)
+        if "events" in together:
             _warn_of_stray_days(night.project, snapshot)
+        steps += due
+        done += together
     return plan.marked_built(night.project, snapshot, stages), steps
 
 
 def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapshot:
-    """Publish the snapshot if it is news. Then finish what any earlier run was kept from finishing."""
-    store = night.project.store
-    if erases or snapshot != night.before:
-        stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """Publish the snapshot if it differs, or the store's format is old. Then finish what any run left."""
+    store, exports = night.project.store, registry.exports(snapshot)
+    if erases or snapshot != night.before or snapshot.format < FORMAT:
         snapshot = msgspec.structs.replace(
-            snapshot, version=night.before.version + 1, writer=store.writer, committed=stamp, erases=erases
+            snapshot,
+            version=night.before.version + 1,
+            writer=store.writer,
+            committed=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            erases=erases,
+            exported=tuple(sorted({*snapshot.exported, *exports})),
         )
-        commits.commit(store, snapshot)
-    commits.publish_exports(store, snapshot)
-    commits.collect_garbage(store, snapshot, keep_previous=True)
+        snapshot = commits.commit(store, snapshot)
+    commits.publish_exports(store, snapshot, exports)
+    commits.collect_garbage(store, snapshot, registry.files, keep_previous=True)
     return snapshot
 
 
 def _warn_of_stray_days(project: Project, snapshot: Snapshot) -> None:
-    index = EventIndex(snapshot.ledger.event_files(), project.calendar)
+    index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
     if stray := index.stray_days():
         log.warning(
             "%s stands far after %s, the newest of the other days. If a clock was wrong, mend %s: "
             "weekly and monthly profiles end on the newest day, so older days are about to leave them",
             some_days(stray),
             day_name(index.days[-len(stray) - 1]),
-            ", ".join(snapshot.ledger.names_after(project.calendar.start(stray[0]))),
+            ", ".join(EVENTS.of(snapshot).names_after(project.calendar.start(stray[0]))),
         )

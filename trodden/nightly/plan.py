@@ -1,21 +1,22 @@
 """The stages of a night, what each needs, and which of them have work to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from importlib import import_module
+from itertools import groupby
 from typing import Literal, cast
 
 from msgspec.structs import replace
 
 from storage.snapshot import Snapshot
-from trodden.nightly.stages.base import Stage
+from trodden.nightly.stages.base import Builder, Stage
 from trodden.project import Project
 from trodden.state.built import built_with
 
 Part = Literal["paths", "profiles", "anomalies", "targeting", "report"]
 
-# Each is a module of trodden.stages, imported only by a run that needs it.
+# Each is a module of `stages`, imported only by a run that needs it.
 NEEDS: dict[str, tuple[str, ...]] = {
     "events": (),
     "expiry": ("events",),
@@ -29,6 +30,7 @@ NEEDS: dict[str, tuple[str, ...]] = {
     "targeting": ("profiles",),
     "report": ("duplicates", "tree", "profiles", "anomalies", "targeting"),
 }
+CHAIN = ("sessions", "digests", "tree")  # the steps of one job, which `stages/chain.py` runs
 INTAKE = ("events", "expiry")  # the stages that change the events; all others only derive from them
 # What a reader can ask for, and the stage that finishes it.
 LAST_STAGE = {
@@ -51,6 +53,12 @@ def stage(name: str) -> Stage:
     return cast(Stage, import_module(f"trodden.nightly.stages.{name}"))
 
 
+def builders(stages: list[str]) -> Iterator[tuple[Builder, list[str]]]:
+    """In order: each builder, with the stages that it brings up to date."""
+    for name, together in groupby(stages, lambda name: "chain" if name in CHAIN else name):
+        yield cast(Builder, stage(name)), list(together)
+
+
 def stages_for(parts: Iterable[str]) -> list[str]:
     """The stages that these parts need, each after those that it needs."""
     wanted = {"duplicates", *(LAST_STAGE[part] for part in parts)}  # rows are always accounted for
@@ -58,6 +66,11 @@ def stages_for(parts: Iterable[str]) -> list[str]:
         if name in wanted:
             wanted.update(NEEDS[name])
     return [name for name in NEEDS if name in wanted]
+
+
+def deriving_stages(snapshot: Snapshot) -> list[str]:
+    """The stages behind all that has been built, but for those that change the events."""
+    return [name for name in stages_for(snapshot.built) if name not in INTAKE]
 
 
 def plan(project: Project, snapshot: Snapshot, stages: list[str]) -> list[Step]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from trodden.datasets.campaigns import campaign_table
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.wording import count, counted, percent
 
@@ -25,9 +26,7 @@ class Campaign:
 def campaigns(draft: Draft) -> list[Campaign]:
     if "targeting" not in draft.snapshot.built:
         return []
-    from trodden.api.campaigns import campaign_table
-
-    rows = campaign_table(draft.project, draft.snapshot).to_pylist()
+    rows = campaign_table(draft.snapshot).to_pylist()
     if (more := len(rows) - _MOST_CAMPAIGNS) > 0:
         draft.left_out.append((f"{counted(more, 'more campaign')}.", "trodden campaigns"))
     if rows:

@@ -10,10 +10,9 @@ from clickstream.blocks import Ints
 from clickstream.time.calendar import Calendar
 from dect.grid import Floats, Grid, ratio
 from dect.incidents.incident import Chart, Incident
-from dect.incidents.muting import mutes
 from dect.incidents.wording import sentence
 from dect.paths import Step
-from trodden.incident_index import stored_incidents
+from trodden.datasets.incidents import is_muted, stored_incidents
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.paths import Traces
 from trodden.report.periods import local_times, missing_marks, time_axis
@@ -45,14 +44,7 @@ def unmuted_incidents(draft: Draft) -> list[Incident]:
     """Gravest first."""
     project = draft.project
     stored = stored_incidents(project.store, draft.snapshot)
-    incidents = [
-        incident
-        for incident in stored
-        if not any(
-            mutes(known, incident, project.settings.naming, project.calendar)
-            for known in project.settings.known
-        )
-    ]
+    incidents = [incident for incident in stored if not is_muted(project, incident)]
     if muted := len(stored) - len(incidents):
         draft.left_out.append(
             (f"{counted(muted, 'incident')} muted by [[known]].", "trodden anomalies --muted")

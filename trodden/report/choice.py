@@ -10,7 +10,7 @@ from dect.paths import Paths, Step
 from dect.tree import Totals
 from storage.snapshot import Snapshot
 from storage.store import Store
-from trodden.path_index import tree_files
+from trodden.datasets.tree import tree_files
 
 PAGES = 500
 NEIGHBOURS = 7  # the commonest steps before a page, and after it

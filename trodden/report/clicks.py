@@ -13,7 +13,7 @@ from dect.clicks import MOST_VIEWS
 from dect.moments import EVENT
 from mr.jobs.rate_clicks import FEWEST_EVENTS, KEYS, ORDER, ClickSpec, PeriodFile, RateClicks, Rated
 from mr.runtime.bundles import bundles
-from trodden.path_index import session_files
+from trodden.datasets.sessions import SESSIONS, session_files
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.periods import time_axis
 from trodden.report.wording import marked, percent, step_name
@@ -77,8 +77,8 @@ def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
 def _event_types(draft: Draft, pages: Sequence[str]) -> tuple[list[str], list[str]]:
     """All types, and those that the site is known to want. These lead, since they are often the rarest."""
     counts = Counter[str]()
-    for day in draft.snapshot.dataset("sessions").values():
-        counts.update(day.facts["event_types"])
+    for day in SESSIONS.of(draft.snapshot).values():
+        counts.update(day.facts.event_types)
     steps = [page.removeprefix(EVENT) for page in pages if page.startswith(EVENT)]
     present = [*steps, *sorted(+counts, key=lambda kind: (-counts[kind], kind))]
     conversions = [

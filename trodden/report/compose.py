@@ -5,8 +5,8 @@ from dect.grid import Grid
 from dect.incidents.history import FINEST
 from mr.runtime.runners import Runner
 from storage.snapshot import Snapshot
-from trodden.incident_index import search_note, watched_paths
-from trodden.path_index import sessions_by_batch
+from trodden.datasets.digests import sessions_by_batch
+from trodden.datasets.incidents import search_facts
 from trodden.project import Project
 from trodden.report import wording
 from trodden.report.campaigns import campaigns
@@ -45,8 +45,8 @@ def compose(project: Project, snapshot: Snapshot, runner: Runner, now: int) -> b
         sessions=int(grid.sessions.sum()) if grid else 0,
         incidents=len(incidents),
         changes=changes,
-        watched=watched_paths(snapshot),
-        search_note=search_note(snapshot),
+        watched=search_facts(snapshot).watched,
+        search_note=search_facts(snapshot).note,
         findings=rates.findings,
         campaigns=models,
         campaigns_set=bool(project.settings.campaign),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dect.grid import Grid
-from trodden.incident_index import gaps
+from trodden.datasets.incidents import gaps
 from trodden.report.draft import Draft
 from trodden.report.periods import frame, local_times, period_starts
 from trodden.report.wording import counted, short_day

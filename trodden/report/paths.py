@@ -10,7 +10,9 @@ from clickstream.blocks import rows_by
 from dect.grid import Grid
 from dect.paths import Paths, Step
 from mr.jobs.trace_paths import Traced, TracePaths, TraceSpec, TraceTask, Wanted
-from trodden.path_index import ALL, digests_of, shard_count
+from trodden.datasets.base import ALL
+from trodden.datasets.digests import digests_of, shard_count
+from trodden.datasets.tree import TREE
 from trodden.report.choice import LONGER_PATHS, NEIGHBOURS, PAGES, Choice
 from trodden.report.draft import Draft, Json
 from trodden.report.periods import frame, period_starts
@@ -43,7 +45,7 @@ def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[
     )
     found = {tuple(each.path): each for each in draft.runner.run(TracePaths, project.store, spec, tasks)}
 
-    kept = snapshot.dataset("tree")[ALL].facts["kept"]
+    kept = TREE.of(snapshot)[ALL].facts.kept
     if len(paths) < sum(kept):
         note = (
             f"{count(sum(kept) - len(paths))} of the {count(sum(kept))} kept paths. The report has up to "

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from storage.snapshot import Built, Snapshot
-from trodden.event_index import events_fingerprint
+from trodden.datasets.events import EVENTS, events_fingerprint
 from trodden.project import Project
 from trodden.settings import Settings
 
@@ -18,7 +18,7 @@ def built_with(project: Project, snapshot: Snapshot) -> Built:
     """What a part that is up to date says of itself."""
     shape = {name: getattr(project.settings, name) for name in _SHAPE}
     return Built(
-        msgspec.json.decode(msgspec.json.encode(shape)), events_fingerprint(snapshot.ledger.event_files())
+        msgspec.json.decode(msgspec.json.encode(shape)), events_fingerprint(EVENTS.of(snapshot).event_files())
     )
 
 

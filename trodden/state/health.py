@@ -1,4 +1,4 @@
-"""The state of a store, from its snapshot alone."""
+"""The state of a store, from its manifests alone."""
 
 from datetime import date
 
@@ -6,9 +6,13 @@ from msgspec import Struct
 
 from clickstream.time.calendar import date_of
 from storage.snapshot import Snapshot
-from trodden.event_index import EventIndex
-from trodden.path_index import ALL, batch_range
-from trodden.profile_index import newest
+from trodden.datasets.base import ALL
+from trodden.datasets.digests import batch_range
+from trodden.datasets.duplicates import duplicate_rows
+from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.profiles import MONTHLY
+from trodden.datasets.sessions import SESSIONS
+from trodden.datasets.tree import TREE
 from trodden.project import Project
 from trodden.state.built import built_with
 
@@ -63,10 +67,10 @@ class Status(Struct, frozen=True):
 
 
 def status_of(project: Project, snapshot: Snapshot) -> Status:
-    ledger = snapshot.ledger
+    ledger = EVENTS.of(snapshot)
     files, rows = ledger.event_files(), ledger.total()
     index, current = EventIndex(files, project.calendar), built_with(project, snapshot)
-    duplicates = sum(day.facts["rows"] for day in snapshot.dataset("duplicates").values())
+    duplicates = duplicate_rows(snapshot)
     filtered, rejected = sum(rows.filtered.values()), sum(rows.rejected.values())
     return Status(
         store=project.store.url,
@@ -85,17 +89,17 @@ def status_of(project: Project, snapshot: Snapshot) -> Status:
 
 
 def _paths(project: Project, snapshot: Snapshot) -> PathStatus:
-    days = [day.facts for day in snapshot.dataset("sessions").values()]
-    sessions, steps, placed = (sum(day[name] for day in days) for name in ("sessions", "steps", "placed"))
-    tree = snapshot.dataset("tree").get(ALL)
-    kept = tree.facts["kept"] if tree else [0] * (project.settings.paths.order + 1)
-    note = None if any(kept) else _why_no_path(project, snapshot, tree.facts["most_visits"] if tree else 0)
-    return PathStatus(sessions, steps, steps - placed, kept, note)
+    days = [day.facts for day in SESSIONS.of(snapshot).values()]
+    sessions, steps = sum(day.sessions for day in days), sum(day.steps for day in days)
+    tree = TREE.of(snapshot).get(ALL)
+    kept = tree.facts.kept if tree else [0] * (project.settings.paths.order + 1)
+    note = None if any(kept) else _why_no_path(project, snapshot, tree.facts.most_visits if tree else 0)
+    return PathStatus(sessions, steps, steps - sum(day.placed for day in days), kept, note)
 
 
 def _why_no_path(project: Project, snapshot: Snapshot, most_visits: int) -> str:
     paths, batches = project.settings.paths, len(batch_range(snapshot))
-    if not snapshot.ledger.total().kept:
+    if not EVENTS.of(snapshot).total().kept:
         return "no event was kept"
     if not batches:
         return f"no event is a step: `paths.types` takes only {', '.join(paths.types)}"
@@ -112,7 +116,7 @@ def _why_no_path(project: Project, snapshot: Snapshot, most_visits: int) -> str:
 
 
 def _profiles(snapshot: Snapshot) -> ProfileStatus:
-    monthly = newest(snapshot, "monthly")
-    density: list[int] = monthly.facts["density"] if monthly else []
+    monthly = MONTHLY.newest(snapshot)
+    density = monthly.facts.density if monthly else []
     days = sum(days * users for days, users in enumerate(density, 1))
     return ProfileStatus(sum(density), density, round(days / max(sum(density), 1), 2))

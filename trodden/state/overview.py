@@ -6,14 +6,12 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from clickstream.time.calendar import instant, moment_of
-from dect.incidents.muting import mutes
-from storage.snapshot import EXPORTS, Snapshot
-from trodden.campaign_index import summaries
-from trodden.incident_index import gaps, search_note, stored_incidents
+from storage.snapshot import Snapshot
+from trodden.datasets.campaigns import summaries
+from trodden.datasets.incidents import gaps, is_muted, search_facts, stored_incidents
+from trodden.datasets.report import REPORT, REPORT_NAME
 from trodden.project import Project
 from trodden.state.health import Status, status_of
-
-REPORT = "report.html"
 
 
 class Gap(Struct, frozen=True):
@@ -52,12 +50,10 @@ def overview_of(project: Project, snapshot: Snapshot) -> Overview:
             Model(each.name, each.state, each.auc, each.segment_size, each.messages)
             for each in summaries(snapshot)
         ],
-        report=project.store.locate(REPORT) if REPORT in snapshot.dataset(EXPORTS) else None,
+        report=project.store.locate(REPORT_NAME) if REPORT.of(snapshot) else None,
     )
 
 
 def _incidents(project: Project, snapshot: Snapshot) -> Incidents:
-    known, naming = project.settings.known, project.settings.naming
     found = stored_incidents(project.store, snapshot)
-    unmuted = [each for each in found if not any(mutes(k, each, naming, project.calendar) for k in known)]
-    return Incidents(len(unmuted), search_note(snapshot))
+    return Incidents(sum(not is_muted(project, each) for each in found), search_facts(snapshot).note)

@@ -35,6 +35,9 @@ class ClusterRunner:
     def on_progress(self, done: int, total: int) -> None:
         """Replace this to hear how far the job is."""
 
+    def on_step(self, number: int) -> None:
+        """Replace this to hear when each step begins."""
+
     def get_hadoop_version(self) -> str:
         """It only decides how options are spelt. Asking costs a JVM, and EMR need not report it."""
         return "3"

@@ -33,6 +33,10 @@ class EmrRunner(ClusterRunner, EMRJobRunner):  # type: ignore[misc]
     def _set_cloud_tmp_dir(self) -> None:
         raise ValueError("the emr runner needs cloud_tmp_dir, a folder on S3")
 
+    def _default_step_output_dir(self) -> str:
+        """Steps pass on little, and mrjob would leave it on the HDFS of a cluster that may live on."""
+        return f"{self._cloud_tmp_dir}step-output"
+
     def _wait_for_s3_eventual_consistency(self) -> None:
         """S3 has been strongly consistent since 2020."""
 

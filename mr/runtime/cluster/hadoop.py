@@ -50,6 +50,10 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):  # type: ignore[misc]
             # From standard input, -put makes the folders too.
             self._hadoop("fs", "-put", "-", url, stdin=Path(path).read_bytes())
 
+    def _args_for_step(self, step_num: int) -> Any:
+        self.on_step(step_num)
+        return super()._args_for_step(step_num)
+
     def _run_hadoop(self, hadoop_args: list[str], env: dict[str, str], record_callback: object) -> Any:
         trouble: list[str] = []
         with subprocess.Popen(

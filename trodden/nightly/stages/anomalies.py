@@ -4,22 +4,20 @@ import msgspec
 
 from dect.incidents.history import searched, shortage
 from dect.incidents.identity import identify
-from dect.incidents.incident import Incident
 from dect.incidents.watched import FEWEST_A_DAY
 from mr.jobs.find_incidents import FindIncidents, IncidentSpec, Searched, Shard
 from storage.files import fingerprint
-from storage.snapshot import Partition, Snapshot
-from trodden.incident_index import IDS, INCIDENTS, stored_sightings
+from storage.snapshot import Snapshot
+from trodden.datasets.base import ALL, Partition
+from trodden.datasets.digests import DIGESTS, digests_of, sessions_by_batch
+from trodden.datasets.incidents import INCIDENT_IDS, INCIDENTS, SearchFacts
+from trodden.datasets.tree import TREE, tree_files
 from trodden.nightly.stages.base import Night
-from trodden.path_index import ALL, digests_of, sessions_by_batch, tree_files
 from trodden.project import Project
-
-DATASETS = (INCIDENTS,)
-_VERSION = 1
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    stored = snapshot.dataset(INCIDENTS).get(ALL)
+    stored = INCIDENTS.of(snapshot).get(ALL)
     is_current = (stored.fingerprint if stored else None) == _fingerprint(project, snapshot)
     return None if is_current else "search for incidents"
 
@@ -27,11 +25,11 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     project, store = night.project, night.project.store
     if (wanted := _fingerprint(project, snapshot)) is None:
-        return snapshot.with_dataset(INCIDENTS, {})
+        return INCIDENTS.put(snapshot, {})
     settings, sessions = project.settings, sessions_by_batch(snapshot)
     grid = searched(project.batches, sessions, settings.anomalies)
     if note := shortage(grid):
-        return snapshot.with_dataset(INCIDENTS, {ALL: Partition(wanted, facts={"note": note})})
+        return INCIDENTS.put(snapshot, {ALL: Partition(wanted, facts=SearchFacts(note=note))})
 
     recent = {batch: count for batch, count in sessions.items() if batch in grid.span}
     spec = IncidentSpec(settings.timezone, settings.paths.batch_length, recent, settings.anomalies)
@@ -41,21 +39,21 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     ]
     (result,) = night.runner.run(FindIncidents, store, spec, tasks, 1)
 
-    lines = store.read_lines(result.incidents) if result.incidents.rows else ()
-    incidents = [msgspec.json.decode(line, type=Incident) for line in lines]
-    sightings = identify(incidents, stored_sightings(store, snapshot), since=int(grid.edges[0]))
-    ids = store.write_lines(IDS, map(msgspec.json.encode, sightings))
-    facts = {"watched": result.watched, "note": _note(result)}
-    snapshot = snapshot.with_dataset(INCIDENTS, {ALL: Partition(wanted, (result.incidents,), facts)})
-    return snapshot.with_dataset(IDS, {ALL: Partition(wanted, (ids,))})
+    snapshot = INCIDENTS.put(
+        snapshot, {ALL: Partition(wanted, (result.incidents,), SearchFacts(result.watched, _note(result)))}
+    )
+    incidents = INCIDENTS.read_records(store, snapshot)
+    sightings = identify(incidents, INCIDENT_IDS.read_records(store, snapshot), since=int(grid.edges[0]))
+    ids = store.write_lines(INCIDENT_IDS.name, map(msgspec.json.encode, sightings))
+    return INCIDENT_IDS.put(snapshot, {ALL: Partition(wanted, (ids,))})
 
 
 def _fingerprint(project: Project, snapshot: Snapshot) -> str | None:
-    if not (digests := snapshot.dataset("digests")):
+    if not (digests := DIGESTS.of(snapshot)):
         return None
-    tree = snapshot.dataset("tree").get(ALL)
+    tree = TREE.of(snapshot).get(ALL)
     inputs = [day.fingerprint for day in digests.values()], tree and tree.fingerprint
-    return fingerprint(inputs, project.settings.anomalies, _VERSION)
+    return fingerprint(inputs, project.settings.anomalies, INCIDENTS.version)
 
 
 def _note(result: Searched) -> str | None:

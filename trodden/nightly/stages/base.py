@@ -1,16 +1,36 @@
 """What a stage is, and what it works with."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol
 
 from clickstream.time.calendar import day_name, day_number
 from mr.runtime.runners import Runner
-from storage.snapshot import Partition, Snapshot
+from storage.snapshot import Snapshot
+from trodden.datasets.base import Facts, Partition
 from trodden.project import Project
 
 log = logging.getLogger("trodden")
+
+
+# Hears a stage's name, then how many of the tasks now running are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Watcher:
+    """Tells the runner's progress under the name of the stage at work."""
+
+    progress: Progress | None = None
+    stage: str = ""
+
+    def __call__(self, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(self.stage, done, total)
+
+    def begin(self, stage: str) -> None:
+        self.stage = stage
 
 
 @dataclass(frozen=True)
@@ -19,26 +39,28 @@ class Night:
     runner: Runner
     before: Snapshot  # the last commit
     now: int
+    watcher: Watcher
 
 
 class Stage(Protocol):
-    """A module of `trodden.stages`, listed in `trodden.plan`."""
-
-    # `verify` rebuilds these and compares them. What depends on the run before must be in other datasets.
-    DATASETS: tuple[str, ...]
+    """A module of this package, listed in `trodden.nightly.plan`. It makes the datasets that name it."""
 
     def stale(self, project: Project, snapshot: Snapshot) -> str | None:
         """What is out of date, in a few words, or None. It starts no job."""
 
+
+class Builder(Protocol):
+    """A stage, or the one module that builds several stages in one job."""
+
     def build(self, night: Night, snapshot: Snapshot) -> Snapshot:
-        """The snapshot with this stage up to date."""
+        """The snapshot with its stages up to date."""
 
 
 @dataclass(frozen=True)
-class Days:
+class Days(Generic[Facts]):
     """A dataset with one partition a day, against the fingerprints that its days should have."""
 
-    stored: Mapping[str, Partition]
+    stored: Mapping[str, Partition[Facts]]
     wanted: Mapping[int, str]
 
     @property
@@ -47,7 +69,7 @@ class Days:
         return sorted(day for day in self.wanted if day_name(day) not in kept)
 
     @property
-    def kept(self) -> dict[str, Partition]:
+    def kept(self) -> dict[str, Partition[Facts]]:
         return {
             name: partition
             for name, partition in self.stored.items()

@@ -1,66 +1,75 @@
-"""Stage: each day's batch digests."""
+"""Stage: each day's batch digests. It is the chain's second step."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from clickstream.time.calendar import day_name, day_number
-from mr.jobs.count_ngrams import CountNgrams, DigestSpec, SessionFile
 from mr.runtime.bundles import bundles
+from mr.steps.messages import Digested, StoredSessions
+from mr.steps.spec import DigestRules
 from storage.files import fingerprint
-from storage.snapshot import Partition, Snapshot
-from trodden.nightly.stages.base import Days, Night
-from trodden.path_index import shard_count
+from storage.snapshot import Snapshot
+from trodden.datasets.base import Partition
+from trodden.datasets.digests import DIGESTS, DigestFacts, shard_count
+from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.sessions import SESSIONS, SessionFacts
+from trodden.nightly.stages.base import Days
 from trodden.project import Project
 
-DATASETS = ("digests",)
-_VERSION = 1
 _NGRAMS_PER_SHARD = 250_000  # on the busiest day
 _MOST_SHARDS = 1024  # each is a file a day
 _SESSIONS_PER_TASK = 50_000
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    return _plan(project, snapshot)[1].describe()
+    return Plan(project, snapshot).days.describe()
 
 
-def build(night: Night, snapshot: Snapshot) -> Snapshot:
-    spec, days = _plan(night.project, snapshot)
-    todo, sessions = days.stale, snapshot.dataset("sessions")
-    files = [SessionFile(day, file) for day in todo for file in sessions[day_name(day)].files]
-    tasks = bundles(files, lambda each: each.file.rows, _SESSIONS_PER_TASK)
-    reducers = min(len(todo) * spec.shards, night.runner.workers)
+class Plan:
+    """The digests that the snapshot's sessions call for."""
 
-    results = defaultdict(list)
-    for result in night.runner.run(CountNgrams, night.project.store, spec, tasks, reducers):
-        results[result.day].append(result)
-    made = {
-        day_name(day): Partition(
-            days.wanted[day],
-            tuple(sorted((each.file for each in shards if each.file), key=lambda file: file.shard)),
-            {
-                "shards": spec.shards,
-                "sessions": {str(batch): count for each in shards for batch, count in each.sessions.items()},
-            },
+    def __init__(self, project: Project, snapshot: Snapshot) -> None:
+        paths = project.settings.paths
+        shards = paths.shards or _choose_shards(project, snapshot)
+        self.rules = DigestRules(
+            project.settings.timezone, paths.batch_length, paths.order, paths.exits, shards
         )
-        for day, shards in results.items()
-    }
-    return snapshot.with_dataset("digests", days.kept | made)
+        wanted = {
+            day_number(name): fingerprint([file.checksum for file in day.files], self.rules, DIGESTS.version)
+            for name, day in SESSIONS.of(snapshot).items()
+            if day.files
+        }
+        self.days = Days(DIGESTS.of(snapshot), wanted)
+
+    def tasks(self, sessions: Mapping[str, Partition[SessionFacts]]) -> list[StoredSessions]:
+        """Those of these sessions that have to be counted."""
+        days = (day for day in self.days.stale if day_name(day) in sessions)
+        files = [(day, file) for day in days for file in sessions[day_name(day)].files]
+        tasks = bundles(files, lambda each: each[1].rows, _SESSIONS_PER_TASK)
+        return [StoredSessions(number, task) for number, task in enumerate(tasks)]
+
+    def finished(
+        self, snapshot: Snapshot, kept: dict[str, Partition[DigestFacts]], results: list[Digested]
+    ) -> Snapshot:
+        by_day = defaultdict(list)
+        for result in results:
+            by_day[result.day].append(result)
+        made = {day_name(day): self._partition(day, shards) for day, shards in by_day.items()}
+        return DIGESTS.put(snapshot, kept | made)
+
+    def _partition(self, day: int, shards: list[Digested]) -> Partition[DigestFacts]:
+        files = sorted((each.file for each in shards if each.file), key=lambda file: file.shard)
+        sessions = {batch: count for each in shards for batch, count in each.sessions.items()}
+        return Partition(self.days.wanted[day], tuple(files), DigestFacts(self.rules.shards, sessions))
 
 
-def _plan(project: Project, snapshot: Snapshot) -> tuple[DigestSpec, Days]:
-    paths = project.settings.paths
-    shards = paths.shards or _choose_shards(snapshot, paths.order)
-    spec = DigestSpec(project.settings.timezone, paths.batch_length, paths.order, paths.exits, shards)
-    wanted = {
-        day_number(name): fingerprint([file.checksum for file in partition.files], spec, _VERSION)
-        for name, partition in snapshot.dataset("sessions").items()
-        if partition.files
-    }
-    return spec, Days(snapshot.dataset("digests"), wanted)
+def _choose_shards(project: Project, snapshot: Snapshot) -> int:
+    """A power of two. Changing it recounts every day, so it stands until it is four times too small.
 
-
-def _choose_shards(snapshot: Snapshot, order: int) -> int:
-    """A power of two. Changing it recounts every day, so it stands until it is four times too small."""
-    busiest = max((day.facts["placed"] for day in snapshot.dataset("sessions").values()), default=0)
-    fitting = min(1 << int(busiest * (order + 1) // _NGRAMS_PER_SHARD).bit_length(), _MOST_SHARDS)
+    It goes by events, since the chain has to know it before any of them is found to be a step.
+    """
+    index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
+    ngrams = max(map(index.rows, index.days), default=0) * (project.settings.paths.order + 1)
+    fitting = min(1 << (ngrams // _NGRAMS_PER_SHARD).bit_length(), _MOST_SHARDS)
     current = shard_count(snapshot)
     return current if fitting < 4 * current else fitting

@@ -9,12 +9,12 @@ from clickstream.time.calendar import day_name
 from mr.inputs.events import event_tasks
 from mr.jobs.count_duplicates import CountDuplicates, DuplicateSpec
 from storage.pieces import ROWS_PER_FILE
-from storage.snapshot import Partition, Snapshot
-from trodden.event_index import EventIndex, events_fingerprint
+from storage.snapshot import Snapshot
+from trodden.datasets.base import Partition
+from trodden.datasets.duplicates import DUPLICATES, DuplicateFacts
+from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
 from trodden.nightly.stages.base import Days, Night
 from trodden.project import Project
-
-DATASETS = ("duplicates",)
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
@@ -33,8 +33,8 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         CountDuplicates, project.store, spec, event_tasks(index.on(todo)), reducers
     ):
         rows[found.day] += found.rows
-    made = {day_name(day): Partition(days.wanted[day], facts={"rows": rows[day]}) for day in todo}
-    return snapshot.with_dataset("duplicates", days.kept | made)
+    made = {day_name(day): Partition(days.wanted[day], facts=DuplicateFacts(rows[day])) for day in todo}
+    return DUPLICATES.put(snapshot, days.kept | made)
 
 
 def _naming(project: Project) -> Naming:
@@ -42,8 +42,10 @@ def _naming(project: Project) -> Naming:
     return replace(project.settings.naming, event=())
 
 
-def _plan(project: Project, snapshot: Snapshot) -> tuple[EventIndex, Days]:
-    index = EventIndex((each for each in snapshot.ledger.event_files() if each.file.ids), project.calendar)
-    settings = (_naming(project), project.settings.timezone)
+def _plan(project: Project, snapshot: Snapshot) -> tuple[EventIndex, Days[DuplicateFacts]]:
+    index = EventIndex(
+        (each for each in EVENTS.of(snapshot).event_files() if each.file.ids), project.calendar
+    )
+    settings = (_naming(project), project.settings.timezone, DUPLICATES.version)
     wanted = {day: events_fingerprint(index.on([day]), *settings) for day in index.days}
-    return index, Days(snapshot.dataset("duplicates"), wanted)
+    return index, Days(DUPLICATES.of(snapshot), wanted)

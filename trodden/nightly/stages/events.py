@@ -1,24 +1,22 @@
 """Stage: take new and changed logs into the store, each row once."""
 
-from msgspec.structs import replace
-
 from clickstream.errors import TroddenError, UsageError
 from mr.inputs.logs import Problem
 from storage.identity import LogChangedError
 from storage.ledger import Ledger, Logs, Name
 from storage.snapshot import Snapshot
+from trodden.datasets.events import EVENTS
 from trodden.nightly.intake import ingesting, replacing, rereading
 from trodden.nightly.intake.arrivals import Arrival, find_beginnings, survey
 from trodden.nightly.intake.listing import Found, Listing
 from trodden.nightly.stages.base import Night, log
 from trodden.project import Project
 
-DATASETS = ()
 _NAMES_SHOWN = 3
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    listing, ledger = _listing(project, snapshot), snapshot.ledger
+    listing, ledger = _listing(project, snapshot), EVENTS.of(snapshot)
     if changed := listing.changed(ledger):
         names = ", ".join(found.name for found in changed[:_NAMES_SHOWN])
         more = f" and {len(changed) - _NAMES_SHOWN:,} more" if len(changed) > _NAMES_SHOWN else ""
@@ -29,7 +27,7 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
-    listing, ledger = _listing(night.project, snapshot), snapshot.ledger.copy()
+    listing, ledger = _listing(night.project, snapshot), EVENTS.of(snapshot).copy()
     _warn(night.project, listing, ledger)
     for seen in listing.gone(ledger):
         seen.stamp, seen.problem = "", None
@@ -56,7 +54,7 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     accepted = _take_in(night, snapshot, ledger, listing, arrivals)
     rereading.require(displaced, ledger, accepted)
     ledger.sources = listing.fingerprint
-    return replace(snapshot, ledger=ledger)
+    return EVENTS.put(snapshot, ledger)
 
 
 def _take_in(
@@ -109,7 +107,7 @@ def _listing(project: Project, snapshot: Snapshot) -> Listing:
     for pattern in (pattern for source in project.settings.source for pattern in source.files):
         project.settings.runner.check_reach("the logs", project.resolve(pattern))
     listing = Listing(project, snapshot)
-    if not listing.files and not snapshot.ledger.readings:
+    if not listing.files and not EVENTS.of(snapshot).readings:
         raise TroddenError(
             f"no file matches {', '.join(listing.unmatched)}, starting from {project.folder}"
             " (the store's own folders are never read)"

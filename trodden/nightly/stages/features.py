@@ -4,19 +4,17 @@ from clickstream.time.calendar import day_name
 from mr.jobs.host_modules import HostModules, HostSpec
 from storage.files import fingerprint
 from storage.profiles import Covering
-from storage.snapshot import Partition, Snapshot
+from storage.snapshot import Snapshot
+from trodden.datasets.base import Partition
+from trodden.datasets.features import FEATURES, LATEST
+from trodden.datasets.profiles import MONTHLY, profile_days
 from trodden.nightly.module_chain import check_loads, read_chain
 from trodden.nightly.stages.base import Night
-from trodden.profile_index import newest, profile_days
 from trodden.project import Project
-
-FEATURES, LATEST = "features", "latest"
-DATASETS = (FEATURES,)
-_VERSION = 1
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    stored, wanted = snapshot.dataset(FEATURES).get(LATEST), _fingerprint(project, snapshot)
+    stored, wanted = FEATURES.of(snapshot).get(LATEST), _fingerprint(project, snapshot)
     if (stored.fingerprint if stored else None) == wanted:
         return None
     return "run the modules" if wanted else "drop the stored features"
@@ -24,26 +22,26 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     if (wanted := _fingerprint(night.project, snapshot)) is None:
-        return snapshot.with_dataset(FEATURES, {})
+        return FEATURES.put(snapshot, {})
     spec, profiles = hosting(night.project, snapshot)
     check_loads(spec.chain)
     files = night.runner.run(
         HostModules, night.project.store, spec, [profiles.part(n) for n in profiles.parts]
     )
-    partition = Partition(wanted, tuple(sorted(files, key=lambda file: file.shard)))
-    return snapshot.with_dataset(FEATURES, {LATEST: partition})
+    partition = Partition[None](wanted, tuple(sorted(files, key=lambda file: file.shard)))
+    return FEATURES.put(snapshot, {LATEST: partition})
 
 
 def hosting(project: Project, snapshot: Snapshot) -> tuple[HostSpec, Covering]:
     """The host's settings and the profiles that it reads."""
-    monthly, last_day = newest(snapshot, "monthly"), max(profile_days(snapshot), default=0)
+    monthly, last_day = MONTHLY.newest(snapshot), max(profile_days(snapshot), default=0)
     spec = HostSpec(read_chain(project), day_name(last_day + 1))
     return spec, Covering(list(monthly.files) if monthly else [], [])
 
 
 def _fingerprint(project: Project, snapshot: Snapshot) -> str | None:
     """None if no features are to be kept."""
-    keep, monthly = project.settings.features.keep, newest(snapshot, "monthly")
+    keep, monthly = project.settings.features.keep, MONTHLY.newest(snapshot)
     if monthly is None or not (bool(project.settings.modules) if keep is None else keep):
         return None
-    return fingerprint(monthly.fingerprint, read_chain(project), _VERSION)
+    return fingerprint(monthly.fingerprint, read_chain(project), FEATURES.version)

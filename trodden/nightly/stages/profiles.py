@@ -1,20 +1,19 @@
 """Stage: daily profiles, and the weekly and monthly ones up to the last day of data."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
 from clickstream.time.calendar import day_name, day_number
 from mr.inputs.events import event_tasks
 from mr.jobs.roll_profiles import Profiled, ProfileSpec, Roll, RollProfiles
 from profiles.settings import Period
 from storage.files import File, fingerprint
-from storage.snapshot import Partition, Snapshot
-from trodden.event_index import EventIndex, events_fingerprint
+from storage.snapshot import Snapshot
+from trodden.datasets.base import Partition
+from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.profiles import DAILY, PROFILES, ROLLED, RolledFacts
 from trodden.nightly.stages.base import Days, Night
-from trodden.profile_index import PERIODS, dataset_of, newest
 from trodden.project import Project
-
-DATASETS = tuple(map(dataset_of, PERIODS))
-_VERSION = 1
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
@@ -26,7 +25,7 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     settings, plan = night.project.settings, _Plan(night.project, snapshot)
     todo, kept = plan.days["daily"].stale, plan.days["daily"].kept
-    rolls = [plan.roll(period, day) for period in PERIODS[1:] for day in plan.days[period].stale]
+    rolls = [plan.roll(period, day) for period in ROLLED for day in plan.days[period].stale]
     stored = {day: kept[day_name(day)].files for each in rolls for day in each.entering if day not in todo}
     partitions = settings.profiles.partitions
     spec = ProfileSpec(settings.naming, settings.timezone, partitions, frozenset(todo), rolls, stored)
@@ -37,7 +36,7 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         results[result.period, result.day].append(result)
     for period, days in plan.days.items():
         made = {day_name(day): plan.partition(period, day, results[period, day]) for day in days.stale}
-        snapshot = snapshot.with_dataset(dataset_of(period), days.kept | made)
+        snapshot = PROFILES[period].put(snapshot, days.kept | made)
     return snapshot
 
 
@@ -46,17 +45,17 @@ class _Plan:
         settings = project.settings
         self._snapshot, self._settings = snapshot, settings.profiles
         self.index = EventIndex(
-            (each for each in snapshot.ledger.event_files() if each.has_users), project.calendar
+            (each for each in EVENTS.of(snapshot).event_files() if each.has_users), project.calendar
         )
-        shape = (settings.naming, settings.timezone, settings.profiles.partitions, _VERSION)
+        shape = (settings.naming, settings.timezone, settings.profiles.partitions, DAILY.version)
         self._daily = {day: events_fingerprint(self.index.on([day]), shape) for day in self.index.days}
-        self.days: dict[Period, Days] = {"daily": Days(snapshot.dataset(dataset_of("daily")), self._daily)}
-        for period in PERIODS[1:]:
+        self.days: dict[Period, Days[Any]] = {"daily": Days(DAILY.of(snapshot), self._daily)}
+        for period in ROLLED:
             self.days[period] = self._rolled_days(period)
 
     def roll(self, period: Period, day: int) -> Roll:
-        held, previous = self._held(period, day), newest(self._snapshot, period)
-        before = previous.facts["days"] if previous else {}
+        held, previous = self._held(period, day), ROLLED[period].newest(self._snapshot)
+        before = previous.facts.days if previous else {}
         staying = {name for name in held if held[name] == before.get(name)}
         entering = [day_number(name) for name in held if name not in staying]
         if not (previous and staying):
@@ -65,21 +64,21 @@ class _Plan:
             period, day, previous.files, [day_number(n) for n in before if n not in staying], entering
         )
 
-    def partition(self, period: Period, day: int, parts: list[Profiled]) -> Partition:
+    def partition(self, period: Period, day: int, parts: list[Profiled]) -> Partition[Any]:
         files: tuple[File, ...] = tuple(sorted((part.file for part in parts), key=lambda file: file.shard))
         if period == "daily":
             return Partition(self._daily[day], files)
         density = sum((Counter(part.density) for part in parts), Counter[int]())
-        facts = {
-            "length": self._settings.length(period),
-            "days": self._held(period, day),
-            "density": [density[days] for days in range(1, max(density, default=0) + 1)],
-        }
+        facts = RolledFacts(
+            length=self._settings.length(period),
+            days=self._held(period, day),
+            density=[density[days] for days in range(1, max(density, default=0) + 1)],
+        )
         return Partition(self._fingerprint(period, day), files, facts)
 
-    def _rolled_days(self, period: Period) -> Days:
+    def _rolled_days(self, period: Period) -> Days[RolledFacts]:
         """The newest is always wanted. Older ones that tile the past stay while they hold, for covering."""
-        stored, length = self._snapshot.dataset(dataset_of(period)), self._settings.length(period)
+        stored, length = ROLLED[period].of(self._snapshot), self._settings.length(period)
         wanted = {day: self._fingerprint(period, day) for day in self.index.days[-1:]}
         for name, partition in stored.items():
             day = day_number(name)

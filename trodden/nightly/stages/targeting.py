@@ -1,23 +1,30 @@
 """Stage: a model, scores and a segment for every campaign, in three jobs however many there are."""
 
-import msgspec
 from msgspec.structs import replace
 
 from mr.jobs.score_users import Entry, Scored, ScoreSpec, ScoreUsers, Segment
 from mr.jobs.train_models import TrainModels
 from storage.files import File
-from storage.snapshot import Partition, Snapshot
+from storage.snapshot import Snapshot
 from targeting.summary import Summary
-from trodden.campaign_index import ALL, EXPORTED, MODELS, SCORES, SEGMENTS, export_name
+from trodden.datasets.base import ALL, Partition
+from trodden.datasets.campaigns import (
+    MODELS,
+    SCORES,
+    SEGMENT_LISTS,
+    SEGMENTS,
+    ModelFacts,
+    ScoreFacts,
+    export_name,
+)
+from trodden.datasets.events import EVENTS
 from trodden.nightly.campaign_inputs import CampaignInputs
 from trodden.nightly.stages.base import Night, log
 from trodden.project import Project
 
-DATASETS = (MODELS, SCORES, SEGMENTS)
-
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    inputs, stored = CampaignInputs.of(project, snapshot), snapshot.dataset(SCORES).get(ALL)
+    inputs, stored = CampaignInputs.of(project, snapshot), SCORES.of(snapshot).get(ALL)
     if inputs is None:
         return "drop the campaigns" if stored else None
     if stored and stored.fingerprint == inputs.fingerprint:
@@ -28,10 +35,7 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     if (inputs := CampaignInputs.of(night.project, snapshot)) is None:
-        for dataset in DATASETS:
-            snapshot = snapshot.with_dataset(dataset, {})
-        return snapshot.with_exports(EXPORTED, {})
-
+        return snapshot.without([each.name for each in (MODELS, SCORES, SEGMENTS, SEGMENT_LISTS)])
     store, mark = night.project.store, inputs.fingerprint
     spec = inputs.take_census(night.runner, store)
     trained = night.runner.run(
@@ -47,33 +51,28 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         finished = _with_segment(summary, segments.get(name))
         for message in finished.messages:
             log.warning("campaign %s: %s", name, message)
-        plain = msgspec.json.decode(msgspec.json.encode(finished))
         files = (models[name],) if name in models else ()
-        described[name] = Partition(mark, files, {"position": position, "summary": plain})
+        described[name] = Partition(mark, files, ModelFacts(position, finished))
 
     scores = sorted(scored[0].scores, key=lambda file: (file.shard, file.checksum)) if scored else []
-    facts = {
-        "day": inputs.cohort.timeline.scoring_day,
-        "history": inputs.settings.history,
-        "recipe": inputs.settings.recipe,
-    }
+    facts = ScoreFacts(inputs.cohort.timeline.scoring_day, inputs.settings.history, inputs.settings.recipe)
     lists = {
-        export_name(name, kind): Partition(mark, (file,))
+        export_name(name, kind): Partition[None](mark, (file,))
         for name, segment in segments.items()
         for kind, file in segment.lists.items()
     }
-    return (
-        snapshot.with_dataset(MODELS, described)
-        .with_dataset(SCORES, {ALL: Partition(mark, tuple(scores), facts)})
-        .with_dataset(SEGMENTS, {name: Partition(mark, (each.file,)) for name, each in segments.items()})
-        .with_exports(EXPORTED, lists)
+    snapshot = MODELS.put(snapshot, described)
+    snapshot = SCORES.put(snapshot, {ALL: Partition(mark, tuple(scores), facts)})
+    snapshot = SEGMENTS.put(
+        snapshot, {name: Partition(mark, (each.file,)) for name, each in segments.items()}
     )
+    return SEGMENT_LISTS.put(snapshot, lists)
 
 
 def _score(night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File]) -> list[Scored]:
-    previous = {name: segment.files[0] for name, segment in night.before.dataset(SEGMENTS).items()}
+    previous = {name: segment.files[0] for name, segment in SEGMENTS.of(night.before).items()}
     entries = [Entry(c, models[c.name], previous.get(c.name)) for c in inputs.campaigns if c.name in models]
-    spec = ScoreSpec(inputs.cohort, entries, snapshot.ledger.forgotten)
+    spec = ScoreSpec(inputs.cohort, entries, EVENTS.of(snapshot).forgotten)
     tasks = inputs.tasks(inputs.cohort.timeline.scoring_day) if entries else []
     return night.runner.run(ScoreUsers, night.project.store, spec, tasks, len(spec.groups))
 

@@ -1,77 +1,75 @@
-"""Stage: each day's windows, the running totals of all paths, and the pruned tree."""
+"""Stage: each day's windows, the running totals of all paths, and the pruned tree. It ends the chain."""
 
-from clickstream.time.calendar import day_name
-from mr.jobs.slide_windows import Slid, Slide, SlideWindows, WindowDay
-from storage.files import fingerprint
-from storage.snapshot import Partition, Snapshot
-from trodden.nightly.stages.base import Days, Night
-from trodden.path_index import ALL, days_of_windows, digests_of, shard_count
+from collections.abc import Mapping
+from typing import Any
+
+from clickstream.time.calendar import day_name, day_number
+from mr.steps.messages import Slid, StoredShard
+from mr.steps.slide_windows import window_days
+from storage.files import File, fingerprint
+from storage.snapshot import Snapshot
+from trodden.datasets.base import ALL, Partition
+from trodden.datasets.digests import DIGESTS, batch_range, shard_count
+from trodden.datasets.tree import TOTALS, TREE, WINDOWS, TreeFacts
+from trodden.nightly.stages.base import Days
 from trodden.project import Project
-
-DATASETS = ("windows", "totals", "tree")
-_VERSION = 1
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    plan = _Plan(project, snapshot)
-    tree = snapshot.dataset("tree").get(ALL)
+    plan, tree = Plan(project, snapshot), TREE.of(snapshot).get(ALL)
     is_pruned = tree.fingerprint == plan.fingerprint if tree else not plan.work
     return plan.days.describe() or (None if is_pruned else "prune anew")
 
 
-def build(night: Night, snapshot: Snapshot) -> Snapshot:
-    plan = _Plan(night.project, snapshot)
-    kept, todo = plan.days.kept, plan.days.stale
-    # Totals are mended where any day stays. Otherwise it is quicker to count afresh.
-    totals = [snapshot.dataset("totals")[ALL]] if kept else []
-    outdated = [day for name, day in snapshot.dataset("windows").items() if kept and name not in kept]
-    tasks = [
-        Slide(
-            shard,
-            days=[day for day in (plan.work[each].of_shard(shard) for each in todo) if day.digests],
-            totals=[file for partition in totals for file in partition.shard(shard)],
-            outdated=[file for partition in outdated for file in partition.shard(shard)],
-        )
-        for shard in range(shard_count(snapshot))
-    ]
-    shards = night.runner.run(SlideWindows, night.project.store, night.project.settings.paths, tasks)
-    shards.sort(key=lambda shard: shard.tree.shard)
+class Plan:
+    """The windows and the tree that the snapshot's digests call for."""
 
-    for day in todo:
-        files = tuple(shard.windows[day] for shard in shards if day in shard.windows)
-        kept[day_name(day)] = Partition(plan.days.wanted[day], files)
-    return _with_tree(snapshot.with_dataset("windows", kept), plan.fingerprint, shards)
-
-
-def _with_tree(snapshot: Snapshot, fingerprint: str, shards: list[Slid]) -> Snapshot:
-    if not shards:
-        return snapshot.with_dataset("totals", {}).with_dataset("tree", {})
-    facts = {
-        "kept": [sum(counts) for counts in zip(*(shard.kept for shard in shards), strict=True)],
-        "most_visits": max(shard.most_visits for shard in shards),
-    }
-    totals = Partition(fingerprint, tuple(shard.totals for shard in shards))
-    tree = Partition(fingerprint, tuple(shard.tree for shard in shards), facts)
-    return snapshot.with_dataset("totals", {ALL: totals}).with_dataset("tree", {ALL: tree})
-
-
-class _Plan:
     def __init__(self, project: Project, snapshot: Snapshot) -> None:
-        paths, batches = project.settings.paths, project.batches
-        self.work: dict[int, WindowDay] = {}
-        for each in days_of_windows(snapshot, batches, paths.window):
-            reach = range(each.batches.start - paths.window + 1, each.batches.stop)
-            if digests := digests_of(snapshot, batches, reach):
-                own, windows = (
-                    (each.batches.start, each.batches.stop),
-                    (each.windows.start, each.windows.stop),
-                )
-                self.work[each.day] = WindowDay(each.day, own, windows, digests)
-
-        shape = (paths.window, paths.order, shard_count(snapshot), _VERSION)
-        wanted = {
-            day: fingerprint(work.batches, work.windows, [file.checksum for file in work.digests], shape)
-            for day, work in self.work.items()
-        }
-        self.days = Days(snapshot.dataset("windows"), wanted)
+        paths = project.settings.paths
+        digests = {day_number(name): day.files for name, day in DIGESTS.of(snapshot).items()}
+        self.work = window_days(digests, batch_range(snapshot), project.batches, paths.window)
+        shape = (paths.window, paths.order, shard_count(snapshot), WINDOWS.version)
+        wanted = {day: fingerprint(*work.inputs, shape) for day, work in self.work.items()}
+        self.days = Days(WINDOWS.of(snapshot), wanted)
         self.fingerprint = fingerprint(sorted(wanted.items()), paths.min_visits, paths.min_windows)
+
+    def finished(self, snapshot: Snapshot, shards: list[Slid]) -> Snapshot:
+        if not shards:
+            return snapshot.without([each.name for each in (WINDOWS, TOTALS, TREE)])
+        shards = sorted(shards, key=lambda shard: shard.tree.shard)
+        windows = {
+            day_name(day): Partition[None](
+                mark, tuple(each.windows[day] for each in shards if day in each.windows)
+            )
+            for day, mark in self.days.wanted.items()
+        }
+        facts = TreeFacts(
+            kept=[sum(counts) for counts in zip(*(shard.kept for shard in shards), strict=True)],
+            most_visits=max(shard.most_visits for shard in shards),
+        )
+        totals = Partition[None](self.fingerprint, tuple(shard.totals for shard in shards))
+        tree = Partition(self.fingerprint, tuple(shard.tree for shard in shards), facts)
+        return TREE.put(TOTALS.put(WINDOWS.put(snapshot, windows), {ALL: totals}), {ALL: tree})
+
+
+def tasks(
+    snapshot: Snapshot, before: Plan | None, digests: Mapping[int, Partition[Any]], shards: int
+) -> list[StoredShard]:
+    """What each shard has stored. Only its reducer can tell which windows tonight's digests leave alone."""
+    sound = {day: before.work[day] for day in map(day_number, before.days.kept)} if before else {}
+    windows = {day_number(name): day for name, day in WINDOWS.of(snapshot).items() if sound}
+    totals = TOTALS.of(snapshot)[ALL] if sound else Partition[None]("")
+    return [
+        StoredShard(
+            shard,
+            digests=_by_day(digests, shard),
+            windows=_by_day(windows, shard),
+            inputs={day: fingerprint(*work.of_shard(shard).inputs) for day, work in sound.items()},
+            totals=totals.shard(shard),
+        )
+        for shard in range(shards)
+    ]
+
+
+def _by_day(days: Mapping[int, Partition[Any]], shard: int) -> dict[int, File]:
+    return {day: file for day, partition in days.items() for file in partition.shard(shard)}

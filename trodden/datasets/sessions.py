@@ -1,19 +1,53 @@
-"""Reading stored sessions a file at a time, for a question about some steps."""
+"""The sessions that began on each day, and reading them a file at a time."""
 
 import difflib
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from clickstream.blocks import times_of
+import pyarrow as pa
+from msgspec import Struct
+
+from clickstream.blocks import NAME, times_of
 from clickstream.sessions.session import Sessions
 from clickstream.time.calendar import day_number
 from dect.moments import EVENT
+from storage.files import File
 from storage.snapshot import Snapshot
-from trodden.path_index import session_files
+from trodden.datasets.base import Derived
 from trodden.project import Project
 
 log = logging.getLogger("trodden")
+
+
+class SessionFacts(Struct, frozen=True):
+    sessions: int
+    steps: int  # on this day, whichever session they are of
+    placed: int  # steps in these sessions, repeats included
+    until: int  # no event from this instant on can change these sessions
+    event_types: dict[str, int]  # the events in them that are no step
+
+
+SESSIONS = Derived(
+    name="sessions",
+    stage="sessions",
+    schema=pa.schema(
+        {
+            "start": pa.timestamp("us", "UTC"),
+            "steps": pa.list_(NAME),
+            "events": pa.list_(NAME),  # the types of the other events
+            "event_steps": pa.list_(pa.int32()),  # the step that each of those belongs to
+        }
+    ),
+    facts=SessionFacts,
+    version=2,
+)
+
+
+def session_files(snapshot: Snapshot, days: range | None = None) -> list[File]:
+    """The sessions that began on these days, or on any."""
+    sessions = SESSIONS.of(snapshot).items()
+    return [file for name, day in sessions if days is None or day_number(name) in days for file in day.files]
 
 
 @dataclass
@@ -25,7 +59,7 @@ class SessionReader:
     def during(self, period: range) -> Iterator[Sessions]:
         """The sessions that began in a period of microseconds."""
         calendar = self.project.calendar
-        for day in map(day_number, self.snapshot.dataset("sessions")):
+        for day in map(day_number, SESSIONS.of(self.snapshot)):
             if calendar.start(day + 1) <= period.start or period.stop <= calendar.start(day):
                 continue
             for file in session_files(self.snapshot, range(day, day + 1)):

@@ -1,90 +1,70 @@
-"""Job: session batching (DECT, section 2.3.1). Events in; each day's sessions out."""
+"""Step 1: session batching (DECT, section 2.3.1). Events in; each day's sessions out."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
 
 from clickstream.blocks import compact, encode, split_by, times_of
 from clickstream.event import concat_events
-from clickstream.naming.rules import Naming
 from clickstream.sessions.sessionize import cut_sessions
-from clickstream.sessions.settings import SessionSettings
 from clickstream.time.calendar import Calendar, day_name
 from mr.inputs.events import EventTask, during, read_events, user_shards
-from mr.runtime.job import Job
 from mr.runtime.protocol import Block
-from storage.files import File
+from mr.steps.messages import (
+    MESSAGES,
+    Batched,
+    Events,
+    StoredSessions,
+    Task,
+    send,
+)
+from mr.steps.spec import Step
 
 
-class SessionRules(Struct, frozen=True):
-    """Everything that sessions follow from, beside the events."""
-
-    naming: Naming
-    timezone: str
-    sessions: SessionSettings
-    types: tuple[str, ...]
-    collapse: bool
-
-    def reach(self, days: range) -> tuple[int, int]:
-        """The times of all events that can shape the sessions which begin on these days."""
-        calendar, gap = Calendar(self.timezone), self.sessions.longest_gap
-        return calendar.start(days.start) - gap, calendar.start(
-            days.stop
-        ) + self.sessions.longest_session + gap
-
-
-class SessionSpec(Struct, frozen=True):
-    rules: SessionRules
-    # Runs of days, as (first, stop). A reducer streams through one run for one shard of the users, so
-    # it holds a few days of that shard at a time, and a crawler's load is spread over the runs.
-    runs: list[tuple[int, int]]
-    shards: int
-
-
-class Batched(Struct, frozen=True):
-    day: int
-    file: File | None
-    steps: int
-    placed: int
-    until: int
-    event_types: dict[str, int]  # the events in these sessions that are no step
-
-
-class BatchSessions(Job[SessionSpec, EventTask, Batched]):
-    @cached_property
+class BatchSessions(Step):
+    @property
     def _calendar(self) -> Calendar:
-        return Calendar(self.spec.rules.timezone)
+        return Calendar(self.spec.sessions.timezone)
 
-    def mapper(self, _: None, task: EventTask) -> Iterator[tuple[int, Block]]:
-        events = read_events(self.store, task, self.spec.rules.naming).drop_columns("value")
-        shards = self.spec.shards
+    def mapper(self, _: None, task: Task) -> Iterator[tuple[int, Block]]:
+        if isinstance(task, Events):
+            yield from self._by_run_and_user(task.files)
+        else:
+            yield send(task, task.number if isinstance(task, StoredSessions) else task.shard)
+
+    def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[int, Block]]:
+        if key >= MESSAGES:
+            return ((key, block) for block in blocks)
+        return map(send, self._batch_run(key, blocks))
+
+    def _by_run_and_user(self, task: EventTask) -> Iterator[tuple[int, Block]]:
+        events = read_events(self.store, task, self.spec.sessions.naming).drop_columns("value")
+        shards = self.spec.user_shards
         first, last = min(each.file.first for each in task), max(each.file.last for each in task)
         for number, run in enumerate(self.spec.runs):
-            start, stop = self.spec.rules.reach(range(*run))
+            start, stop = self.spec.sessions.reach(range(*run))
             if start <= last and first < stop:
                 rows = during(events, start, stop)
                 days = self._calendar.days(times_of(rows))
                 for key, block in split_by(rows, days * shards + user_shards(rows, shards)):
                     yield number * shards + key % shards, Block(key // shards, block)
 
-    def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Batched]]:
+    def _batch_run(self, key: int, blocks: Iterator[Block]) -> Iterator[Batched]:
         held: list[Block] = []
-        for day in range(*self.spec.runs[key // self.spec.shards]):
-            start, stop = self.spec.rules.reach(range(day, day + 1))
+        for day in range(*self.spec.runs[key // self.spec.user_shards]):
+            start, stop = self.spec.sessions.reach(range(day, day + 1))
             held = [block for block in held if block.order >= self._calendar.day(start)]
             while (not held or held[-1].order <= self._calendar.day(stop)) and (block := next(blocks, None)):
                 held.append(block)
             if own := [block.table for block in held if block.order == day]:
                 before = [during(block.table, start, stop) for block in held if block.order < day]
                 after = [block.table for block in held if block.order > day]
-                yield None, self._batch(day, key % self.spec.shards, concat_events(before + own), after)
+                yield self._batch(day, key % self.spec.user_shards, concat_events(before + own), after)
 
     def _batch(self, day: int, shard: int, events: pa.Table, after: list[pa.Table]) -> Batched:
-        rules = self.spec.rules
+        rules = self.spec.sessions
         period = range(self._calendar.start(day), self._calendar.start(day + 1))
         # Later days matter only for those who are still about at midnight.
         late = during(events, period.stop - rules.sessions.longest_gap, period.stop)
@@ -108,7 +88,3 @@ def _of_users(events: pa.Table, users: pa.StringArray) -> pa.Table:
     codes, names = encode(events["user"])
     wanted = np.append(pc.is_in(names, users).to_numpy(zero_copy_only=False), False)
     return compact(events.take(np.flatnonzero(wanted[codes])))
-
-
-if __name__ == "__main__":
-    BatchSessions.run()

@@ -1,10 +1,13 @@
-"""Reading kept paths and their series from one state of the store."""
+"""Each day's windows, every path's totals and the pruned tree, and reading the kept paths' series."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from types import NoneType
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+from msgspec import Struct
 
 from clickstream.blocks import Ints, sort_order
 from clickstream.time.calendar import day_name
@@ -12,13 +15,33 @@ from dect.paths import Paths, Step
 from dect.selection import dense_counts
 from dect.series import Series
 from dect.tree import Totals
-from dect.windows import slide, whole_windows
+from dect.windows import days_of_windows, slide, whole_windows
 from storage.files import File
 from storage.snapshot import Snapshot
-from trodden.path_index import batch_range, days_of_windows, digests_of, shard_count, tree_files
+from trodden.datasets.base import Derived
+from trodden.datasets.digests import PATH, SERIES, batch_range, digests_of, shard_count
 from trodden.project import Project
 
 Grain = Literal["window", "batch"]
+
+
+class TreeFacts(Struct, frozen=True):
+    kept: list[int]  # paths, by order
+    most_visits: int
+
+
+_TOTALS = {"path": PATH, "visits": pa.int64(), "windows": pa.int64()}
+_WINDOWS = _TOTALS | {"window": SERIES, "count": SERIES, "context_count": SERIES}
+
+# Each has a file for each shard of the digests. Windows are by day, and the others have one partition.
+WINDOWS = Derived(name="windows", stage="tree", schema=pa.schema(_WINDOWS), facts=NoneType)
+TOTALS = Derived(name="totals", stage="tree", schema=pa.schema(_TOTALS), facts=NoneType)
+TREE = Derived(name="tree", stage="tree", schema=pa.schema(_TOTALS), facts=TreeFacts)
+
+
+def tree_files(snapshot: Snapshot) -> tuple[File, ...]:
+    """The kept paths with their totals."""
+    return tuple(TREE.files(snapshot))
 
 
 @dataclass(frozen=True)
@@ -69,8 +92,10 @@ class PathReader:
 
     def series(self, grain: Grain, chosen: Paths, times: range) -> Iterator[tuple[range, Series]]:
         """Day by day: `count` and `context_count` of all paths with the contexts of those chosen."""
-        shards, stored = self._shards(chosen), self.snapshot.dataset("windows")
-        for day in days_of_windows(self.snapshot, self.project.batches, self.project.settings.paths.window):
+        shards, stored = self._shards(chosen), WINDOWS.of(self.snapshot)
+        for day in days_of_windows(
+            batch_range(self.snapshot), self.project.batches, self.project.settings.paths.window
+        ):
             owned = day.windows if grain == "window" else day.batches
             if not (wanted := range(max(owned.start, times.start), min(owned.stop, times.stop))):
                 continue

@@ -1,0 +1,88 @@
+"""What enters the chain, passes between its steps and comes out. Each is small: data stays in the store."""
+
+from msgspec import Struct
+
+from mr.inputs.events import EventTask
+from mr.runtime.protocol import Block, note, read_note
+from storage.files import File
+
+# Keys from here on carry messages, which a step hands on unless they are meant for it.
+MESSAGES = 1 << 56
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class Events(_Message, frozen=True):
+    """Enters at session batching."""
+
+    files: EventTask
+
+
+class StoredSessions(_Message, frozen=True):
+    """Enters at n-gram counting: sessions that still hold, whose digests do not."""
+
+    number: int  # spreads these over the mappers
+    files: list[tuple[int, File]]  # each with its day
+
+
+class StoredShard(_Message, frozen=True):
+    """Enters at the windows: what the store has of one shard, by day."""
+
+    shard: int
+    digests: dict[int, File]  # that still hold
+    windows: dict[int, File]  # all that are counted in the totals
+    inputs: dict[int, str]  # a fingerprint of what those windows were made from, where they may still hold
+    totals: list[File]
+
+
+class Batched(_Message, frozen=True):
+    """One day's sessions, for one shard of the users."""
+
+    day: int
+    file: File | None
+    steps: int
+    placed: int
+    until: int
+    event_types: dict[str, int]  # the events in these sessions that are no step
+
+
+class Digested(_Message, frozen=True):
+    """One day's digest, for one shard of the contexts."""
+
+    day: int
+    file: File | None
+    sessions: dict[int, int]  # by batch; shard 0 counts them for all
+
+
+class Span(_Message, frozen=True):
+    """The first and last batch of some digests. Every shard is told, since all have the same windows."""
+
+    first: int
+    last: int
+
+
+class Slid(_Message, frozen=True):
+    """One shard of the tree."""
+
+    windows: dict[int, File]  # by day, those that were kept included
+    totals: File
+    tree: File
+    kept: list[int]  # by order
+    most_visits: int
+
+
+Task = Events | StoredSessions | StoredShard
+Result = Batched | Digested | Slid
+Message = StoredSessions | StoredShard | Span | Result
+
+
+def send(message: Message, place: int = 0) -> tuple[int, Block]:
+    """Messages of one place meet in a reducer. In the last step, a place is a shard."""
+    return MESSAGES + place, note(message)
+
+
+def receive(block: Block) -> Message:
+    message: Message = read_note(block, Message)  # type: ignore[arg-type]
+    return message

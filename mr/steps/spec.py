@@ -1,0 +1,68 @@
+"""What the chain is told, and how a step gets at it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+
+from clickstream.naming.rules import Naming
+from clickstream.sessions.settings import SessionSettings
+from clickstream.time.calendar import Batches, Calendar
+from dect.settings import PathSettings
+from mr.runtime.job import Job
+from storage.store import Store
+
+
+class SessionRules(Struct, frozen=True):
+    """Everything that sessions follow from, beside the events."""
+
+    naming: Naming
+    timezone: str
+    sessions: SessionSettings
+    types: tuple[str, ...]
+    collapse: bool
+
+    def reach(self, days: range) -> tuple[int, int]:
+        """The times of all events that can shape the sessions which begin on these days."""
+        calendar, gap = Calendar(self.timezone), self.sessions.longest_gap
+        return calendar.start(days.start) - gap, calendar.start(
+            days.stop
+        ) + self.sessions.longest_session + gap
+
+
+class DigestRules(Struct, frozen=True):
+    """Everything that digests follow from, beside the sessions."""
+
+    timezone: str
+    batch_length: int
+    order: int
+    exits: bool
+    shards: int
+
+    @property
+    def batches(self) -> Batches:
+        return Batches(Calendar(self.timezone), self.batch_length)
+
+
+class TreeSpec(Struct, frozen=True):
+    sessions: SessionRules
+    # Runs of days, as (first, stop). A reducer streams through one run for one shard of the users, so
+    # it holds a few days of that shard at a time, and a crawler's load is spread over the runs.
+    runs: list[tuple[int, int]]
+    user_shards: int
+    digests: DigestRules
+    paths: PathSettings
+    stored_span: tuple[int, ...]  # the first and last batch of the digests that still hold, if any do
+
+
+@dataclass(frozen=True)
+class Step:
+    job: Job[TreeSpec, Any, Any]
+
+    @property
+    def spec(self) -> TreeSpec:
+        return self.job.spec
+
+    @property
+    def store(self) -> Store:
+        return self.job.store

@@ -1,0 +1,1 @@
+"""What the store holds. Each module declares its datasets, and how they are read."""

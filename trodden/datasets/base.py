@@ -1,0 +1,156 @@
+"""What it takes to be a dataset. Its kind decides what `verify`, `forget` and `--rebuild` do with it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, cast
+
+import msgspec
+import pyarrow as pa
+from msgspec import Struct
+
+from clickstream.errors import TroddenError
+from storage.files import File
+from storage.ledger import Forgotten
+from storage.snapshot import Manifest, Snapshot
+from storage.store import Store
+
+if TYPE_CHECKING:
+    from mr.runtime.runners import Runner
+
+Content = TypeVar("Content")
+Facts = TypeVar("Facts")
+
+ALL = "all"  # the key of a dataset's only partition
+
+
+@dataclass(frozen=True)
+class Purge:
+    """What is to leave the store, and the means to rewrite its files."""
+
+    store: Store
+    runner: "Runner"
+    forgotten: Forgotten | None = None  # these users
+    horizon: int | None = None  # all before this instant
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset(ABC, Generic[Content]):
+    """`Content` is what its manifest holds."""
+
+    kind: ClassVar[Literal["source", "derived", "history"]]
+
+    name: str
+    schema: pa.Schema | type | None  # its Parquet files' fixed columns, or its JSON lines' type
+    version: int = 1  # raise it when its files or facts change, in form or in meaning
+
+    @property
+    @abstractmethod
+    def content_type(self) -> type[Content]: ...
+
+    @abstractmethod
+    def files(self, snapshot: Snapshot) -> Iterator[File]: ...
+
+    @abstractmethod
+    def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot: ...
+
+    def upgrade(self, content: Any, version: int) -> Any:
+        """A manifest of this version, as plain JSON, in the form of the next. New facts need only defaults.
+
+        It is applied on reading, and stored by the next commit that changes the dataset. No file is
+        rewritten for it: files are read by column name, and derived ones are soon remade.
+        """
+        return content
+
+    def of(self, snapshot: Snapshot) -> Content:
+        """What the dataset holds. It is shared, so change only a copy."""
+        if (manifest := snapshot.manifests.get(self.name)) is None:
+            return self.content_type()
+        if manifest.decoded is None:
+            self.check_version(manifest)
+            manifest.decoded = self._decode(manifest)
+        return cast(Content, manifest.decoded)
+
+    def put(self, snapshot: Snapshot, content: Content) -> Snapshot:
+        if not content:
+            return snapshot.without([self.name])
+        body = msgspec.json.encode(msgspec.to_builtins(content, str_keys=True, order="deterministic"))
+        return snapshot.with_manifest(self.name, Manifest.of(self.version, body))
+
+    def is_outdated(self, snapshot: Snapshot) -> bool:
+        """Whether it was written in an older version, and so may lack what has been added since."""
+        return self.name in snapshot.manifests and snapshot.manifests[self.name].version < self.version
+
+    def check_version(self, manifest: Manifest) -> None:
+        if manifest.version > self.version:
+            raise TroddenError(
+                f"the store has {self.name} of version {manifest.version}, "
+                f"and this Trodden reads up to {self.version}: upgrade Trodden"
+            )
+
+    def read_records(self, store: Store, snapshot: Snapshot) -> list[Any]:
+        """All its JSON lines, as the `schema`'s type."""
+        decoder, files = msgspec.json.Decoder(self.schema), self.files(snapshot)
+        return [decoder.decode(line) for file in files if file.rows for line in store.read_lines(file)]
+
+    def _decode(self, manifest: Manifest) -> Content:
+        if manifest.version == self.version:
+            return msgspec.json.decode(manifest.read(), type=self.content_type)
+        content = msgspec.json.decode(manifest.read())
+        for version in range(manifest.version, self.version):
+            content = self.upgrade(content, version)
+        return msgspec.convert(content, self.content_type, str_keys=True)
+
+
+class Partition(Struct, Generic[Facts], frozen=True, omit_defaults=True):
+    """The unit that is rebuilt when the fingerprint of its inputs and settings changes."""
+
+    fingerprint: str
+    files: tuple[File, ...] = ()
+    facts: Facts = cast(Any, None)  # what readers need without opening a file
+
+    def shard(self, shard: int) -> list[File]:
+        return [file for file in self.files if file.shard == shard]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Partitioned(Dataset[dict[str, Partition[Facts]]]):
+    """Its manifest holds partitions, in the order of their keys."""
+
+    facts: type[Facts]
+    is_exported: bool = False  # after each commit, a partition's one file is copied to its key
+
+    @property
+    def content_type(self) -> type[dict[str, Partition[Facts]]]:
+        return dict[str, Partition[self.facts]]  # type: ignore[name-defined]
+
+    def files(self, snapshot: Snapshot) -> Iterator[File]:
+        return (file for partition in self.of(snapshot).values() for file in partition.files)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Derived(Partitioned[Facts]):
+    """It follows from the events and the settings. Its stage puts `version` into every fingerprint."""
+
+    kind = "derived"
+
+    stage: str  # that makes it
+    is_reproducible: bool = True  # False where it also shows some history, so that a rebuild may differ
+
+    def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot:
+        """Its fingerprints no longer match, so its stage remakes it before the commit."""
+        return snapshot
+
+    def comparable(self, facts: Facts) -> object:
+        """The facts that a rebuild must reproduce."""
+        return facts
+
+    def keys_to_rebuild(self, snapshot: Snapshot) -> list[str]:
+        """The stored partitions that a rebuild must have too."""
+        return list(self.of(snapshot))
+
+
+class History(Partitioned[Facts]):
+    """What earlier nights found or published. Nothing can remake it, so each must say how it is purged."""
+
+    kind = "history"

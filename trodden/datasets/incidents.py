@@ -1,0 +1,60 @@
+"""The incidents and their ids, and the gaps in the data, which are no incidents."""
+
+from types import NoneType
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dect.gaps import missing_stretches
+from dect.grid import Grid
+from dect.incidents.history import FINEST
+from dect.incidents.identity import Sighting
+from dect.incidents.incident import Incident
+from dect.incidents.muting import mutes
+from storage.snapshot import Snapshot
+from storage.store import Store
+from trodden.datasets.base import ALL, Derived, History, Purge
+from trodden.datasets.digests import sessions_by_batch
+from trodden.project import Project
+
+
+class SearchFacts(Struct, frozen=True):
+    watched: int = 0  # how many paths were judged
+    note: str | None = None  # why the incidents are none, or not all
+
+
+class IncidentIds(History[None]):
+    def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot:
+        """A sighting holds no user and no name, and the next search drops those that are too old."""
+        return snapshot
+
+
+INCIDENTS = Derived(name="incidents", stage="anomalies", schema=Incident, facts=SearchFacts)
+INCIDENT_IDS = IncidentIds(name="incident_ids", schema=Sighting, facts=NoneType)
+
+
+def stored_incidents(store: Store, snapshot: Snapshot) -> list[Incident]:
+    """Gravest first, with their ids."""
+    incidents, sightings = INCIDENTS.read_records(store, snapshot), INCIDENT_IDS.read_records(store, snapshot)
+    return [replace(incident, id=seen.id) for incident, seen in zip(incidents, sightings, strict=False)]
+
+
+def is_muted(project: Project, incident: Incident) -> bool:
+    settings = project.settings
+    return any(mutes(known, incident, settings.naming, project.calendar) for known in settings.known)
+
+
+def search_facts(snapshot: Snapshot) -> SearchFacts:
+    search = INCIDENTS.of(snapshot).get(ALL)
+    return search.facts if search else SearchFacts()
+
+
+def gaps(project: Project, snapshot: Snapshot, now: int) -> list[tuple[int, int]]:
+    """When each stretch of missing data begins and ends. The rest of today is not missing yet."""
+    if not (sessions := sessions_by_batch(snapshot)):
+        return []
+    grid = Grid.of(project.batches, sessions, finest=FINEST)
+    stretches = (
+        (int(grid.edges[each.start]), int(grid.edges[each.stop])) for each in missing_stretches(grid)
+    )
+    return [(start, min(end, now)) for start, end in stretches if start + grid.step <= now]

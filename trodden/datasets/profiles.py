@@ -1,0 +1,57 @@
+"""Daily, weekly and monthly profiles, by their last day, and which of them hold a period."""
+
+from types import NoneType
+from typing import Any
+
+from msgspec import Struct
+
+from clickstream.time.calendar import day_name, day_number
+from profiles.codec import Record
+from profiles.cover import cover
+from profiles.settings import Period
+from storage.profiles import Covering
+from storage.snapshot import Snapshot
+from trodden.datasets.base import Derived, Partition
+
+
+class RolledFacts(Struct, frozen=True):
+    length: int  # in days
+    days: dict[str, str]  # the fingerprint of each daily profile that it holds
+    density: list[int]  # of a month: how many users were seen on 1 day, 2 days...
+
+
+class Rolled(Derived[RolledFacts]):
+    def keys_to_rebuild(self, snapshot: Snapshot) -> list[str]:
+        """Older ones are kept from earlier nights, and a rebuild makes only the newest."""
+        return list(self.of(snapshot))[-1:]
+
+    def newest(self, snapshot: Snapshot) -> Partition[RolledFacts] | None:
+        """The profiles dated on the last day of data."""
+        return next(reversed(self.of(snapshot).values()), None)
+
+
+# Each partition has a file of sorted JSON lines for each part of the users.
+DAILY = Derived(name="daily-profiles", stage="profiles", schema=Record, facts=NoneType)
+WEEKLY = Rolled(name="weekly-profiles", stage="profiles", schema=Record, facts=RolledFacts)
+MONTHLY = Rolled(name="monthly-profiles", stage="profiles", schema=Record, facts=RolledFacts)
+
+ROLLED: dict[Period, Rolled] = {"weekly": WEEKLY, "monthly": MONTHLY}
+PROFILES: dict[Period, Derived[Any]] = {"daily": DAILY, **ROLLED}
+
+
+def profile_days(snapshot: Snapshot) -> list[int]:
+    """The days on which any user was seen, ascending."""
+    return [day_number(name) for name, day in DAILY.of(snapshot).items() if day.files]
+
+
+def covering(snapshot: Snapshot, days: range) -> Covering:
+    """The fewest stored profiles that hold these days, and the days that they hold beyond."""
+    stored = {
+        range(day_number(name) + 1 - (each.facts.length if each.facts else 1), day_number(name) + 1): each
+        for dataset in PROFILES.values()
+        for name, each in dataset.of(snapshot).items()
+    }
+    seen = profile_days(snapshot)
+    spans = cover((day for day in seen if day in days), stored)
+    beyond = [day_name(day) for day in seen if day not in days and any(day in span for span in spans)]
+    return Covering([file for span in spans for file in stored[span].files], beyond)
