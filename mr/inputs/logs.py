@@ -1,12 +1,13 @@
-"""Opening a raw log in a task."""
+"""Opening a raw log in a task, and telling its own faults from those of the way to it."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn, cast
 
 from msgspec import Struct
 
-from clickstream.errors import UnreadableLogError
+from clickstream.errors import TroddenError, UnreadableLogError
 from clickstream.reading.reader import open_log
 from clickstream.reading.source import Source
 from storage import filesystems
@@ -21,18 +22,55 @@ class Problem(Struct, frozen=True):
 
     @classmethod
     def of(cls, error: UnreadableLogError) -> "Problem":
-        return cls(str(error), isinstance(error, LogChangedError | _CannotOpenError))
+        return cls(str(error), isinstance(error, LogChangedError | _OutOfReachError))
 
 
-class _CannotOpenError(UnreadableLogError):
+class _OutOfReachError(UnreadableLogError):
     pass
+
+
+class _Watched(io.BufferedIOBase):
+    """Remembers a read that failed. To gzip and Arrow it is one more OSError, like those of damage."""
+
+    def __init__(self, raw: BinaryIO) -> None:
+        self._raw = raw
+        self.fault: OSError | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._raw.seek(offset, whence)
+
+    def read(self, size: int | None = -1) -> bytes:
+        try:
+            return self._raw.read(-1 if size is None else size)
+        except OSError as error:
+            self.fault = error
+            raise
 
 
 @contextmanager
 def log_content(url: str, source: Source) -> Iterator[BinaryIO]:
+    """A file that is refused is held back until the next run. A network that stays down fails the task."""
     try:
         raw = filesystems.open_read(url)
-    except (FileNotFoundError, PermissionError) as error:
-        raise _CannotOpenError(f"it cannot be opened: {error.strerror or error}") from None
-    with raw, open_log(raw, source) as content:
-        yield content
+    except OSError as error:
+        _give_up("opened", error)
+    watched = _Watched(raw)
+    try:
+        with raw, open_log(cast(BinaryIO, watched), source) as content:
+            yield content
+    except Exception:
+        if watched.fault:
+            _give_up("read", watched.fault)
+        raise
+
+
+def _give_up(verb: str, error: OSError) -> NoReturn:
+    if isinstance(error, ConnectionError):
+        raise TroddenError(str(error)) from error
+    raise _OutOfReachError(f"it cannot be {verb}: {error.strerror or error}") from None

@@ -1,7 +1,8 @@
 """Files by URL: a local path, s3://bucket/key or hdfs://namenode/path. Nothing else tells them apart.
 
-A missing file raises FileNotFoundError; any other fault raises OSError or TroddenError. URLs are taken
-literally, with no percent-encoding. Every function may be called before and after a fork.
+A missing file raises FileNotFoundError. A fault of the network or the service is retried, and raises
+ConnectionError if it lasts. Any other raises OSError or TroddenError. URLs are taken literally, with no
+percent-encoding. Every function may be called before and after a fork.
 """
 
 import os
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from clickstream.errors import UsageError
-from storage.filesystems.base import ADDRESS_VARIABLE, USER_VARIABLE, FileInfo, FileSystem, hdfs_user
+from storage.filesystems.base import ADDRESS_VARIABLE, USER_VARIABLE, FileInfo, FileSystem, hdfs_user, naming
 from storage.filesystems.local import LocalFiles
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "glob",
     "is_local",
     "list_files",
+    "naming",
     "open_read",
     "read_bytes",
     "remove",
@@ -81,7 +83,7 @@ def glob(pattern: str, base_folder: str = ".") -> list[FileInfo]:
 
 
 def remove(urls: Iterable[str]) -> None:
-    """Delete files. One that is already gone is no error."""
+    """Delete files. One that is already gone is no error, and one that stays keeps no other."""
     by_scheme = defaultdict(list)
     for url in urls:
         by_scheme[_scheme(url)].append(url)

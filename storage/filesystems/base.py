@@ -2,8 +2,8 @@
 
 import getpass
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import BinaryIO, NamedTuple, Protocol
 from uuid import uuid4
 
@@ -34,6 +34,36 @@ class FileSystem(Protocol):
 
 def temporary_sibling(url: str) -> str:
     return f"{url}.{uuid4().hex}.tmp"
+
+
+def remove_each(urls: Iterable[str], remove: Callable[[str], object]) -> None:
+    """Go on past a file that cannot be removed, unless the whole file system is out of reach."""
+    refused = []
+    for url in urls:
+        try:
+            remove(url)
+        except ConnectionError:
+            raise
+        except OSError as error:
+            refused.append(f"{url}: {error.strerror or error}")
+    raise_unremoved(refused)
+
+
+def raise_unremoved(refused: list[str]) -> None:
+    if refused:
+        others = f" (nor {len(refused) - 1:,} more)" if len(refused) > 1 else ""
+        raise OSError(f"cannot remove {refused[0]}{others}")
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Say where a write failed. Python does so for opening a file, but not when the disk then fills."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
 
 
 def hdfs_user() -> str:

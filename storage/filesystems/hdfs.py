@@ -8,11 +8,10 @@ from typing import BinaryIO
 from urllib.parse import quote, urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter, Retry
 
 from clickstream.errors import UsageError
-from storage.filesystems.base import ADDRESS_VARIABLE, FileInfo, hdfs_user, temporary_sibling
-from storage.filesystems.remote import match_listing, open_ranges
+from storage.filesystems.base import ADDRESS_VARIABLE, FileInfo, hdfs_user, remove_each, temporary_sibling
+from storage.filesystems.remote import match_listing, open_ranges, patiently
 
 _DEFAULT_PORT = 9870
 _CONNECT_AND_READ_SECONDS = (10, 300)
@@ -20,16 +19,23 @@ _ERRNO_OF_EXCEPTION = {
     "FileNotFoundException": errno.ENOENT,
     "FileAlreadyExistsException": errno.EEXIST,
     "AccessControlException": errno.EACCES,
+    "DSQuotaExceededException": errno.EDQUOT,
+    "NSQuotaExceededException": errno.EDQUOT,
 }
+# Another name node, or this one a little later, may well answer.
+_PASSING_EXCEPTIONS = (
+    "StandbyException",
+    "RetriableException",
+    "ObserverRetryOnActiveException",
+    "SafeModeException",
+)
+_PASSING_STATUSES = (502, 503, 504)  # from a gateway
+_TRANSPORT_ERRORS = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
 
 class HdfsFiles:
     def __init__(self) -> None:
         self._http = requests.Session()
-        # Only reads are repeated: a second rename would be refused by the first.
-        adapter = HTTPAdapter(max_retries=Retry(total=3, backoff_factor=0.2, allowed_methods=["GET"]))
-        self._http.mount("http://", adapter)
-        self._http.mount("https://", adapter)
 
     def open_read(self, url: str) -> BinaryIO:
         size = self._call("GET", url, "GETFILESTATUS").json()["FileStatus"]["length"]
@@ -41,9 +47,12 @@ class HdfsFiles:
         return self._call("GET", url, "OPEN").content
 
     def write_bytes(self, url: str, data: bytes) -> None:
-        # The name node only says which data node takes the bytes.
-        target = self._call("PUT", url, "CREATE", overwrite="true", noredirect="true").json()["Location"]
-        self._send("PUT", url, target, data)
+        def attempt() -> None:
+            # The name node only says which data node takes the bytes, and may choose another next time.
+            target = self._ask("PUT", url, "CREATE", overwrite="true", noredirect="true").json()["Location"]
+            self._send("PUT", url, target, data)
+
+        patiently(attempt)
 
     def replace_bytes(self, url: str, data: bytes) -> None:
         self._publish(url, data, "OVERWRITE")
@@ -69,8 +78,7 @@ class HdfsFiles:
         return match_listing(pattern, self.list_files)
 
     def remove(self, urls: Iterable[str]) -> None:
-        for url in urls:
-            self._call("DELETE", url, "DELETE")
+        remove_each(urls, lambda url: self._call("DELETE", url, "DELETE"))
 
     def exclusive(self, url: str) -> AbstractContextManager[None]:
         return nullcontext()
@@ -81,14 +89,21 @@ class HdfsFiles:
             self.write_bytes(staged, data)
             # With an option, even NONE, a rename is atomic and fails aloud.
             self._call("PUT", staged, "RENAME", destination=_split(url)[1], renameoptions=option)
+        except FileNotFoundError:
+            # If the answer to a rename is lost, the next attempt finds nothing to rename.
+            if self.read_bytes(url) != data:
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from None
         except OSError as error:
             with suppress(OSError):
-                self.remove([staged])
+                self._ask("DELETE", staged, "DELETE")
             if isinstance(error, FileExistsError):
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from None
             raise
 
     def _call(self, method: str, url: str, operation: str, **parameters: str | int) -> requests.Response:
+        return patiently(lambda: self._ask(method, url, operation, **parameters))
+
+    def _ask(self, method: str, url: str, operation: str, **parameters: str | int) -> requests.Response:
         """Ask each name node in turn, until the active one answers."""
         path = quote(_split(url)[1])
         query = {"op": operation, "user.name": hdfs_user(), **parameters}
@@ -111,7 +126,7 @@ class HdfsFiles:
             response = self._http.request(
                 method, address, params=query, data=data, headers=headers, timeout=_CONNECT_AND_READ_SECONDS
             )
-        except requests.ConnectionError as error:
+        except _TRANSPORT_ERRORS as error:
             raise ConnectionError(
                 f"{url}: no answer from WebHDFS at {urlsplit(address).netloc} (see {ADDRESS_VARIABLE})"
             ) from error
@@ -140,9 +155,10 @@ def _error(url: str, response: requests.Response) -> OSError:
         remote = response.json()["RemoteException"]
     except (ValueError, KeyError):
         hint = " (Kerberos is not supported)" if response.status_code == 401 else ""
-        return OSError(f"{url}: WebHDFS answered {response.status_code} {response.reason}{hint}")
-    message = remote.get("message", remote["exception"]).partition("\n")[0]
-    if remote["exception"] == "StandbyException":
+        kind = ConnectionError if response.status_code in _PASSING_STATUSES else OSError
+        return kind(f"{url}: WebHDFS answered {response.status_code} {response.reason}{hint}")
+    message = (remote.get("message") or remote["exception"]).partition("\n")[0]
+    if remote["exception"] in _PASSING_EXCEPTIONS:
         return ConnectionError(f"{url}: {message} (list every name node in {ADDRESS_VARIABLE})")
     if code := _ERRNO_OF_EXCEPTION.get(remote["exception"]):
         return OSError(code, message, url)

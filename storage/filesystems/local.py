@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from clickstream.errors import TroddenError
-from storage.filesystems.base import FileInfo, temporary_sibling
+from storage.filesystems.base import FileInfo, naming, remove_each, temporary_sibling
 
 # A POSIX lock does not keep out its own process, so two threads have to meet here.
 _held_locks: dict[Path, object] = {}
@@ -45,8 +45,7 @@ class LocalFiles:
         return _describe(glob.iglob(pattern, recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
 
     def remove(self, urls: Iterable[str]) -> None:
-        for url in urls:
-            Path(url).unlink(missing_ok=True)
+        remove_each(urls, lambda url: Path(url).unlink(missing_ok=True))
 
     @contextmanager
     def exclusive(self, url: str) -> Iterator[None]:
@@ -82,7 +81,7 @@ def _staged(url: str, data: bytes) -> Iterator[Path]:
 
 def _write(path: Path, data: bytes) -> None:
     _make_folder(path.parent)
-    with path.open("wb") as file:
+    with naming(path), path.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
@@ -104,7 +103,8 @@ def _make_folder(folder: Path) -> None:
 def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        with naming(folder):
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
 

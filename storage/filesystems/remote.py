@@ -1,20 +1,35 @@
-"""What S3 and HDFS have in common: reading by ranges, and matching a listing against a pattern."""
+"""What S3 and HDFS have in common: trying again, reading by ranges, and matching a pattern."""
 
 import io
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from storage.filesystems.base import FileInfo
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+T = TypeVar("T")
+
+# Seconds between attempts. Together they outlast a name node's failover.
+PAUSES: Sequence[float] = (0.1, 0.5, 2, 8, 20)
 # A request costs tens of milliseconds, so small reads are served from one large one.
 _READ_AHEAD = 4 << 20
 # What glob.escape makes of a special character.
 _ESCAPED = re.compile(r"\[([*?[])\]")
+
+
+def patiently(attempt: Callable[[], T], passing: type[Exception] = ConnectionError) -> T:
+    """Repeat what does no harm twice, for as long as it fails in a way that may pass."""
+    for pause in PAUSES:
+        with suppress(passing):
+            return attempt()
+        time.sleep(pause)
+    return attempt()
 
 
 def open_ranges(size: int, fetch: Callable[[int, int], bytes]) -> BinaryIO:

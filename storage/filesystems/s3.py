@@ -5,19 +5,27 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 from uuid import uuid4
 
 import boto3
+import urllib3
+from botocore import exceptions
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from storage.filesystems.base import FileInfo
-from storage.filesystems.remote import match_listing, open_ranges
+from storage.filesystems.base import FileInfo, raise_unremoved
+from storage.filesystems.remote import match_listing, open_ranges, patiently
 
 _MOST_KEYS_A_DELETE = 1000
 _CONFLICT_PAUSES = (0.1, 0.5, 2.0, 8.0)
+_PASSING_CODES = ("InternalError", "OperationAborted", "RequestTimeout", "ServiceUnavailable", "SlowDown")
+_TRANSPORT_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError)
+
+
+class _CutShortError(ConnectionError):
+    """S3 accepted a request and did not finish it. botocore repeats only those that fail at the start."""
 
 
 class S3Files:
@@ -76,22 +84,45 @@ class S3Files:
         by_bucket = defaultdict(list)
         for url in urls:
             bucket, key = _address(url).values()
-            by_bucket[bucket].append({"Key": key})
-        for bucket, keys in by_bucket.items():
-            for first in range(0, len(keys), _MOST_KEYS_A_DELETE):
-                request = {"Objects": keys[first : first + _MOST_KEYS_A_DELETE], "Quiet": True}
-                with _plain_errors(f"s3://{bucket}"):
-                    answer = self._s3.delete_objects(Bucket=bucket, Delete=request)
-                for failure in answer.get("Errors", ()):
-                    raise OSError(f"cannot remove s3://{bucket}/{failure['Key']}: {failure['Message']}")
+            by_bucket[bucket].append(key)
+        refused = [
+            f"s3://{bucket}/{failure['Key']}: {failure.get('Message', failure['Code'])}"
+            for bucket, keys in by_bucket.items()
+            for first in range(0, len(keys), _MOST_KEYS_A_DELETE)
+            for failure in self._delete(bucket, keys[first : first + _MOST_KEYS_A_DELETE])
+        ]
+        raise_unremoved(refused)
 
     def exclusive(self, url: str) -> AbstractContextManager[None]:
         return nullcontext()
 
     def _get(self, url: str, **conditions: str) -> bytes:
-        with _plain_errors(url):
-            data: bytes = self._s3.get_object(**_address(url), **conditions)["Body"].read()
-        return data
+        def attempt() -> bytes:
+            with _plain_errors(url):
+                body = self._s3.get_object(**_address(url), **conditions)["Body"]
+            try:
+                data: bytes = body.read()
+            except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
+                raise _CutShortError(f"{url}: the connection broke while it was read: {error}") from error
+            return data
+
+        return patiently(attempt, _CutShortError)
+
+    def _delete(self, bucket: str, keys: list[str]) -> list[dict[str, str]]:
+        """The keys that stay, and why. S3 answers for each, within a reply that says OK."""
+        failures: list[dict[str, str]] = []
+
+        def attempt() -> None:
+            left = [failure["Key"] for failure in failures] or keys
+            request = {"Objects": [{"Key": key} for key in left], "Quiet": True}
+            with _plain_errors(f"s3://{bucket}"):
+                failures[:] = self._s3.delete_objects(Bucket=bucket, Delete=request).get("Errors", ())
+            if any(failure["Code"] in _PASSING_CODES for failure in failures):
+                raise _CutShortError
+
+        with suppress(_CutShortError):
+            patiently(attempt, _CutShortError)
+        return failures
 
     def _put_if_absent(self, url: str, data: bytes, metadata: dict[str, str]) -> bool:
         for pause in _CONFLICT_PAUSES:
@@ -122,13 +153,24 @@ def _plain_errors(url: str) -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        # A missing bucket is not among these: it must not pass for an empty store.
-        if _code(error) in ("NoSuchKey", "404"):
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url) from None
-        if _code(error) in ("AccessDenied", "403"):
-            raise PermissionError(errno.EACCES, str(error), url) from None
-        if _code(error) == "PreconditionFailed":
-            raise OSError(f"{url} changed while it was read") from None
-        raise OSError(f"{url}: {error}") from error
+        raise _plain(url, error) from error
+    except _TRANSPORT_ERRORS as error:
+        raise ConnectionError(f"{url}: {error}") from error
     except BotoCoreError as error:
         raise OSError(f"{url}: {error}") from error
+
+
+def _plain(url: str, error: ClientError) -> OSError:
+    code = _code(error)
+    # A missing bucket is not among these: it must not pass for an empty store.
+    if code in ("NoSuchKey", "404"):
+        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+    if code == "InvalidObjectState":
+        return PermissionError(errno.EACCES, "S3 has archived it, so it must be restored first", url)
+    if code == "PreconditionFailed":
+        return OSError(f"{url} changed while it was read")
+    if code in _PASSING_CODES or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500:
+        return ConnectionError(f"{url}: {error}")
+    if code in ("AccessDenied", "403") or code.startswith("KMS."):
+        return PermissionError(errno.EACCES, str(error), url)
+    return OSError(f"{url}: {error}")

@@ -9,7 +9,9 @@ import pytest
 import yaml
 
 from storage import filesystems
+from storage.filesystems import remote
 from tests.hadoop import node_python
+from tests.storage.servers import Relay, serving
 
 EXAMPLE_CONF = Path(__file__).resolve().parents[2] / "conf" / "mrjob.conf"
 
@@ -53,6 +55,19 @@ def aws(moto_endpoint, monkeypatch):
     filesystems._connect.cache_clear()
     yield boto3.DEFAULT_SESSION
     filesystems._connect.cache_clear()
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(remote, "PAUSES", [0] * len(remote.PAUSES))
+
+
+@pytest.fixture
+def relay(aws, moto_endpoint, monkeypatch, no_pauses):
+    """From here on, AWS is reached by a way that a test can break."""
+    with serving(relay := Relay(moto_endpoint)) as address:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", address)
+        yield relay
 
 
 @pytest.fixture

@@ -188,7 +188,7 @@ def test_hdfs_without_a_name_node_says_how_to_name_one(monkeypatch):
 
 
 @pytest.mark.hadoop
-def test_hdfs_passes_over_a_name_node_that_is_down(hdfs_folder, monkeypatch):
+def test_hdfs_passes_over_a_name_node_that_is_down(hdfs_folder, monkeypatch, no_pauses):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         down, up = f"http://127.0.0.1:{closed.getsockname()[1]}", os.environ["TRODDEN_WEBHDFS"]
