@@ -31,6 +31,15 @@ def split_type(feature_type: str) -> tuple[str, str]:
     return event_type, kind
 
 
+def item_name(event_type: str, item: str) -> str:
+    """The name of an item's feature, in which all spellings of a query are one.
+
+    >>> item_name("search", "Red+%20SHOES"), item_name("purchase", "Red shoes")
+    ('red shoes', 'Red shoes')
+    """
+    return " ".join(query_words(item) if event_type in QUERY_TYPES else ()) or item
+
+
 class Builtin:
     """A module whose features each get the count of the item, category or attribute they come from."""
 
@@ -61,7 +70,7 @@ class Items(Builtin):
     """The item of every event: pages, queries, clicked queries, ads viewed and clicked, products."""
 
     def of_item(self, event_type: str, item: str) -> Iterator[Feature]:
-        yield f"{event_type}.{ITEM}", item
+        yield f"{event_type}.{ITEM}", item_name(event_type, item)
 
 
 class PageClusters(Builtin):

@@ -1,7 +1,8 @@
 """Turns logged URLs into page names, and finds the events that they stand for.
 
 Names are given when stored events are read, so a changed rule needs no logs.
-All work is done once for each distinct URL.
+All work is done once for each distinct URL. Fingerprints take in only the settings, so a change to how
+the same settings name a page must raise the version of each stage that reads events.
 """
 
 import re
@@ -15,12 +16,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clickstream.blocks import Mask, codes_of, encoded, mask_of, names_at, per_value
+from clickstream.naming.escapes import decoded, rewritten
 from clickstream.naming.rules import EventRule, Naming
 
-_URL = re.compile(r"(?:(?i:https?)://(?:[^/?#]*@)?(?P<host>[^/?#]*)|(?=/))(?P<path>[^?#]*)")
+_URL = re.compile(
+    r"(?:(?i:https?)://(?:[^/?#]*@)?(?P<host>[^/?#]*)|(?=/))(?P<path>[^?#]*)[^#]*(?:#!?(?P<route>/[^?#]*))?"
+)
 _DEFAULT_PORT = re.compile(r":(80|443)$")
 # Paths that cleaning would leave alone, which in most logs is nearly all of them.
-_CLEAN_PATH = r"^/(?:[^?#]*[^?#/])?$"
+_CLEAN_PATH = r"^/(?:[^?#%[:^ascii:]]*[^?#%/[:^ascii:]])?$"
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,9 @@ def name_page(url: str, naming: Naming) -> str:
     >>> [name_page("https://a.com/b/?c", Naming(pages=pages)) for pages in ("path", "host", "url")]
     ['/b', 'a.com', 'a.com/b']
     """
-    name = _cleaned(url, naming)
+    name, is_url = _cleaned(url, naming), naming.pages != "as-is" and _URL.match(url) is not None
     for rule in naming.rewrite:
-        name = re.sub(rule.pattern, rule.to, name)
+        name = rewritten(name, rule.pattern, rule.to) if is_url else re.sub(rule.pattern, rule.to, name)
     return name or "/"
 
 
@@ -71,7 +75,8 @@ def name_events(events: pa.Table, naming: Naming) -> pa.Table:
 def _cleaned(url: str, naming: Naming) -> str:
     name = url
     if naming.pages != "as-is" and (parts := _URL.match(url)):
-        name = parts["path"].rstrip("/") or "/"
+        route = parts["route"] if naming.hash_routes else None
+        name = decoded((parts["path"].rstrip("/") + (route or "")).rstrip("/")) or "/"
         if naming.pages != "path" and parts["host"]:
             host = _DEFAULT_PORT.sub("", parts["host"].lower())
             name = host if naming.pages == "host" else host + name
@@ -98,7 +103,7 @@ def _find_event(url: str, naming: Naming) -> _Found | None:
         match = _match(rule, url, naming)
         if match is None:
             continue
-        item = _parameter(url, rule.parameter) if rule.parameter else None
+        item = _parameter(url, rule.parameter, naming) if rule.parameter else None
         if rule.parameter and not item:
             continue
         if rule.item:
@@ -109,7 +114,7 @@ def _find_event(url: str, naming: Naming) -> _Found | None:
 
 def _match(rule: EventRule, url: str, naming: Naming) -> re.Match[str] | None:
     if rule.page is None:
-        return re.search(rule.pattern or "", url)
+        return re.search(rule.pattern or "", url) or re.search(rule.pattern or "", decoded(url))
     page = _wildcard(_cleaned(rule.page, naming))
     return page.fullmatch(_cleaned(url, naming)) or page.fullmatch(name_page(url, naming))
 
@@ -119,8 +124,9 @@ def _wildcard(page: str) -> re.Pattern[str]:
     return re.compile("(.*)".join(map(re.escape, page.split("*"))), re.DOTALL)
 
 
-def _parameter(url: str, key: str) -> str | None:
-    query = url.partition("?")[2].partition("#")[0]
+def _parameter(url: str, key: str, naming: Naming) -> str | None:
+    page, _, route = url.partition("#")
+    query = "&".join(part.partition("?")[2] for part in (page, route if naming.hash_routes else ""))
     return next((value.strip() for name, value in parse_qsl(query) if name == key), None)
 
 

@@ -48,6 +48,7 @@ class Naming(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     pages: Literal["path", "host", "url", "as-is"] = "path"
     lowercase: bool = False
+    hash_routes: bool = False  # /#/cart is the page /cart
     rewrite: tuple[Rewrite, ...] = ()
     event: tuple[EventRule, ...] = ()
 

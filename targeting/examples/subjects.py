@@ -9,7 +9,7 @@ from scipy import sparse
 
 from clickstream.blocks import offsets_of
 from modules.bags import Bags
-from modules.builtin import ATTRIBUTE, CATEGORY, ITEM, KINDS, Feature, split_type
+from modules.builtin import ATTRIBUTE, CATEGORY, ITEM, KINDS, Feature, item_name, split_type
 from modules.categories import ends_with
 from targeting.settings import Action
 
@@ -35,8 +35,9 @@ class Subject(Struct, frozen=True, omit_defaults=True):
         """Its positions among sorted columns."""
         for feature_type in self.types:
             if self.name is not None:
-                position = bisect_left(columns, (feature_type, self.name))
-                if position < len(columns) and columns[position] == (feature_type, self.name):
+                feature = (feature_type, item_name(split_type(feature_type)[0], self.name))
+                position = bisect_left(columns, feature)
+                if position < len(columns) and columns[position] == feature:
                     yield position
                 continue
             span = range(

@@ -7,7 +7,7 @@ import pytest
 from clickstream.event import EVENTS
 from clickstream.naming.pages import name_events, name_page, name_step
 from clickstream.naming.queries import query_words
-from clickstream.naming.rules import Naming
+from clickstream.naming.rules import Naming, Rewrite
 from clickstream.reading.source import Source
 
 PRODUCTS = {"pattern": r"^/product/\d+", "to": "/product/:id"}
@@ -133,3 +133,24 @@ def test_words_keep_their_marks_and_a_bare_percent_is_not_decoded():
 def test_an_impossible_setting_is_named(kind, settings, key):
     with pytest.raises(msgspec.ValidationError, match=key):
         msgspec.convert(settings | ({"files": ["log"]} if kind is Source else {}), kind)
+
+
+@pytest.mark.parametrize("url", ["/bl%C3%A5 a", "/bl%c3%a5%20a", "/blå a", "/%62la\u030a%20a/"])
+def test_a_page_is_one_in_any_encoding(url):
+    assert name_page(url, Naming()) == "/blå a"
+    for pattern in ("^/bl%C3%A5%20a$", r"^/[\w%]+$", "^/blå a$"):
+        assert name_page(url, Naming(rewrite=(Rewrite(pattern=pattern, to="/%7Eb"),))) == "/~b"
+
+
+def test_a_name_that_is_typed_back_is_the_same_page():
+    random = Random(1)
+    for _ in range(2000):
+        url = "/" + "".join(random.choices(["%", "25", "2f", "%34", "1", "%C3", "%A5", "/", "å", "%3F"], k=6))
+        name = name_page(url, Naming())
+        assert name_page(name, Naming()) == name, url
+
+
+def test_routes_after_a_hash():
+    urls = ["https://a.com/#/", "/?x=1#/cart?y=2", "/app/#!/pay/", "/help#top"]
+    assert [name_page(url, Naming(hash_routes=True)) for url in urls] == ["/", "/cart", "/app/pay", "/help"]
+    assert [name_page(url, Naming()) for url in urls] == ["/", "/", "/app", "/help"]

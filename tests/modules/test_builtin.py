@@ -32,7 +32,7 @@ def test_pages_are_clustered_by_subdirectory():
 @pytest.mark.parametrize("kind", ["search", "search_click", "search_ad_click"])
 def test_queries_give_unigrams_and_bigrams(kind):
     assert features({kind: {"Red running shoes": 2, "red": 1}}) == {
-        f"{kind}.item": {"Red running shoes": 2, "red": 1},
+        f"{kind}.item": {"red running shoes": 2, "red": 1},
         f"{kind}.unigram": {"red": 3, "running": 2, "shoes": 2},
         f"{kind}.bigram": {"red running": 2, "running shoes": 2},
     }
