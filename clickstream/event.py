@@ -28,6 +28,9 @@ EVENTS = pa.schema(
 # After those columns a table may have `account`, and one for each attribute. All are of type NAME.
 ACCOUNT = "account"
 
+# An id that begins so gives, up to its "/", the order of a user's events that share a timestamp.
+SEQUENCED_ID = "seq:"
+
 # A reason is one of a few fixed phrases, and never holds text from the row.
 DROPPED = pa.schema([("line", pa.int64()), ("reason", pa.string())])
 

@@ -9,10 +9,12 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta, field
+from msgspec.structs import force_setattr
 
 from clickstream.errors import UsageError
 from clickstream.naming.rules import Naming
 from clickstream.reading.source import Source
+from clickstream.reading.versions import with_former_types
 from clickstream.sessions.settings import SessionSettings
 from dect.funnels.settings import FunnelSettings, check_funnel_names
 from dect.incidents.settings import AnomalySettings, Known
@@ -44,6 +46,8 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         check_campaign_names(self.campaign)
         check_funnel_names(self.funnel)
+        named = msgspec.json.encode(self).decode()
+        force_setattr(self, "source", tuple(with_former_types(source, named) for source in self.source))
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):

@@ -33,6 +33,7 @@ from clickstream.reading.times import TimeReader
 from clickstream.time.datetext import DAY
 
 _FORMATS_IN_UTC = ("w3c", "snowplow", "ga4")
+_MOST_HOSTS = 3
 _NAMED_ROLES = ("user", "type", "item", "category", "account", "agent")
 
 
@@ -77,6 +78,8 @@ class Interpreter:
         self._times = TimeReader(source)
         self._amounts = AmountReader(source.decimal)
         self._attributes = AttributeReader(source)
+        self._currencies: set[str] = set()
+        self.has_seen_all = False  # so no later row will show a second currency
 
     def rows(self, cells: Cells) -> Rows:
         size = len(cells.lines)
@@ -99,7 +102,10 @@ class Interpreter:
         verdicts.drop("time in the future", micros > self._latest)
         values = pa.nulls(size, pa.float64())
         if "value" in columns:
-            values, is_unreadable = self._amounts.read(columns["value"], doubt_points=cells.has_semicolons)
+            amounts = columns["value"]
+            if "currency" in columns and self._is_in_usd(cells):
+                amounts = pc.coalesce(columns["value_in_usd"], amounts)
+            values, is_unreadable = self._amounts.read(amounts, doubt_points=cells.has_semicolons)
             verdicts.drop("unreadable value", is_unreadable)
         rejected, is_sound = _with_faults(verdicts.table(~verdicts.kept), cells.faults), verdicts.kept
 
@@ -110,14 +116,15 @@ class Interpreter:
             users = _with_own_devices(users, accounts)
         if self._source.format != "sessions":
             verdicts.drop("no user", mask_of(users.is_null()))
-        for reason, rows in traffic.unwanted(columns, self._source):
+        types = self._types(columns.get("type"), size)
+        for reason, rows in traffic.unwanted(columns, types, self._source):
             verdicts.drop(reason, rows)
 
         events = pa.table(
             [
                 users,
                 pa.array(micros, EVENTS.field("time").type),
-                self._types(columns.get("type"), size),
+                types,
                 _items(columns, size),
                 _names(columns.get("category"), size),
                 values,
@@ -135,14 +142,28 @@ class Interpreter:
 
     def settled_rows(self, cells: Cells) -> Rows | None:
         """The rows, or None while the file has not shown how to read a date or a number among them."""
+        may_turn_to_usd = self._source.in_usd is None and not self._is_in_usd(cells) and not self.has_seen_all
+        if may_turn_to_usd and self._currencies - {"USD"}:
+            return None
         with suppress(AmbiguousError):
             return self.rows(cells)
         return None
 
-    def conventions(self) -> dict[str, str]:
+    def conventions(self) -> dict[str, object]:
         """The settings that would spare other files what the rows so far had to show."""
-        shown = {"date_order": self._times.date_order, "decimal": self._amounts.decimal}
+        shown = {
+            "date_order": self._times.date_order,
+            "decimal": self._amounts.decimal,
+            "in_usd": len(self._currencies) > 1,
+            "own_hosts": tuple(self._attributes.own_hosts[:_MOST_HOSTS]),
+        }
         return {setting: value for setting, value in shown.items() if value and value != "."}
+
+    def _is_in_usd(self, cells: Cells) -> bool:
+        """Amounts of several currencies can only be summed in the dollars that GA4 gives beside them."""
+        if "currency" in cells.columns:
+            self._currencies.update(cells.columns["currency"].dictionary.to_pylist())
+        return len(self._currencies) > 1 if self._source.in_usd is None else self._source.in_usd
 
     def _users(self, columns: dict[str, pa.Array], absent: pa.Array) -> pa.DictionaryArray:
         if self._source.hashes_users:

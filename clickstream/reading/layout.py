@@ -23,7 +23,7 @@ TABLE_ROLES: Roles = {role: (role,) for role in ("user", "time", "item", "type",
 EMPTY = pa.array([""])
 # How programs write that there is no user or id. Taken as names, they would make one giant user.
 _NULLS = ("null", "NULL", "Null", "None", "none", "nil", "undefined", "NaN", "nan", "N/A", "n/a", "#N/A")
-NOBODY = pa.array(["", "-", "\\N", "<NA>", "(not set)", *_NULLS])
+NOBODY = pa.array(["", "-", "\\N", "<NA>", "(not set)", *_NULLS, "00000000-0000-0000-0000-000000000000"])
 # An attribute may well be "none".
 NO_VALUE = pa.array(["", "-", "\\N", "(not set)", "null", "NULL"])
 
@@ -47,6 +47,9 @@ class Layout:
                 roles[role] = names_of(column)
                 if roles[role] and roles[role] != defaults.get(role) and role != "account":
                     required.add(role)
+        if source.columns.user is None:  # an account is no device
+            accounts = names_of(source.columns.account)
+            roles["user"] = tuple(name for name in roles.get("user", ()) if name not in accounts)
         roles |= {ATTRIBUTE + name: names_of(column) for name, column in source.attributes.items()}
         if "source" in source.attributes:  # which is all that a referrer is read for
             roles["referrer"] = ()

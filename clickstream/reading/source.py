@@ -71,6 +71,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     attributes: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     type: Annotated[str, Meta(min_length=1)] = "page"
     rename_types: dict[str, Annotated[str, Meta(min_length=1)]] = field(default_factory=dict)
+    keep_types: tuple[str, ...] = ()
+    in_usd: bool | None = None
 
     encoding: str = "utf-8"
     delimiter: str | None = None
@@ -149,6 +151,10 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 )
             if private.intersection(map(fold, names_of(column))):
                 raise ValueError(f"`attributes.{name}` would store addresses or whole user agents")
+
+    def keeps_type(self, name: str) -> bool:
+        """Whether a type that the reader would translate is wanted under its logged name."""
+        return name in self.keep_types or name in self.rename_types
 
     @property
     def is_server_log(self) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 from binascii import hexlify
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, reduce
+from functools import cache
 from hashlib import blake2s
 from importlib.metadata import distribution
 from pathlib import Path
@@ -37,10 +37,13 @@ _HASH_BYTES = 16
 _REMEMBERED_AGENTS = 20_000
 _PORT = r"^(?:\[(.*)\]|([^:]*)):\d+$"
 
-_is_robot: dict[str, bool] = {}  # compiling the patterns for each batch would cost more than matching them
+_ROBOT, _LIBRARY = "robot", "http-library"
+_kinds: dict[str, str | None] = {}  # compiling the patterns for each batch would cost more than matching them
 
 
-def unwanted(columns: Mapping[str, pa.Array], source: Source) -> Iterator[tuple[str, Mask]]:
+def unwanted(
+    columns: Mapping[str, pa.Array], types: pa.DictionaryArray, source: Source
+) -> Iterator[tuple[str, Mask]]:
     """Each filter that applies, with the rows that it drops."""
     if "method" in columns and source.keep_methods:
         methods = {method.upper() for method in source.keep_methods}
@@ -52,30 +55,54 @@ def unwanted(columns: Mapping[str, pa.Array], source: Source) -> Iterator[tuple[
         urls = encoded(columns["item"])
         yield "asset", per_value(urls, pc.match_substring_regex(urls.dictionary, _ASSET))
     if "agent" in columns and source.drop_robots:
-        yield "robot", robots(columns["agent"])
+        yield "robot", _robots(columns, types, source)
     for pattern in source.drop_urls if "item" in columns else ():
         yield "dropped URL", _where(columns["item"], re.compile(pattern).search)
 
 
-def robots(agents: pa.Array) -> Mask:
-    """Which rows have an agent on the crawler-user-agents list."""
-    agents = encoded(agents)
-    texts = agents.dictionary.to_pylist()
-    if len(_is_robot) > _REMEMBERED_AGENTS:
-        _is_robot.clear()
-    if new := [text for text in texts if text not in _is_robot]:
-        found = (pc.match_substring_regex(pa.array(new), pattern) for pattern in _robot_patterns())
-        _is_robot.update(zip(new, reduce(pc.or_, found).to_pylist(), strict=True))
-    return _where(agents, _is_robot.get)
+def _robots(columns: Mapping[str, pa.Array], types: pa.DictionaryArray, source: Source) -> Mask:
+    """Rows with an agent on the crawler-user-agents list.
+
+    Servers and apps report purchases and screens through the same HTTP libraries that scrapers use, so a
+    library counts only where it views a web page.
+    """
+    agents = encoded(columns["agent"])
+    kinds = kinds_of(agents.dictionary.to_pylist())
+    is_library = per_value(agents, pc.equal(kinds, _LIBRARY))
+    if is_library.any():
+        is_library &= per_value(types, pc.equal(types.dictionary, "page")) | (
+            source.is_server_log and "type" not in columns
+        )
+        if "item" in columns and not source.is_server_log:
+            urls = encoded(columns["item"])
+            is_library &= per_value(urls, pc.match_substring_regex(urls.dictionary, "^(/|https?:)"))
+    return per_value(agents, pc.equal(kinds, _ROBOT)) | is_library
+
+
+def kinds_of(agents: list[str]) -> pa.Array:
+    """For each agent "robot", "http-library" or null."""
+    if len(_kinds) > _REMEMBERED_AGENTS:
+        _kinds.clear()
+    if new := pa.array([agent for agent in agents if agent not in _kinds], pa.string()):
+        _kinds.update(dict.fromkeys(new.to_pylist()))
+        for kind, pattern in _robot_patterns():
+            _kinds.update(dict.fromkeys(new.filter(pc.match_substring_regex(new, pattern)).to_pylist(), kind))
+    return pa.array([_kinds[agent] for agent in agents], pa.string())
 
 
 @cache
-def _robot_patterns() -> list[str]:
+def _robot_patterns() -> list[tuple[str, str]]:
     """RE2 is 200 times as fast as the list's own matcher, while each pattern fits its memory for a DFA."""
     # Importing the package would read this file in the locale's encoding, which may fail.
     listing = distribution("crawler-user-agents").locate_file("crawleruseragents/crawler-user-agents.json")
-    patterns = [robot["pattern"] for robot in json.loads(Path(str(listing)).read_bytes())]
-    return ["|".join(patterns[start : start + 400]) for start in range(0, len(patterns), 400)]
+    patterns: dict[str, list[str]] = {_LIBRARY: [], _ROBOT: []}
+    for robot in json.loads(Path(str(listing)).read_bytes()):
+        patterns[_LIBRARY if _LIBRARY in robot.get("tags", ()) else _ROBOT].append(robot["pattern"])
+    return [
+        (kind, "|".join(own[start : start + 400]))
+        for kind, own in patterns.items()
+        for start in range(0, len(own), 400)
+    ]
 
 
 def hashed_users(addresses: pa.Array, agents: pa.Array | None, salt: str) -> pa.DictionaryArray:

@@ -1,14 +1,22 @@
 """What tells that a log would now be read better than it was, though its rows mean the same."""
 
+from msgspec.structs import replace
+
 from clickstream.reading.source import Source
 
 # The settings that only add to events. Changing one never needs the logs that are gone.
-ADDING_SETTINGS = ("attributes", "own_hosts")
+ADDING_SETTINGS = ("attributes", "own_hosts", "keep_types", "in_usd")
 ADDING_COLUMNS = ("account", "referrer")
+_FORMER_TYPES = {"ga4": ("screen_view",), "snowplow": ("screen_view", "snowplow_ecommerce_action")}
 
 
 def reader_version(source: Source) -> int:
     """Raise this for a kind of log whenever its reader improves. The first release's readers are 0."""
-    if source.format in ("ga4", "snowplow") or source.is_server_log or source.columns.agent:
-        return 1
-    return 0
+    return 2 if source.format in ("ga4", "snowplow") or source.is_server_log or source.columns.agent else 0
+
+
+def with_former_types(source: Source, named: str) -> Source:
+    """Keep each type that the first release had and the settings, given as JSON, still name."""
+    former = _FORMER_TYPES.get(source.format, ())
+    kept = [name for name in former if f'"{name}"' in named or f'"event:{name}"' in named]
+    return replace(source, keep_types=tuple(dict.fromkeys((*source.keep_types, *kept))))

@@ -2,16 +2,19 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import Ints, Mask, alphabetical, changes, encode, group, sort_order, whole
+from clickstream.event import SEQUENCED_ID
 
 
 def ordered(events: pa.Table, users: Ints, times: Ints) -> Ints:
     """The rows that count, by user and time. `events` has a `log` column that numbers their files.
 
-    A user's events at one instant sort by their rank among those in their own file, then by type,
-    item, category and attributes, so that neither file names nor the order of arrival play a part.
+    A user's events at one instant sort by any sequence that their ids give, by their rank among those in
+    their own file, then by type, item, category and attributes, so that neither file names nor the order of
+    arrival play a part.
     """
     order = sort_order(users, times)
     opens = changes(users[order], times[order])
@@ -25,7 +28,8 @@ def ordered(events: pa.Table, users: Ints, times: Ints) -> Ints:
     types, items, categories = (alphabetical(ties[name]) for name in ("type", "item", "category"))
     # Of two deliveries of one event, the one that has an attribute comes first.
     attributes = (-alphabetical(ties[ATTRIBUTE + name]) for name in attribute_names(ties))
-    within = sort_order(instants, _ranks(instants, logs, lines), types, items, categories, *attributes, logs)
+    ranks = (_sequence(whole(ties["id"])), _ranks(instants, logs, lines))
+    within = sort_order(instants, *ranks, types, items, categories, *attributes, logs)
     order[tied] = order[tied][within]
 
     counts = np.ones(len(order), np.bool_)
@@ -39,6 +43,13 @@ def first_of_each_id(ids: Ints, *identity: Ints) -> Mask:
     if not counts.all():
         counts[group(*identity, ids)[1]] = True
     return counts
+
+
+def _sequence(ids: pa.Array) -> Ints:
+    is_sequenced = pc.starts_with(ids, SEQUENCED_ID)
+    if not is_sequenced.true_count:
+        return np.zeros(len(ids), np.int64)
+    return alphabetical(pc.if_else(is_sequenced, pc.list_element(pc.split_pattern(ids, "/"), 0), None))
 
 
 def _ranks(instants: Ints, logs: Ints, lines: Ints) -> Ints:

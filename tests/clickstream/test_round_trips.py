@@ -45,6 +45,8 @@ def check_round_trip(format, seed):
     assert (result.filtered, result.rejected) == ({}, {})
     if "salt" in written.settings:
         assert numbered(result.meaning) == numbered(written.events)
+    elif written.settings.get("format") == "ga4":  # whose ids are made up
+        assert [(*event[:-1], None) for event in result.meaning] == written.events
     else:
         assert result.meaning == written.events
     assert result.column("line") == sorted(result.column("line"))

@@ -3,11 +3,10 @@
 from hashlib import blake2s
 
 import crawleruseragents
-import pyarrow as pa
 import pytest
 
 from clickstream.errors import UnreadableLogError
-from clickstream.reading.traffic import robots
+from clickstream.reading.traffic import kinds_of
 from tests.clickstream.logs import read, utc
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/121.0"
@@ -88,7 +87,7 @@ def test_a_request_that_never_came_is_filtered():
 def test_robots_are_those_of_the_lists_own_matcher():
     listed = [agent for robot in crawleruseragents.CRAWLER_USER_AGENTS_DATA for agent in robot["instances"]]
     agents = [*listed[::5], BROWSER, "-", "Mozilla/5.0 (Linux; Android 8.0.0; CUBOT_P20)"]
-    assert robots(pa.array(agents)).tolist() == [crawleruseragents.is_crawler(agent) for agent in agents]
+    assert kinds_of(agents).is_valid().to_pylist() == list(map(crawleruseragents.is_crawler, agents))
 
 
 def test_a_user_is_an_address_and_an_agent_under_the_salt():

@@ -102,6 +102,7 @@ def _with_conventions(
 ) -> Source:
     """Write down what one file shows, such as 13/04/2026, for the nights on which no row will."""
     unsettled = []
+    learner.has_seen_all = True  # a second currency is not worth a search through every file
     for file, (batches, _) in samples.items():
         with explained(file):
             unsettled += [cells for cells in batches if not learner.settled_rows(cells)]

@@ -7,9 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import ABSENT, codes_of, from_codes, mask_of, per_value, plain, without
+from clickstream.blocks import (
+    ABSENT,
+    Ints,
+    Mask,
+    codes_of,
+    encoded,
+    from_codes,
+    mask_of,
+    per_value,
+    plain,
+    without,
+)
 from clickstream.reading.cells import Cells, part_numbers
-from clickstream.reading.formats import parquet
+from clickstream.reading.formats import ga4_ids, parquet
 from clickstream.reading.formats.ga4_fields import NOT_SET, Fields, field_of, from_json, from_parquet
 from clickstream.reading.layout import Layout, Roles
 from clickstream.reading.source import Source
@@ -45,18 +56,26 @@ ROLES: Roles = {
     "attribute:campaign": _origin("campaign_name", "campaign_name", "campaign", "name"),
 }
 
-# The events that become one of Trodden's types, and the parameter that is their item.
-_KNOWN = {"page_view": ("page", "page_location"), "view_search_results": ("search", "search_term")}
+# The events that become one of Trodden's types, and the parameters that may be their item.
+_KNOWN = {
+    "page_view": ("page", "page_location"),
+    "view_search_results": ("search", "search_term"),
+    "screen_view": ("page", "firebase_screen", "screen_name", "firebase_screen_class", "screen_class"),
+}
+_VALUE = ("ecommerce.purchase_revenue", "event_params.value")
+_VALUE_IN_USD = ("event_value_in_usd", "ecommerce.purchase_revenue_in_usd")
+_NUMBER = r"^-?\d{1,30}(\.\d+)?([eE][-+]?\d\d?)?$"
 
 
 def read_parquet(content: BinaryIO, source: Source, groups: range | None) -> Iterator[Cells]:
     layout = _layout(source)
-    return (_cells(each, layout) for each in from_parquet(content, source, groups, layout, _stored(layout)))
+    batches = from_parquet(content, source, groups, layout, _wanted(layout))
+    return (_cells(fields, layout, source) for fields in batches)
 
 
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     layout = _layout(source)
-    return (_cells(each, layout) for each in from_json(chunks, source, _stored(layout)))
+    return (_cells(fields, layout, source) for fields in from_json(chunks, source, _wanted(layout)))
 
 
 def _layout(source: Source) -> Layout:
@@ -64,8 +83,12 @@ def _layout(source: Source) -> Layout:
     return Layout(layout.roles, layout.required | {"type"})
 
 
-def _stored(layout: Layout) -> list[str]:
-    return [name.replace(f"{_FIRST_VISIT}.", "traffic_source.") for name in layout.names]
+def _wanted(layout: Layout) -> list[str]:
+    return [*map(_stored, layout.names), *_VALUE, *_VALUE_IN_USD, *ga4_ids.NAMES]
+
+
+def _stored(name: str) -> str:
+    return name.replace(f"{_FIRST_VISIT}.", "traffic_source.")
 
 
 def _own_columns(fields: Fields, layout: Layout) -> dict[str, pa.Array]:
@@ -73,8 +96,8 @@ def _own_columns(fields: Fields, layout: Layout) -> dict[str, pa.Array]:
     visits = fields.text(_VISIT_NUMBER)
     is_later = per_value(visits, pc.not_equal(visits.dictionary, "1"))
     found = {}
-    for name, stored in zip(layout.names, _stored(layout), strict=True):
-        if (column := fields.get(stored)) is None:
+    for name in layout.names:
+        if (column := fields.get(stored := _stored(name))) is None:
             continue
         if name != stored:
             texts = fields.text(stored)
@@ -83,33 +106,70 @@ def _own_columns(fields: Fields, layout: Layout) -> dict[str, pa.Array]:
     return layout.assign(found)
 
 
-def _cells(fields: Fields, layout: Layout) -> Cells:
+def _cells(fields: Fields, layout: Layout, source: Source) -> Cells:
     size = len(fields.lines)
     if not size:
         return Cells.of_faults(fields.faults)
     own = _own_columns(fields, layout)
     names = plain(own["type"])
-    types, item = without(names, NOT_SET), pa.nulls(size, pa.string())
-    for name, (event_type, parameter) in _KNOWN.items():
-        is_known = pc.equal(names, name).fill_null(False)
-        types = pc.if_else(is_known, event_type, types)
-        item = pc.if_else(is_known, plain(fields.parameters[parameter]), item)
+    own["type"], own["item"] = _types_and_items(fields, names, source)
 
     listed = pc.list_value_length(fields.items).fill_null(0).to_numpy()
-    has_items = (listed > 0) & ~mask_of(pc.is_in(names, pa.array(list(_KNOWN))))
+    is_view = mask_of(pc.is_in(names, pa.array(list(_KNOWN))))
+    has_items = (listed > 0) & ~is_view
     counts = np.where(has_items, listed, 1)
     rows, parts = np.repeat(np.arange(size), counts), part_numbers(counts)
     products = fields.items.flatten().take(
         pa.array((np.cumsum(listed) - listed)[rows] + parts, mask=~has_items[rows])
     )
 
-    columns = {role: column.take(rows) for role, column in (own | {"type": types}).items()}
-    columns["item"] = pc.coalesce(item.take(rows), _text_field(products, "item_name"))
+    columns = {role: column.take(rows) for role, column in own.items()}
+    columns["item"] = pc.coalesce(columns["item"], _text_field(products, "item_name"))
     columns["category"] = _text_field(products, "item_category")
-    columns["value"] = pc.coalesce(
-        _text_field(products, "item_revenue"), _text_field(products, "item_revenue_in_usd")
-    )
+    may_have_value = ~(has_items | is_view) | mask_of(pc.equal(names, "purchase"))
+    columns |= _amounts(fields, products, rows, may_have_value[rows] & (parts == 0))
+    if source.columns.id is None:
+        columns["id"] = ga4_ids.event_ids(fields, columns["item"], rows, parts)
     return Cells(fields.lines[rows], columns, fields.faults, parts)
+
+
+def _types_and_items(fields: Fields, names: pa.Array, source: Source) -> tuple[pa.Array, pa.Array]:
+    types, items = without(names, NOT_SET), pa.nulls(len(names), pa.string())
+    for name, (event_type, *keys) in _KNOWN.items():
+        if not (is_known := mask_of(pc.equal(names, name))).any():
+            continue
+        items = pc.if_else(is_known, pc.coalesce(*(plain(fields.parameters[key]) for key in keys)), items)
+        if name == "screen_view":
+            is_known &= mask_of(items.is_valid()) & (not source.keeps_type(name))
+        types = pc.if_else(is_known, event_type, types)
+    return types, items
+
+
+def _amounts(fields: Fields, products: pa.Array, rows: Ints, may_have_value: Mask) -> dict[str, pa.Array]:
+    """What each product brought, or where none of an event's products says, the event's own value."""
+    local, in_usd = _text_field(products, "item_revenue"), _text_field(products, "item_revenue_in_usd")
+    is_priced = np.zeros(len(fields.lines), bool)
+    is_priced[rows[mask_of(local.is_valid()) | mask_of(in_usd.is_valid())]] = True
+    value = _number(fields, _VALUE).take(rows)
+    takes_own = may_have_value & ~is_priced[rows] & mask_of(value.is_valid())
+    if takes_own.any():
+        local = pc.if_else(takes_own, value, local)
+        in_usd = pc.if_else(takes_own, _number(fields, _VALUE_IN_USD).take(rows), in_usd)
+    named = pc.ascii_upper(plain(fields.parameters["currency"]).take(rows))
+    currencies = pc.coalesce(named, pc.if_else(pc.equal(local, in_usd), "USD", "other"))
+    is_money = pc.and_(local.is_valid(), pc.not_equal(in_usd, "0"))
+    return {
+        "value": pc.coalesce(local, in_usd),
+        "value_in_usd": in_usd,
+        "currency": encoded(pc.if_else(is_money, currencies, None)),
+    }
+
+
+def _number(fields: Fields, names: tuple[str, ...]) -> pa.Array:
+    """A site may send any text as `value`, which must not cost the row."""
+    texts = fields.text(*names)
+    numbers = pc.if_else(pc.match_substring_regex(texts.dictionary, _NUMBER), texts.dictionary, None)
+    return numbers.take(texts.indices)
 
 
 def _text_field(structs: pa.Array, name: str) -> pa.Array:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import ABSENT, NAME, Integers, codes_of, encoded, names_at, whole, without
+from clickstream.blocks import ABSENT, NAME, Integers, codes_of, encoded, from_codes, whole, without
 from clickstream.reading.cells import Fault
 from clickstream.reading.formats import jsonl, parquet
 from clickstream.reading.formats.records import Record, read_records, text_of
@@ -38,22 +38,29 @@ class Parameters:
         self.keys = encoded(field_of(entries, "key"))
         values = field_of(entries, "value")
         self.values = [field_of(values, name) for name in _VALUE_FIELDS]
-        self._codes, self._ends = codes_of(self.keys), np.cumsum(self.lengths)
+        self.codes = codes_of(self.keys)
+        self._rows = np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+        self._found: dict[str, pa.DictionaryArray] = {}
 
     def __getitem__(self, key: str) -> pa.DictionaryArray:
         """Each row's value as text. A search for a number is exported as one, so every kind counts."""
+        if key not in self._found:
+            self._found[key] = self._find(key)
+        return self._found[key]
+
+    def _find(self, key: str) -> pa.DictionaryArray:
         code = pc.index(self.keys.dictionary, key).as_py()
         if code < 0:
             return pa.nulls(len(self.lengths), NAME)
-        places = np.flatnonzero(self._codes == code)
+        places = np.flatnonzero(self.codes == code)
         kinds = [kind.take(places) for kind in self.values]
         texts = [_text(kind) for kind in kinds if kind.null_count < len(kind)] or [
             pa.nulls(len(places), NAME)
         ]
         found = texts[0] if len(texts) == 1 else encoded(pc.coalesce(*(t.cast(pa.string()) for t in texts)))
-        codes = np.full(len(self.lengths), ABSENT)
-        codes[np.searchsorted(self._ends, places, side="right")] = codes_of(found)
-        return names_at(found.dictionary, codes)
+        codes = np.full(len(self.lengths), ABSENT, np.int32)
+        codes[self._rows[places]] = codes_of(found)
+        return from_codes(found.dictionary, codes)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from clickstream.blocks import Integers, codes_of, encoded, names_at, plain
+from clickstream.blocks import NAME, Integers, codes_of, decode, encode, encoded, names_at, plain
 from clickstream.errors import UnreadableLogError
 from clickstream.reading import limits
 from clickstream.reading.cells import Cells
@@ -107,6 +107,13 @@ def flattened(table: pa.Table) -> dict[str, pa.Array]:
 def as_text(column: pa.Array) -> pa.Array:
     """A typed column as text, in which a whole number has no ".0"."""
     kind = column.type
+    if kind == pa.float64():
+        numbers = column.dictionary_encode()
+        return names_at(
+            pa.array(map(value_text, numbers.dictionary.to_pylist()), pa.string()), codes_of(numbers)
+        )
+    if kind == NAME:
+        return decode(*encode(column))
     if pa.types.is_dictionary(kind):
         return names_at(plain(as_text(column.dictionary)), codes_of(column))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import ujson
 
 from clickstream.blocks import mask_of, without
-from clickstream.reading.cells import Cells
+from clickstream.reading.cells import Cells, part_numbers
 from clickstream.reading.formats.delimited import parse_lines
 from clickstream.reading.formats.lines import line_blocks
 from clickstream.reading.formats.records import text_of
+from clickstream.reading.formats.snowplow_shop import Product, products_of
 from clickstream.reading.layout import EMPTY, Layout, Roles
 from clickstream.reading.source import Source
 
@@ -100,10 +104,12 @@ _KNOWN = {
     "site_search": ("search", "terms"),
     "ad_impression": ("ad_view", "bannerId"),
     "ad_click": ("ad_click", "bannerId"),
+    "screen_view": ("page", "name"),
 }
+_SHOP_ACTION = "snowplow_ecommerce_action"
 _MEANINGFUL = (
     *(name for name in FIELDS if name.startswith(("se_", "ti_", "tr_total", "event", "page_url"))),
-    *("collector_tstamp", "derived_tstamp", "unstruct_event", "refr_medium"),
+    *("collector_tstamp", "derived_tstamp", "unstruct_event", "contexts", "refr_medium"),
 )
 _NO_MEDIUM = pa.array(["internal", "unknown", "invalid"])
 _DECIMAL = r"^-?\d{1,20}(\.\d+)?$"
@@ -122,7 +128,8 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
             is_inside = mask_of(pc.equal(fields["refr_medium"], "internal"))
             fields["page_referrer"] = pc.if_else(is_inside, None, fields["page_referrer"])
         fields["refr_medium"] = without(fields["refr_medium"], _NO_MEDIUM)
-        yield Cells(lines, _meaning(fields) | layout.assign(fields), block.faults + faults)
+        cells = Cells(lines, _meaning(fields, source) | layout.assign(fields), block.faults + faults)
+        yield _with_products(cells, fields, source)
 
 
 def _split(text: str) -> list[str]:
@@ -131,7 +138,7 @@ def _split(text: str) -> list[str]:
     return row + [""] * (WIDTH - len(row)) if len(row) > FIELDS["event_name"] + 1 else row
 
 
-def _meaning(fields: dict[str, pa.Array]) -> dict[str, pa.Array]:
+def _meaning(fields: dict[str, pa.Array], source: Source) -> dict[str, pa.Array]:
     """The type, item, category and value, which each kind of event keeps in fields of its own."""
     kind = fields["event"]
 
@@ -150,8 +157,10 @@ def _meaning(fields: dict[str, pa.Array]) -> dict[str, pa.Array]:
     for event_name, (event_type, key) in _KNOWN.items():
         rows = mask_of(pc.and_(pc.equal(kind, "unstruct"), pc.equal(name, event_name)))
         found = [_described(text, key) for text in fields["unstruct_event"].filter(rows).to_pylist()]
-        types = pc.if_else(rows, event_type, types)
         items = pc.replace_with_mask(items, rows, pa.array(found, pa.string()))
+        if event_name == "screen_view":
+            rows &= mask_of(items.is_valid()) & (not source.keeps_type(event_name))
+        types = pc.if_else(rows, event_type, types)
     return {
         "type": types,
         "item": items,
@@ -162,6 +171,34 @@ def _meaning(fields: dict[str, pa.Array]) -> dict[str, pa.Array]:
             transaction_item=_revenue(fields["ti_price"], fields["ti_quantity"]),
         ),
     }
+
+
+def _with_products(cells: Cells, fields: dict[str, pa.Array], source: Source) -> Cells:
+    """An e-commerce action takes its own type, and counts for each of its products."""
+    is_action = mask_of(pc.equal(fields["event_name"], _SHOP_ACTION))
+    if not is_action.any():
+        return replace(cells, parts=np.zeros(len(cells.lines), np.int32))
+    actions = [_described(text, "type") for text in fields["unstruct_event"].filter(is_action).to_pylist()]
+    products = list(map(products_of, actions, fields["contexts"].filter(is_action).to_pylist()))
+    counts = np.ones(len(cells.lines), np.int64)
+    counts[is_action] = list(map(len, products))
+    rows, parts = np.repeat(np.arange(len(counts)), counts), part_numbers(counts)
+
+    columns = {role: column.take(rows) for role, column in cells.columns.items()}
+    found = dict(zip(Product._fields, zip(*chain.from_iterable(products), strict=True), strict=True))
+    if not source.keeps_type(_SHOP_ACTION):
+        found["type"] = tuple(
+            action or _SHOP_ACTION for action, own in zip(actions, products, strict=True) for _ in own
+        )
+    for role, values in found.items():
+        if not getattr(source.columns, role):
+            columns[role] = pc.replace_with_mask(
+                columns[role], is_action[rows], pa.array(values, pa.string())
+            )
+    if "id" in columns:  # two lines of one product are no duplicates
+        numbered = pc.binary_join_element_wise(columns["id"], pa.array(parts).cast(pa.string()), "/")
+        columns["id"] = pc.if_else(parts > 0, numbered, columns["id"])
+    return Cells(cells.lines[rows], columns, cells.faults, parts)
 
 
 def _revenue(price: pa.Array, quantity: pa.Array) -> pa.Array:
