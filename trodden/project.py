@@ -73,7 +73,9 @@ def read(config: Config, part: str | None, reader: Callable[[Project, Snapshot],
                 raise
 
 
-def stream(config: Config, part: str, reader: Callable[[Project, Snapshot], Iterator[T]]) -> Iterator[T]:
+def stream(
+    config: Config, part: str | None, reader: Callable[[Project, Snapshot], Iterator[T]]
+) -> Iterator[T]:
     """As `read`, for a result in pieces. Once the first is handed on, it cannot start again."""
 
     def begin(project: Project, snapshot: Snapshot) -> Iterator[T]:

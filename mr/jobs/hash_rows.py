@@ -7,7 +7,18 @@ import pyarrow as pa
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from clickstream.blocks import Hashes, encode, hash_names, mix, offsets_of, spans, times_of, unlist, whole
+from clickstream.blocks import (
+    Hashes,
+    encode,
+    hash_names,
+    mask_of,
+    mix,
+    offsets_of,
+    spans,
+    times_of,
+    unlist,
+    whole,
+)
 from mr.runtime.job import Job
 from storage.files import File
 from storage.store import DamagedFileError
@@ -47,10 +58,18 @@ class HashRows(Job[None, list[Hash], Hashed]):
                 table = table.filter((lines > task.lines[0]) & (lines <= task.lines[1]))
             if task.since is not None:
                 table = table.filter(times_of(table) >= task.since)
-            return int(_hash_values(table.to_struct_array()).sum()) if len(table) else 0
+            return int(_hash_rows(table).sum()) if len(table) else 0
         if task.rows and task.file.path.endswith(".jsonl.zst"):
             return sum(map(xxh3_64_intdigest, self.store.read_lines(task.file)))
         return xxh3_64_intdigest(self.store.read(task.file))
+
+
+def _hash_rows(table: pa.Table) -> Hashes:
+    """By the columns' names. Files lack some columns that are null throughout, so a null adds nothing."""
+    hashes = np.zeros(len(table), np.uint64)
+    for name, column in zip(hash_names(pa.array(table.column_names)), table.columns, strict=True):
+        hashes += mix(name + _hash_values(column)) * mask_of(column.is_valid())
+    return mix(hashes)
 
 
 def _hash_values(column: pa.Array | pa.ChunkedArray) -> Hashes:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from clickstream.blocks import rows_by
-from clickstream.sessions.session import Sessions
+from clickstream.sessions.session import STEP_COLUMNS, Sessions
 from dect.click_rates import rates_by_path, rates_by_view, rates_over_time, significant
 from dect.clicks import Views, Within, add_tallies, before
 from mr.runtime.job import Job
@@ -52,7 +52,7 @@ class RateClicks(Job[ClickSpec, list[PeriodFile], Rated]):
     def mapper(self, _: None, task: list[PeriodFile]) -> Iterator[tuple[int, Block]]:
         pages = pa.array(self.spec.pages, pa.string())
         for each in task:
-            sessions = Sessions.from_table(self.store.read_table(each.sessions))
+            sessions = Sessions.from_table(self.store.read_table(each.sessions, STEP_COLUMNS))
             periods = np.full(len(sessions), each.period)
             for number, within in enumerate(_WITHIN):
                 views = Views(sessions, self.spec.pages, self.spec.events, within)

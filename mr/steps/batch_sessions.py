@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickstream.attributes import attribute_names
 from clickstream.blocks import compact, encode, split_by, times_of
 from clickstream.event import concat_events
 from clickstream.sessions.sessionize import cut_sessions
@@ -72,16 +73,17 @@ class BatchSessions(Step):
         events = concat_events([events, *(_of_users(table, awake) for table in after)])
 
         cut = cut_sessions(events, period, rules.sessions, types=rules.types, collapse=rules.collapse)
-        file = None
-        if len(cut.sessions):
-            file = self.store.write_table(
-                f"sessions/day={day_name(day)}", cut.sessions.to_table(), shard=shard
-            )
+        table = cut.sessions.to_table()
+        file = (
+            self.store.write_table(f"sessions/day={day_name(day)}", table, shard=shard)
+            if len(table)
+            else None
+        )
         types, counts = np.unique(cut.sessions.events, return_counts=True)
         event_types = dict(
             zip(cut.sessions.event_types.take(types).to_pylist(), counts.tolist(), strict=True)
         )
-        return Batched(day, file, cut.steps, cut.placed, cut.until, event_types)
+        return Batched(day, file, cut.steps, cut.placed, cut.until, event_types, attribute_names(table))
 
 
 def _of_users(events: pa.Table, users: pa.StringArray) -> pa.Table:

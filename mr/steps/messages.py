@@ -46,6 +46,7 @@ class Batched(_Message, frozen=True):
     placed: int
     until: int
     event_types: dict[str, int]  # the events in these sessions that are no step
+    attributes: list[str]  # of which any of these sessions has a value
 
 
 class Digested(_Message, frozen=True):

@@ -26,6 +26,7 @@ class SessionFacts(Struct, frozen=True):
     placed: int  # steps in these sessions, repeats included
     until: int  # no event from this instant on can change these sessions
     event_types: dict[str, int]  # the events in them that are no step
+    attributes: list[str] = []  # of which any of them has a value
 
 
 SESSIONS = Derived(
@@ -37,6 +38,10 @@ SESSIONS = Derived(
             "steps": pa.list_(NAME),
             "events": pa.list_(NAME),  # the types of the other events
             "event_steps": pa.list_(pa.int32()),  # the step that each of those belongs to
+            "user": NAME,
+            "end": pa.timestamp("us", "UTC"),
+            "step_times": pa.list_(pa.int64()),  # in microseconds since the start
+            "event_times": pa.list_(pa.int64()),
         }
     ),
     facts=SessionFacts,

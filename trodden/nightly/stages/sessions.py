@@ -67,6 +67,7 @@ class Plan:
             placed=sum(shard.placed for shard in shards),
             until=until,
             event_types=dict(sum((Counter(shard.event_types) for shard in shards), Counter[str]())),
+            attributes=sorted({name for shard in shards for name in shard.attributes}),
         )
         return Partition(self._fingerprint(day, until), files, facts)
 
