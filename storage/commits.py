@@ -58,20 +58,24 @@ def commit(store: Store, snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-def publish_exports(store: Store, snapshot: Snapshot, exports: Mapping[str, File]) -> None:
-    """Bring the files with stable names in line with a commit. Safe to repeat after a crash."""
+def publish_exports(store: Store, exports: Mapping[str, File]) -> None:
+    """Copy a commit's exports to their stable names. Safe to repeat after a crash."""
     for name, file in exports.items():
         with suppress(FileNotFoundError):
             if checksum(filesystems.read_bytes(store.locate(name))) == file.checksum:
                 continue
         filesystems.replace_bytes(store.locate(name), store.read(file))
-    filesystems.remove(store.locate(name) for name in snapshot.exported if name not in exports)
 
 
 def collect_garbage(
-    store: Store, snapshot: Snapshot, files_of: Callable[[Snapshot], Iterable[File]], *, keep_previous: bool
+    store: Store,
+    snapshot: Snapshot,
+    files_of: Callable[[Snapshot], Iterable[File]],
+    exports: Mapping[str, File],
+    *,
+    keep_previous: bool,
 ) -> Removed:
-    """Remove earlier commits, and the files that no remaining commit names.
+    """Remove earlier commits, the files that no remaining commit names, and exports that are no more.
 
     A file that was written for a later commit may belong to a run still at work, and stays. One that
     was written for this commit or an earlier one can never be committed, so no lock is needed.
@@ -91,7 +95,8 @@ def collect_garbage(
         folder, _, last = name.rpartition("/")
         staged = filesystems.glob("*.tmp", store.locate(folder).rstrip("/"))
         garbage += [info for info in staged if info.url.rpartition("/")[2].startswith(last)]
-    filesystems.remove(info.url for info in garbage)
+    withdrawn = [store.locate(name) for name in snapshot.exported if name not in exports]
+    filesystems.remove([*withdrawn, *(info.url for info in garbage)])
     return Removed(len(garbage), sum(info.size for info in garbage))
 
 

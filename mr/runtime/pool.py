@@ -62,16 +62,8 @@ class _LikeHadoop:
         return int(self._jobconf_for_step(step_num)["mapreduce.job.reduces"])
 
 
-class PartitionedLocalRunner(_LikeHadoop, LocalMRJobRunner):  # type: ignore[misc]
-    """`-r local`: each task is a new Python process, started as Hadoop Streaming would start it."""
-
-    MAPPERS_PER_CORE = 1
-
-
-class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
-    """`-r inline`: tasks run in forks of this process, or in this process if there is one core."""
-
-    MAPPERS_PER_CORE = 4
+class _Pooled:
+    """Runs a phase's tasks in forks of this process, which end with it, or in it if there is one core."""
 
     def on_progress(self, done: int, total: int) -> None:
         """Replace this to hear when each task of a phase ends."""
@@ -81,9 +73,9 @@ class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
 
     def _run_step(self, step: dict[str, Any], step_num: int) -> None:
         self.on_step(step_num)
-        super()._run_step(step, step_num)
+        super()._run_step(step, step_num)  # type: ignore[misc]
 
-    def _run_multiple(self, funcs: Iterable[Callable[[], None]], num_processes: None = None) -> None:
+    def _run_multiple(self: Any, funcs: Iterable[Callable[[], None]], num_processes: None = None) -> None:
         tasks = list(funcs)
         self.on_progress(0, len(tasks))
         if self._num_cores() == 1:
@@ -93,7 +85,7 @@ class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
         elif tasks:
             self._run_in_pool(tasks)
 
-    def _run_in_pool(self, tasks: list[Callable[[], None]]) -> None:
+    def _run_in_pool(self: Any, tasks: list[Callable[[], None]]) -> None:
         workers = min(self._num_cores(), len(tasks))
         before = set(multiprocessing.active_children())
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (tasks,)) as pool:
@@ -111,6 +103,18 @@ class PoolRunner(_LikeHadoop, InlineMRJobRunner):  # type: ignore[misc]
 
     def _log_cause_of_error(self, ex: Exception) -> None:
         """The exception itself reaches the caller."""
+
+
+class PartitionedLocalRunner(_LikeHadoop, _Pooled, LocalMRJobRunner):  # type: ignore[misc]
+    """`-r local`: each task is a new Python process, started as Hadoop Streaming would start it."""
+
+    MAPPERS_PER_CORE = 1
+
+
+class PoolRunner(_LikeHadoop, _Pooled, InlineMRJobRunner):  # type: ignore[misc]
+    """`-r inline`: each task is a call in the pool."""
+
+    MAPPERS_PER_CORE = 4
 
 
 def _task_input(runner: Any, task_type: str, step_num: int, number: int) -> Path:

@@ -1,7 +1,6 @@
 """Launching jobs."""
 
 import logging
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,19 +9,24 @@ from functools import cached_property
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from mrjob.step import StepFailedException
 from mrjob.util import to_lines
 
 from clickstream.errors import TroddenError, UsageError
-from mr.runtime.cluster.task import take_failures
+from mr.runtime.cluster.task import DEADLINE_VARIABLE, check_writable, take_failures
 from mr.runtime.job import Job, Result, Spec, SpecFile, Task
+from mr.runtime.scratch import naming_the_temporary_folder
 from mr.runtime.settings import RunnerSettings
 from mr.runtime.signals import unwinding_on_termination
+from mr.runtime.time_limit import TimeLimit, time_limited
 from storage import filesystems
 from storage.store import Store
+
+if TYPE_CHECKING:
+    from mr.runtime.cluster.emr import Cluster
 
 log = logging.getLogger("trodden")
 logging.getLogger("mrjob").addHandler(logging.NullHandler())
@@ -42,12 +46,11 @@ class Runner:
     save_to: Path | None = None  # a folder that keeps each job's spec and tasks
     jobs: int = 0  # how many it has started
     night: ExitStack = field(default_factory=ExitStack)  # what lasts from job to job
+    time_limit: TimeLimit = field(default_factory=TimeLimit)
 
-    @property
+    @cached_property
     def workers(self) -> int:
-        return self.settings.workers or (
-            _CLUSTER_WORKERS if self.settings.is_cluster else os.cpu_count() or 1
-        )
+        return self.settings.workers or (_CLUSTER_WORKERS if self.settings.is_cluster else _usable_cores())
 
     def run(
         self,
@@ -66,13 +69,14 @@ class Runner:
             return []
         self.settings.check_reach("the store", store.url)
         self.jobs += 1
-        with TemporaryDirectory(prefix="trodden-") as scratch:
+        with naming_the_temporary_folder(), TemporaryDirectory(prefix="trodden-") as scratch:
             name = job_class.__module__.rpartition(".")[2]
             folder = (self.save_to or Path(scratch)) / f"{self.jobs:02}-{name}"
             folder.mkdir(parents=True, exist_ok=True)
             spec_file = SpecFile(store, msgspec.Raw(msgspec.json.encode(spec)))
-            (folder / "spec.json").write_bytes(msgspec.json.encode(spec_file))
-            (folder / "tasks.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(tasks))
+            with filesystems.naming(folder):
+                (folder / "spec.json").write_bytes(msgspec.json.encode(spec_file))
+                (folder / "tasks.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(tasks))
             job = job_class(
                 [
                     *("-r", self.settings.name, "--local-tmp-dir", scratch),
@@ -80,11 +84,15 @@ class Runner:
                     str(folder / "tasks.jsonl"),
                 ]
             )
-            with self._task_errors(store), self._mrjob_runner(job, name, len(tasks)) as runner:
-                runner.on_progress, runner.on_step = self.on_progress, on_step
+            with self._mrjob_runner(job, name, len(tasks)) as runner, self._task_errors(store):
+                runner.on_progress, runner.on_step = self._hear_progress, on_step
                 runner.run()
                 protocol = job.output_protocol()
                 return [protocol.read(line.rstrip(b"\r\n"))[1] for line in to_lines(runner.cat_output())]
+
+    def _hear_progress(self, done: int, total: int) -> None:
+        self.time_limit.check()
+        self.on_progress(done, total)
 
     def _mrjob_runner(self, job: Job[Spec, Task, Result], name: str, tasks: int) -> Any:
         options = job._runner_kwargs()
@@ -95,6 +103,8 @@ class Runner:
             return job._runner_class()(**options)
 
         options["conf_paths"] = self._conf_paths
+        if self.time_limit.deadline:
+            options["cmdenv"] = {DEADLINE_VARIABLE: str(ceil(self.time_limit.deadline))}
         options["jobconf"] |= {
             "mapreduce.job.name": f"trodden.{name}",
             "mapreduce.input.lineinputformat.linespermap": ceil(tasks / (self.workers * _MAPPERS_PER_WORKER)),
@@ -103,11 +113,9 @@ class Runner:
             from mr.runtime.cluster.hadoop import HadoopRunner
 
             return HadoopRunner(**options)
-        from mr.runtime.cluster.emr import EmrRunner
+        from mr.runtime.cluster.emr import JobRunner
 
-        return EmrRunner(
-            **options | {"cluster_id": self._emr_cluster, "pool_clusters": False, "add_steps_in_batch": False}
-        )
+        return JobRunner(self._emr_cluster, **options)
 
     @cached_property
     def _conf_paths(self) -> list[str] | None:
@@ -119,8 +127,8 @@ class Runner:
         return [path]
 
     @cached_property
-    def _emr_cluster(self) -> str:
-        from mr.runtime.cluster.emr import emr_cluster
+    def _emr_cluster(self) -> "Cluster":
+        from mr.runtime.cluster.emr_cluster import emr_cluster
 
         return self.night.enter_context(emr_cluster(self._conf_paths))
 
@@ -137,6 +145,7 @@ class Runner:
                 raise failure from None
             if isinstance(error, TroddenError):
                 raise
+            check_writable(store.url, store.writer)  # a full disk leaves a task no room to say so
             raise TroddenError(str(error)) from None
         for failure in take_failures(store.url, store.writer):
             log.warning("an attempt failed, and its retry succeeded: %s", str(failure).rpartition("\n")[2])
@@ -147,5 +156,12 @@ def open_runner(
     settings: RunnerSettings, base_folder: str, on_progress: Progress, save_to: Path | None = None
 ) -> Iterator[Runner]:
     """The runner of one night. It starts nothing until its first job, and leaves nothing running."""
-    with unwinding_on_termination(), ExitStack() as night:
-        yield Runner(settings, base_folder, on_progress, save_to, night=night)
+    with unwinding_on_termination(), ExitStack() as night, time_limited(settings.longest_run) as limit:
+        yield Runner(settings, base_folder, on_progress, save_to, night=night, time_limit=limit)
+
+
+def _usable_cores() -> int:
+    """Fewer than the host's where a container's quota or the process's affinity says so."""
+    from joblib import cpu_count
+
+    return int(cpu_count())

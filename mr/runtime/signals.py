@@ -11,32 +11,31 @@ from types import FrameType
 _TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
 
 
-def unwinding_on_termination() -> AbstractContextManager[None]:
+def unwinding_on_termination() -> AbstractContextManager[object]:
     """A scheduler's SIGTERM or a closed terminal raises SystemExit, so that all is cleared up as on Ctrl-C.
 
     A handler of the caller's own is left in place.
     """
-    return _handling(
-        [number for number in _TERMINATIONS if signal.getsignal(number) == signal.SIG_DFL], _exit
-    )
+    return handling([number for number in _TERMINATIONS if signal.getsignal(number) == signal.SIG_DFL], _exit)
 
 
 @contextmanager
 def undisturbed() -> Iterator[None]:
-    """Put off Ctrl-C and termination until the block has ended."""
+    """Put off Ctrl-C, termination and the time limit until the block has ended."""
     heard: list[int] = []
-    with _handling((signal.SIGINT, *_TERMINATIONS), lambda number, _: heard.append(number)):
+    with handling((signal.SIGINT, signal.SIGALRM, *_TERMINATIONS), lambda number, _: heard.append(number)):
         yield
     if heard:
         signal.raise_signal(heard[0])
 
 
 @contextmanager
-def _handling(signals: Iterable[int], handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    is_main = threading.current_thread() is threading.main_thread()  # no other may set a handler
+def handling(signals: Iterable[int], handler: Callable[[int, FrameType | None], object]) -> Iterator[bool]:
+    """Yields whether the handler is set, which only the main thread can do."""
+    is_main = threading.current_thread() is threading.main_thread()
     before = {number: signal.signal(number, handler) for number in signals if is_main}
     try:
-        yield
+        yield is_main
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)

@@ -1,4 +1,4 @@
-"""A sound log that S3 fails to deliver is never remembered as damaged."""
+"""Nights on an S3 that fails. A sound log is never remembered as damaged."""
 
 import gzip
 import io
@@ -14,7 +14,7 @@ from clickstream.reading.source import Source
 from mr.inputs.logs import Problem, log_content
 from storage import filesystems
 from tests.site import at, csv_text
-from tests.storage.servers import s3_error
+from tests.storage.servers import Reply, s3_error
 
 ROWS = [(f"u{n * 7919 % 1009}", at(1, f"12:{n % 60:02}"), f"/{n}") for n in range(100)]
 CSV = csv_text(ROWS).encode()
@@ -77,6 +77,22 @@ def test_a_log_that_is_refused_is_held_back_until_it_no_longer_is(site, relay, s
     del relay.meddle
     run(site)
     assert site.events()["kept"] == 101
+
+
+def test_a_failed_delete_after_the_commit_is_a_warning_unless_users_were_to_be_erased(site, relay, s3_folder):
+    def keys():
+        return {file.url for file in filesystems.list_files(f"{s3_folder}/store")}
+
+    site.configure(f'store = "{s3_folder}/store"\n[profiles]\npartitions = 1', files=f"{s3_folder}/logs/b*")
+    run(site)
+    refusal = b"<DeleteResult><Error><Key>k</Key><Code>AccessDenied</Code></Error></DeleteResult>"
+    relay.meddle = lambda request, send: Reply(200, refusal) if "?delete" in request.target else send(request)
+    assert "NOT YET ERASED" in site.cli("forget", "v", status=1).stderr
+    assert "warning: the run committed, but old files stay" in run(site).stderr
+    del relay.meddle
+    before = keys()
+    site.cli("gc")
+    assert keys() < before and not [key for key in keys() if "/events/day=" in key]
 
 
 @pytest.mark.parametrize("fault", [ConnectionError("down"), OSError(5, "Input/output error")])

@@ -86,8 +86,15 @@ def test_a_failure_at_each_write_loses_nothing(night, tmp_path, error):
 def test_a_full_disk_is_one_line_and_the_run_takes_its_files_away(night, tmp_path, monkeypatch):
     site = copy_of(night[0], tmp_path / "site")
     files = set(site.store.rglob("*.*"))
-    fail_from(monkeypatch, 4, OSError(errno.ENOSPC, "No space left on device"))
-    assert site.cli("run", status=1).stderr.splitlines()[-1] == "error: [Errno 28] No space left on device"
+    syncs = count()
+
+    def sync(_):
+        if next(syncs) > 12:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    line = site.cli("run", status=1).stderr.splitlines()[-1]
+    assert line.startswith(f"error: [Errno 28] No space left on device: '{site.store}/")
     assert set(site.store.rglob("*.*")) == files
 
 

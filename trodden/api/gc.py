@@ -20,5 +20,6 @@ def gc(*, config: Config = CONFIG) -> Removed:
             snapshot = commits.commit(
                 store, replace(snapshot, version=snapshot.version + 1, writer=store.writer)
             )
-        commits.publish_exports(store, snapshot, registry.exports(snapshot))
-        return commits.collect_garbage(store, snapshot, registry.files, keep_previous=False)
+        exports = registry.exports(snapshot)
+        commits.publish_exports(store, exports)
+        return commits.collect_garbage(store, snapshot, registry.files, exports, keep_previous=False)

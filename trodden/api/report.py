@@ -8,6 +8,7 @@ from clickstream.errors import TroddenError
 from clickstream.time.calendar import instant
 from mr.runtime.runners import open_runner
 from mr.runtime.settings import RunnerSettings
+from storage import filesystems
 from storage.snapshot import Snapshot
 from trodden.nightly.stages.report import current
 from trodden.project import CONFIG, Config, Project, read
@@ -17,7 +18,9 @@ OUTPUT = "trodden-report.html"
 
 def write_report(output: str | os.PathLike[str] = OUTPUT, *, config: Config = CONFIG) -> Path:
     """Write the report on the store as it is now, and return its path. It reads no logs."""
-    Path(output).write_bytes(read(config, None, _report))
+    page = read(config, None, _report)
+    with filesystems.naming(output):
+        Path(output).write_bytes(page)
     return Path(output)
 
 

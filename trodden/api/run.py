@@ -30,6 +30,7 @@ def run(
     *,
     runner: RunnerName | None = None,
     workers: int | None = None,
+    time_limit: str | None = None,
     dry_run: bool = False,
     rebuild: bool = False,
     save_jobs: Path | None = None,
@@ -42,7 +43,7 @@ def run(
     """
     if only is not None and only not in plan.LAST_STAGE:
         raise UsageError(f"there is no part called {only!r}")
-    project = with_runner(Project.load(config), runner, workers)
+    project = with_runner(Project.load(config), runner, workers, time_limit)
     stages = plan.stages_for([only] if only else plan.LAST_STAGE)
     dropped = [dataset.name for dataset in registry.derived_by(stages)] if rebuild else []
     if dry_run:
@@ -60,9 +61,12 @@ def run(
         return Run(steps, tonight.runner.jobs, changed, overview_of(project, snapshot))
 
 
-def with_runner(project: Project, name: RunnerName | None, workers: int | None) -> Project:
+def with_runner(
+    project: Project, name: RunnerName | None, workers: int | None, time_limit: str | None = None
+) -> Project:
     """The project with these in place of its [runner] settings, where they are given."""
-    chosen = {key: value for key, value in (("name", name), ("workers", workers)) if value is not None}
+    given = {"name": name, "workers": workers, "time_limit": time_limit}
+    chosen = {key: value for key, value in given.items() if value is not None}
     settings = project.settings
     try:
         runner = msgspec.convert(msgspec.to_builtins(settings.runner) | chosen, type(settings.runner))

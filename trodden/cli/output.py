@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from clickstream.errors import UsageError
 from clickstream.spreadsheets import defused
+from storage import filesystems
 
 # JSON allows these bare, but a terminal or a line reader would act on them.
 _RAW_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
@@ -55,7 +56,7 @@ def _opened(output: Path | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with output.open("wb") as stream:
+        with filesystems.naming(output), output.open("wb") as stream:
             yield stream
 
 

@@ -20,6 +20,11 @@ from trodden.nightly.plan import Part
     "-r", "--runner", type=click.Choice(get_args(RunnerName)), help="Where jobs run. [default: inline]"
 )
 @click.option("--workers", type=click.IntRange(1), help="Tasks at once. [default: one for each core]")
+@click.option(
+    "--time-limit",
+    metavar="LENGTH",
+    help="Stop after this long, such as 90m, and change nothing. [default: off; 12h on a cluster]",
+)
 @click.option("--dry-run", is_flag=True, help="Print the plan with its reasons, and change nothing.")
 @click.option("--rebuild", is_flag=True, help="Make everything anew from the stored events, to mend damage.")
 @click.option(

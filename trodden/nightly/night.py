@@ -1,6 +1,6 @@
 """One night: the stale stages run, and all that they made is committed at once or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from clickstream.errors import TroddenError
 from clickstream.time.calendar import day_name, instant
 from mr.runtime.runners import open_runner
 from storage import commits, filesystems
+from storage.files import File
 from storage.snapshot import FORMAT, Snapshot
 from storage.store import Store
 from trodden.datasets import registry
@@ -70,6 +71,7 @@ def build(night: Night, snapshot: Snapshot, stages: list[str]) -> tuple[Snapshot
 def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapshot:
     """Publish the snapshot if it differs, or the store's format is old. Then finish what any run left."""
     store, exports = night.project.store, registry.exports(snapshot)
+    night.runner.time_limit.lift()
     if erases or snapshot != night.before or snapshot.format < FORMAT:
         snapshot = msgspec.structs.replace(
             snapshot,
@@ -80,9 +82,27 @@ def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapsho
             exported=tuple(sorted({*snapshot.exported, *exports})),
         )
         snapshot = commits.commit(store, snapshot)
-    commits.publish_exports(store, snapshot, exports)
-    commits.collect_garbage(store, snapshot, registry.files, keep_previous=True)
+    _finish(store, snapshot, exports, erases=erases)
     return snapshot
+
+
+def _finish(store: Store, snapshot: Snapshot, exports: Mapping[str, File], *, erases: bool) -> None:
+    """What follows a commit. Every run does it again, so a failure here loses nothing."""
+    is_published = False
+    try:
+        commits.publish_exports(store, exports)
+        is_published = True
+        commits.collect_garbage(store, snapshot, registry.files, exports, keep_previous=True)
+    except OSError as error:
+        if erases:
+            raise TroddenError(
+                f"the run committed, but the users are NOT YET ERASED: {error}; `trodden gc` tries again"
+            ) from error
+        if not is_published:
+            raise OSError(
+                f"the run committed, but the report or a segment is out of date: {error}"
+            ) from error
+        log.warning("the run committed, but old files stay until a later run can remove them: %s", error)
 
 
 def _warn_of_stray_days(project: Project, snapshot: Snapshot) -> None:

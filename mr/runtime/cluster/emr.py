@@ -1,44 +1,80 @@
-"""`-r emr`: Hadoop Streaming steps on one Amazon EMR cluster for the whole night."""
+"""`-r emr`: Hadoop Streaming steps on an Amazon EMR cluster."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import secrets
+from typing import Any, NamedTuple
 
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 from mrjob.emr import EMRJobRunner
 from mrjob.step import StepFailedException
 
-from clickstream.errors import TroddenError, UsageError
+from clickstream.errors import TroddenError
 from mr.runtime.cluster.base import ClusterRunner
+from mr.runtime.cluster.lost_replies import create_once
 from mr.runtime.signals import undisturbed
 
 log = logging.getLogger("trodden")
 
-# EMR 6.0 has no Python 3.11, and mrjob would make the roles from policies that AWS is retiring.
-_OUTDATED_DEFAULTS = {"release_label": "emr-6.0.0", "iam_service_role": None, "iam_instance_profile": None}
-# EMR's own last resort, for a driver that is killed outright.
-_IDLE_SECONDS = 1800
-_AWS_ERRORS = (Boto3Error, BotoCoreError, ClientError)
+AWS_ERRORS = (Boto3Error, BotoCoreError, ClientError)
+_JOB_TAGS = "mapreduce.job.tags"
+_KILL_TAGGED = (
+    "yarn application -list -appTags {} | grep -o 'application_[0-9_]*' | sort -u"
+    " | xargs -r -n 1 yarn application -kill"
+)
+
+
+class Cluster(NamedTuple):
+    id: str
+    outlives_the_run: bool
 
 
 class EmrRunner(ClusterRunner, EMRJobRunner):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"pool_clusters": False})
+        self._mark = f"trodden-{secrets.token_hex(8)}"  # by which to find what this runner has started
+
+    def _set_cloud_tmp_dir(self) -> None:
+        raise ValueError("the emr runner needs cloud_tmp_dir, a folder on S3")
+
+    def _wait_for_s3_eventual_consistency(self) -> None:
+        """S3 has been strongly consistent since 2020."""
+
+
+class JobRunner(EmrRunner):
+    """Runs one job's steps on a cluster that is there."""
+
     _steps_ended = False
+
+    def __init__(self, cluster: Cluster, **options: Any) -> None:
+        super().__init__(**options | {"cluster_id": cluster.id, "add_steps_in_batch": False})
+        self._cluster, jobconf = cluster, self._opts["jobconf"]
+        jobconf[_JOB_TAGS] = ",".join(filter(None, [jobconf.get(_JOB_TAGS), self._mark]))
 
     def _cmdenv(self) -> dict[str, str]:
         """boto3 does not ask an instance for its region."""
         return {"AWS_DEFAULT_REGION": self._opts["region"], **super()._cmdenv()}
 
-    def _set_cloud_tmp_dir(self) -> None:
-        raise ValueError("the emr runner needs cloud_tmp_dir, a folder on S3")
-
     def _default_step_output_dir(self) -> str:
         """Steps pass on little, and mrjob would leave it on the HDFS of a cluster that may live on."""
         return f"{self._cloud_tmp_dir}step-output"
 
-    def _wait_for_s3_eventual_consistency(self) -> None:
-        """S3 has been strongly consistent since 2020."""
+    def _add_steps_to_cluster(self, steps: list[dict[str, Any]]) -> None:
+        (step,), client = steps, self.make_emr_client()
+
+        def send() -> str:
+            return str(client.add_job_flow_steps(JobFlowId=self._cluster.id, Steps=steps)["StepIds"][0])
+
+        def find() -> str | None:
+            newest = client.list_steps(ClusterId=self._cluster.id)["Steps"]
+            return next((each["Id"] for each in newest if each["Name"] == step["Name"]), None)
+
+        with undisturbed():  # or a step could run that nobody can cancel
+            self._step_ids.append(create_once(client, "AddJobFlowSteps", send, find))
+
+    def _log_step_progress(self) -> None:
+        """EMR tells only that the step is running."""
+        self.on_progress(0, 1)
 
     def _run(self) -> None:
         try:
@@ -59,69 +95,27 @@ class EmrRunner(ClusterRunner, EMRJobRunner):  # type: ignore[misc]
         return "\n  ".join([headline, *filter(None, reasons)])
 
     def _cleanup_job(self) -> None:
-        """On a cluster that was given, a step would outlive the run."""
-        if self._step_ids and not self._steps_ended:
-            try:
-                self.make_emr_client().cancel_steps(
-                    ClusterId=self._cluster_id,
-                    StepIds=self._step_ids[-1:],
-                    StepCancellationOption="SEND_INTERRUPT",
-                )
-            except _AWS_ERRORS as error:
-                log.warning("step %s may still be running: %s", self._step_ids[-1], error)
-
-
-class _Launcher(EmrRunner):
-    """A runner with no job. It owns the cluster that it starts, and that cluster's bootstrap files."""
-
-    started: str | None = None
-
-    def start(self) -> None:
-        if missing := [name for name, default in _OUTDATED_DEFAULTS.items() if self._opts[name] == default]:
-            raise UsageError(f"mrjob.conf: the emr runner needs cluster_id, or else {' and '.join(missing)}")
-        self._add_bootstrap_files_for_upload()
-        self._upload_local_files()
-        request = self._request()
-        with undisturbed():  # or a cluster could start whose id nobody has
-            self.started = self.make_emr_client().run_job_flow(**request)["JobFlowId"]
-        log.info("started EMR cluster %s", self.started)
-
-    def stop(self) -> None:
-        with undisturbed():
-            try:
-                if self.started:
-                    self.make_emr_client().terminate_job_flows(JobFlowIds=[self.started])
-                    log.info("shut down EMR cluster %s", self.started)
-            except _AWS_ERRORS as error:
-                raise TroddenError(f"EMR cluster {self.started} is STILL RUNNING: {error}") from error
-            finally:
-                self.cleanup()
-
-    def _request(self) -> dict[str, Any]:
-        request: dict[str, Any] = self._cluster_kwargs()
-        request["Instances"]["KeepJobFlowAliveWhenNoSteps"] = True
-        request.setdefault("AutoTerminationPolicy", {"IdleTimeout": _IDLE_SECONDS})
-        # mrjob adds tags afterwards, which is too late for the policies that depend on them.
-        tags = [{"Key": key, "Value": _tag_text(value)} for key, value in self._opts["tags"].items()]
-        request["Tags"] = [*request.get("Tags", []), *tags]
-        return request
-
-
-@contextmanager
-def emr_cluster(conf_paths: list[str] | None) -> Iterator[str]:
-    """The id of the cluster that mrjob.conf names, or of a new one that is shut down whatever happens."""
-    try:
-        launcher = _Launcher(conf_paths=conf_paths, label="trodden", pool_clusters=False)
+        """Cancelling a step ends only the client that submitted its job, so one more step kills the job."""
+        if not self._cluster.outlives_the_run or not self._step_ids or self._steps_ended:
+            return
+        client = self.make_emr_client()
+        kill = {
+            "Name": f"{self._job_key}: kill its job",
+            "ActionOnFailure": "CONTINUE",
+            "HadoopJarStep": {
+                "Jar": "command-runner.jar",
+                "Args": ["bash", "-c", _KILL_TAGGED.format(self._mark)],
+            },
+        }
         try:
-            if not launcher.get_cluster_id():
-                launcher.start()
-            yield launcher.started or launcher.get_cluster_id()
-        finally:
-            launcher.stop()
-    except _AWS_ERRORS as error:
-        raise TroddenError(f"AWS: {error}") from error
-
-
-def _tag_text(value: object) -> str:
-    """YAML reads an unquoted true as a boolean."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+            with undisturbed():
+                client.cancel_steps(
+                    ClusterId=self._cluster.id,
+                    StepIds=self._step_ids[-1:],
+                    StepCancellationOption="TERMINATE_PROCESS",
+                )
+                client.add_job_flow_steps(JobFlowId=self._cluster.id, Steps=[kill])
+        except AWS_ERRORS as error:
+            log.warning(
+                "step %s, or its YARN job %s, may still be running: %s", self._step_ids[-1], self._mark, error
+            )

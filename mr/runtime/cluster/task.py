@@ -13,25 +13,30 @@ import threading
 import time
 import traceback
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from clickstream.errors import TroddenError, UsageError
+from mr.runtime.scratch import DISK_FULL, naming_the_temporary_folder
 from storage import filesystems
 
+DEADLINE_VARIABLE = "TRODDEN_DEADLINE"  # the end of the run's time limit, in epoch seconds
 _HEARTBEAT_SECONDS = 60
 
 
 def main() -> None:
     del sys.argv[0]
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     if "mapreduce_job_local_dir" in os.environ:
         threading.Thread(target=_beat, daemon=True).start()
     try:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        with naming_the_temporary_folder():
+            runpy.run_path(sys.argv[0], run_name="__main__")
     except Exception as error:
         store = json.loads(Path(sys.argv[sys.argv.index("--spec") + 1]).read_bytes())["store"]
-        # Named like any file of this run, so that it is collected as garbage if the driver dies.
-        url = f"{_folder(store['url'])}/{store['writer']}-{secrets.token_hex(6)}.json"
-        filesystems.replace_bytes(url, json.dumps(_describe(error)).encode())
+        filesystems.replace_bytes(
+            _new_url(store["url"], store["writer"]), json.dumps(_describe(error)).encode()
+        )
         raise
 
 
@@ -39,8 +44,20 @@ def take_failures(store_url: str, writer: str) -> list[TroddenError]:
     """Remove and return the errors that a run's attempts have left, the most frequent first."""
     urls = [file.url for file in filesystems.glob(f"{writer}-*.json", _folder(store_url))]
     reports = Counter(tuple(json.loads(filesystems.read_bytes(url))) for url in urls)
-    filesystems.remove(urls)
+    with suppress(OSError):  # they are garbage, which a later run removes
+        filesystems.remove(urls)
     return [(UsageError if usage else TroddenError)(text) for (usage, text), _ in reports.most_common()]
+
+
+def check_writable(store_url: str, writer: str) -> None:
+    """Raise what a task would have met in leaving its error."""
+    filesystems.replace_bytes(url := _new_url(store_url, writer), b"[]")
+    filesystems.remove([url])
+
+
+def _new_url(store_url: str, writer: str) -> str:
+    """Named like any file of the run, so that it is collected as garbage if the driver dies."""
+    return f"{_folder(store_url)}/{writer}-{secrets.token_hex(6)}.json"
 
 
 def _folder(store_url: str) -> str:
@@ -49,16 +66,26 @@ def _folder(store_url: str) -> str:
 
 def _describe(error: Exception) -> tuple[bool, str]:
     """Whether the error is one of usage, and what the user is to read."""
-    if isinstance(error, TroddenError):
+    if isinstance(error, TroddenError) or (isinstance(error, OSError) and error.errno in DISK_FULL):
         return isinstance(error, UsageError), str(error)
     return False, f"a task of {sys.argv[0]} failed:\n{''.join(traceback.format_exception(error)).rstrip()}"
 
 
 def _beat() -> None:
-    """Hadoop kills a task that is silent for ten minutes, as one that reads a huge log would be."""
-    while True:
+    """Hadoop kills a task that is silent for ten minutes, as one that reads a huge log would be.
+
+    Past the deadline it is left to, so that a task which hangs ends even if the driver is gone.
+    """
+    while time.time() < float(os.environ.get(DEADLINE_VARIABLE, "inf")):
         time.sleep(_HEARTBEAT_SECONDS)
         os.write(2, b"reporter:status:working\n")
+
+
+def _end_with_parent(parent: int) -> None:
+    """To stop a job, the local runner kills the workers that started its tasks."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 if __name__ == "__main__":
