@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -69,7 +69,7 @@ class Runner:
             return []
         self.settings.check_reach("the store", store.url)
         self.jobs += 1
-        with naming_the_temporary_folder(), TemporaryDirectory(prefix="trodden-") as scratch:
+        with naming_the_temporary_folder(gettempdir()), TemporaryDirectory(prefix="trodden-") as scratch:
             name = job_class.__module__.rpartition(".")[2]
             folder = (self.save_to or Path(scratch)) / f"{self.jobs:02}-{name}"
             folder.mkdir(parents=True, exist_ok=True)

@@ -143,7 +143,7 @@ def test_a_full_temporary_folder_is_named(tmp_path, scratch, monkeypatch, name, 
         return splits
 
     monkeypatch.setattr(_LikeHadoop, "_split_mapper_input", split)
-    with pytest.raises((OSError, TroddenError), match=f"No space left on device.* {scratch}: .*TMPDIR"):
+    with pytest.raises((OSError, TroddenError), match=f"No space left on device.* {scratch}.*TMPDIR"):
         probe(tmp_path, name=name, workers=workers)
 
 

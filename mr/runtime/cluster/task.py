@@ -30,7 +30,8 @@ def main() -> None:
     if "mapreduce_job_local_dir" in os.environ:
         threading.Thread(target=_beat, daemon=True).start()
     try:
-        with naming_the_temporary_folder():
+        # A task works inside that folder. Once it is full, `gettempdir` would name another.
+        with naming_the_temporary_folder(Path.cwd()):
             runpy.run_path(sys.argv[0], run_name="__main__")
     except Exception as error:
         store = json.loads(Path(sys.argv[sys.argv.index("--spec") + 1]).read_bytes())["store"]
