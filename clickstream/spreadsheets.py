@@ -1,7 +1,11 @@
 """Text that stays text when a spreadsheet opens it."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
+
+_FORMULA = r"(\s*[=+\-@]|[\t\r])"
 
 
 def defused(texts: pa.Array) -> pa.Array:
@@ -10,4 +14,12 @@ def defused(texts: pa.Array) -> pa.Array:
     >>> defused(pa.array(["=1+1", "/a"])).to_pylist()
     ["'=1+1", '/a']
     """
-    return pc.replace_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])", r"'\1")
+    return pc.replace_substring_regex(texts, f"^{_FORMULA}", r"'\1")
+
+
+def undefused(text: str) -> str:
+    """
+    >>> undefused("'=1+1"), undefused("'a")
+    ('=1+1', "'a")
+    """
+    return re.sub(f"^'{_FORMULA}", r"\1", text)

@@ -125,6 +125,7 @@ class Forgotten(Struct, frozen=True, omit_defaults=True):
 
     key: str = ""
     hashes: frozenset[str] = frozenset()
+    matched: frozenset[str] = frozenset()  # those of them that had events when they were forgotten
 
     def hash(self, user: str) -> str:
         return blake2b(user.encode(), key=self.key.encode(), digest_size=16).hexdigest()

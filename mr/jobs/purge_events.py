@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from clickstream.blocks import compact
+from clickstream.blocks import compact, encode
 from mr.runtime.job import Job
 from storage.files import File
 from storage.ledger import Forgotten
@@ -20,15 +20,22 @@ class Purged(Struct, frozen=True):
     path: str
     remains: File | None
     dropped: dict[str, int]  # rows, by reason
+    matched: frozenset[str]  # the hashes of the forgotten users who had events in it
 
 
 class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
     def mapper(self, _: None, files: list[File]) -> Iterator[tuple[None, Purged]]:
+        forgotten = self.spec.forgotten
         for file in files:
-            events, dropped = purge(self.store.read_table(file), self.spec.forgotten, self.spec.horizon)
+            stored = self.store.read_table(file)
+            events, dropped = purge(stored, forgotten, self.spec.horizon)
             if dropped:
                 remains = write_events(self.store, file.folder, compact(events)) if len(events) else None
-                yield None, Purged(file.path, remains, dropped)
+                users = encode(stored["user"])[1].to_pylist() if forgotten.hashes else ()
+                yield (
+                    None,
+                    Purged(file.path, remains, dropped, forgotten.hashes & {*map(forgotten.hash, users)}),
+                )
 
 
 if __name__ == "__main__":

@@ -63,6 +63,18 @@ def test_forget_takes_a_file_reads_no_log_and_warns_on_none(site):
     site.cli("forget", status=2)
 
 
+def test_forget_reads_a_segment_and_counts_the_ids_that_match_nobody(site):
+    site.write("1.csv", [*ROWS, ("a,b", at(1), "/a"), ("=zoë", at(1), "/a")])
+    site.run()
+    segment = site.folder / "segment.csv"
+    segment.write_text(f'"user","score"\n"{ERASED}",0.9\n"a,b",0.5\n"\'=zoë",0.4\n"typo",0.1\n')
+    for erased in (4, 0):
+        result = site.cli("forget", "--file", segment)
+        assert f"erased: {erased}." in result.stdout
+        assert "no event was found for 1 of the 4 ids, such as 'typo'" in result.stderr
+    assert [record["user"] for record in site.rows("profiles")] == ["other"]
+
+
 def test_a_forget_that_dies_after_its_commit_is_finished_by_the_next_run(site, monkeypatch):
     site.write("1.csv", ROWS)
     site.run()

@@ -14,6 +14,8 @@ from trodden.nightly import night, plan
 from trodden.nightly.stages.base import Progress, Watcher, log
 from trodden.project import CONFIG, Config, Project
 
+_IDS_SHOWN = 3
+
 
 def forget(users: Iterable[str] | str, *, progress: Progress | None = None, config: Config = CONFIG) -> int:
     """Take these users out of every file of the store, for good. Returns how many of their events it held.
@@ -35,4 +37,16 @@ def forget(users: Iterable[str] | str, *, progress: Progress | None = None, conf
         snapshot = registry.purged(before, Purge(tonight.project.store, tonight.runner, forgotten))
         snapshot, _ = night.build(tonight, snapshot, plan.deriving_stages(before))
         night.commit(tonight, snapshot, erases=True)
+    _warn_of_unmatched(ids, EVENTS.of(snapshot).forgotten)
     return ledger.total().kept - EVENTS.of(snapshot).total().kept
+
+
+def _warn_of_unmatched(ids: set[str], forgotten: Forgotten) -> None:
+    """A misspelt id erases nothing, and would pass for a request that was met."""
+    if unmatched := sorted(each for each in ids if forgotten.hash(each) not in forgotten.matched):
+        log.warning(
+            "no event was found for %s of the %s ids, such as %s: check them against `trodden profiles`",
+            f"{len(unmatched):,}",
+            f"{len(ids):,}",
+            ", ".join(map(repr, unmatched[:_IDS_SHOWN])),
+        )

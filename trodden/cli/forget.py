@@ -1,11 +1,13 @@
 """trodden forget"""
 
-import logging
+import csv
+import io
 from pathlib import Path
 
 import click
 
 from clickstream.errors import UsageError
+from clickstream.spreadsheets import undefused
 from trodden.api.forget import forget
 from trodden.cli.options import config_option
 from trodden.cli.terminal import progress_bar
@@ -14,7 +16,10 @@ from trodden.cli.terminal import progress_bar
 @click.command()
 @click.argument("users", nargs=-1, metavar="[USER]...")
 @click.option(
-    "-f", "--file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="User ids, one a line."
+    "-f",
+    "--file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="User ids, one a line, or a CSV with a `user` column, as a segment is.",
 )
 @config_option
 def command(users: tuple[str, ...], file: Path | None, config: Path) -> None:
@@ -31,12 +36,19 @@ def command(users: tuple[str, ...], file: Path | None, config: Path) -> None:
     with progress_bar() as progress:
         events = forget(ids, progress=progress, config=config)
     click.echo(f"Events found and erased: {events:,}. Users kept out from now on: {len(ids):,}.")
-    if not events:
-        logging.getLogger("trodden").warning("no event was found: check the ids against `trodden profiles`")
 
 
 def _read_ids(file: Path) -> list[str]:
     try:
-        return [line.strip() for line in file.read_text("utf-8-sig").split("\n") if line.strip()]
+        text = file.read_text("utf-8-sig")
+        table = csv.DictReader(io.StringIO(text), strict=True) if _has_header(text) else None
+        ids = [undefused(row["user"] or "") for row in table] if table else text.split("\n")
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8: save it as UTF-8") from None
+    except csv.Error as error:
+        raise UsageError(f"{file} is not sound CSV: {error}") from None
+    return [each.strip() for each in ids if each.strip()]
+
+
+def _has_header(text: str) -> bool:
+    return "user" in next(csv.reader([text.partition("\n")[0]]), ())

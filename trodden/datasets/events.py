@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from clickstream import event
 from clickstream.time.calendar import Calendar
 from storage.files import File, fingerprint
@@ -47,7 +49,9 @@ class Events(Dataset[Ledger]):
             piece.events += [result.remains for result in changed if result.remains]
             piece.kept -= dropped.total()
             piece.filtered = dict(Counter(piece.filtered) + dropped)
-        ledger.forgotten = purge.forgotten or ledger.forgotten
+        if purge.forgotten:
+            matched = ledger.forgotten.matched.union(*(each.matched for each in by_path.values()))
+            ledger.forgotten = replace(purge.forgotten, matched=matched)
         ledger.horizon = max((each for each in (horizon, ledger.horizon) if each is not None), default=None)
         return self.put(snapshot, ledger)
 
