@@ -1,7 +1,8 @@
 """Choosing sessions or events by their attributes, and splitting them by one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ Where = Mapping[str, Value | Iterable[Value]] | Sequence[str] | str | None
 OTHER = "(other)"
 SPLIT_VALUES = 20
 _VALUES_HELD = 100_000
+_VALUES_COMPARED = 5000  # with one that is misspelt
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,48 @@ def _values(given: object) -> tuple[Value, ...]:
     return tuple(None if value in (None, "") else str(value) for value in values)
 
 
-def meeting(table: pa.Table, conditions: Iterable[Condition]) -> Mask:
-    chosen = np.ones(len(table), np.bool_)
-    for condition in conditions:
-        chosen &= condition.holds(table)
-    return chosen
+class Filter:
+    """Applies conditions to one table after another, and notes the values that none of them has."""
+
+    def __init__(self, where: Where = None) -> None:
+        self._conditions = conditions_of(where)
+        self.names = list(dict.fromkeys(condition.name for condition in self._conditions))
+        self._unseen = {name: set[str]() for name in self.names}
+        self._seen = {name: set[str]() for name in self.names}
+        for condition in self._conditions:
+            self._unseen[condition.name].update(filter(None, condition.values))
+
+    def meeting(self, table: pa.Table) -> Mask:
+        chosen = np.ones(len(table), np.bool_)
+        for condition in self._conditions:
+            chosen &= condition.holds(table)
+        for name, unseen in self._unseen.items():
+            if unseen:
+                values = attribute_of(table, name).dictionary
+                unseen -= {value for value in unseen if values.index(value).as_py() >= 0}
+                self._seen[name].update(values[: _VALUES_COMPARED - len(self._seen[name])].to_pylist())
+        return chosen
+
+    def misses(self) -> list[str]:
+        """A misspelt value gives a true but useless answer, so each of these names the nearest ones."""
+        return [
+            f"{name}={value!r}{nearest(value, self._seen[name])}"
+            for name, unseen in self._unseen.items()
+            for value in sorted(unseen)
+        ]
+
+
+def nearest(wanted: str, names: Collection[str]) -> str:
+    """The end of a message about a name that is none of these.
+
+    >>> nearest("ios", ["iOS", "Web"]), nearest("phone", ["mobile", "desktop"])
+    ("; nearest: 'iOS'", "; there are 'desktop', 'mobile'")
+    """
+    spellings = sorted(names)
+    close = get_close_matches(wanted.casefold(), {name.casefold() for name in spellings}, 3)
+    if found := [name for each in close for name in spellings if name.casefold() == each]:
+        return f"; nearest: {', '.join(map(repr, found))}"
+    return f"; there are {', '.join(map(repr, spellings))}" if 0 < len(names) <= SPLIT_VALUES else ""
 
 
 def attribute_of(table: pa.Table, name: str) -> pa.DictionaryArray:
@@ -103,6 +142,11 @@ class Split:
     name: str
     values: Sequence[Value]  # the last is OTHER, if there are others
 
+    def labelled(self, group: int, table: pa.Table) -> pa.Table:
+        """A result for one group, with its value in front as `split`."""
+        value = self.values[group] if len(table) else None
+        return table.add_column(0, "split", pa.repeat(pa.scalar(value, pa.string()), len(table)))
+
     @classmethod
     def of(cls, name: str, columns: Iterable[pa.DictionaryArray]) -> "Split":
         ranked = commonest(columns)
@@ -115,5 +159,15 @@ class Split:
         codes, names = encode(column)
         values = pa.concat_arrays([names, pa.nulls(1, pa.string())])
         found = pc.index_in(values, pa.array(self.values, pa.string()))
-        groups: Ints = found.fill_null(max(len(self.values) - 1, 0)).to_numpy()[codes]
+        groups: Ints = found.fill_null(max(len(self.values) - 1, 0)).to_numpy().astype(np.int64)[codes]
         return groups
+
+
+def groups_of(table: pa.Table, split: Split | None) -> Ints:
+    """Without a split, all rows are in group 0."""
+    return split.groups(attribute_of(table, split.name)) if split else np.zeros(len(table), np.int64)
+
+
+def joined(split: Split | None, results: Iterable[tuple[int, pa.Table]]) -> pa.Table:
+    """One or more results, each with the number of its group, as one table."""
+    return pa.concat_tables(split.labelled(group, table) if split else table for group, table in results)

@@ -29,10 +29,16 @@ class Views:
     """Every view of some pages, and which events followed each.
 
     Within "session" an event may come at any later point; within "step", before or as the next step.
+    If `groups` has a number for each session, the tallies are also by `group`.
     """
 
     def __init__(
-        self, sessions: Sessions, pages: Sequence[str], events: Sequence[str], within: Within
+        self,
+        sessions: Sessions,
+        pages: Sequence[str],
+        events: Sequence[str],
+        within: Within,
+        groups: Ints | None = None,
     ) -> None:
         self._sessions = sessions
         self._within = within
@@ -40,6 +46,7 @@ class Views:
         self._positions = np.flatnonzero(wanted[sessions.steps])
         self._session = np.searchsorted(sessions.offsets, self._positions, "right") - 1
         self._numbers = occurrences(self._session * len(sessions.names) + sessions.steps[self._positions])
+        self._groups = {} if groups is None else {"group": groups[self._session]}
 
         moments = Moments(sessions)
         ends = moments.offsets[self._session + 1]
@@ -71,6 +78,7 @@ class Views:
         return self._tally(pages, views, np.ones(len(self._numbers), bool))
 
     def _tally(self, steps: dict[str, pa.Array], numbers: dict[str, Ints], counted: Mask) -> pa.Table:
+        numbers = numbers | self._groups
         outcomes = {str(index): followed for index, followed in enumerate(self._followed.values())}
         sums = (
             pa.table(steps | numbers | outcomes)

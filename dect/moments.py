@@ -1,12 +1,13 @@
 """Sessions with their steps and their other events in one order."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import Ints, Mask, mask_of
+from clickstream.blocks import Ints, Mask, encode, mask_of, unlist
 from clickstream.sessions.session import Sessions
 
 EVENT = "event:"
@@ -35,6 +36,17 @@ def matching(names: pa.StringArray, step: str, pattern: bool = False) -> Mask:
 
 def event_names(types: pa.StringArray) -> pa.StringArray:
     return pc.binary_join_element_wise(EVENT, types, "")
+
+
+def taking(sessions: pa.Table, is_wanted: Callable[[pa.StringArray], Mask]) -> Mask:
+    """Which stored sessions have a step or an event whose name is wanted."""
+    found = np.zeros(len(sessions), np.bool_)
+    for column in ("steps", "events"):
+        lengths, values = unlist(sessions[column])
+        codes, names = encode(values)
+        wanted = is_wanted(names if column == "steps" else event_names(names))
+        found[np.searchsorted(np.cumsum(lengths), np.flatnonzero(wanted[codes]), "right")] = True
+    return found
 
 
 class Moments:

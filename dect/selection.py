@@ -48,6 +48,21 @@ def dense_counts(series: Series, chosen: Paths, times: range, buckets: Ints) -> 
     return matrix(chosen.find(series.paths), len(chosen)), context_counts
 
 
+class Sums:
+    """Each chosen path's count and context count, summed over `columns` equal stretches of `times`."""
+
+    def __init__(self, chosen: Paths, times: range, columns: int) -> None:
+        self._chosen, self._first = chosen, times.start
+        self._buckets = np.arange(len(times)) * columns // max(len(times), 1)
+        self._sums = np.zeros((2, len(chosen), columns), np.int64)
+        self.count, self.context_count = self._sums
+
+    def add(self, times: range, series: Series) -> None:
+        if len(series.paths):
+            own = self._buckets[times.start - self._first : times.stop - self._first]
+            self._sums[:, :, own[0] : own[-1] + 1] += dense_counts(series, self._chosen, times, own - own[0])
+
+
 def dense_points(series: Series, chosen: Paths, times: range) -> Points:
     """Every chosen path at each of `times`."""
     counts, context_counts = dense_counts(series, chosen, times, np.arange(len(times)))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from trodden.api.campaigns import campaigns as campaigns
     from trodden.api.clicks import clicks as clicks
     from trodden.api.decompose import decompose as decompose
+    from trodden.api.events import events as events
     from trodden.api.experiment import experiment as experiment
     from trodden.api.features import features as features
     from trodden.api.forget import forget as forget
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from trodden.api.report import write_report as write_report
     from trodden.api.run import run as run
     from trodden.api.segment import segment as segment
+    from trodden.api.sessions import sessions as sessions
     from trodden.api.status import rejected_rows as rejected_rows
     from trodden.api.status import status as status
     from trodden.api.verify import verify as verify
@@ -47,6 +49,7 @@ _EXPORTS = {
     "trodden.api.campaigns": ("campaigns",),
     "trodden.api.clicks": ("clicks",),
     "trodden.api.decompose": ("decompose",),
+    "trodden.api.events": ("events",),
     "trodden.api.experiment": ("experiment",),
     "trodden.api.features": ("features",),
     "trodden.api.forget": ("forget",),
@@ -58,6 +61,7 @@ _EXPORTS = {
     "trodden.api.report": ("write_report",),
     "trodden.api.run": ("run",),
     "trodden.api.segment": ("segment",),
+    "trodden.api.sessions": ("sessions",),
     "trodden.api.status": ("rejected_rows", "status"),
     "trodden.api.verify": ("verify",),
 }

@@ -7,7 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
-from clickstream.blocks import Ints, decode, encode, encoded, lists, offsets_of, times_of, unlist
+from clickstream.blocks import (
+    Ints,
+    decode,
+    encode,
+    encoded,
+    lists,
+    offsets_of,
+    sort_order,
+    times_of,
+    unify,
+    unlist,
+)
 
 # Every reader needs the first of these. The first release stored no others.
 STEP_COLUMNS = ("start", "steps", "events", "event_steps")
@@ -89,3 +100,18 @@ class Sessions:
             event_times=event_times,
             attributes={name: encoded(table[ATTRIBUTE + name]) for name in attribute_names(table)},
         )
+
+
+def holding(sessions: pa.Table, users: pa.DictionaryArray, times: Ints) -> Ints:
+    """The row of the session that each of these users was in at each time, or -1."""
+    (theirs, their_names), (ours, our_names) = encode(sessions["user"]), encode(users)
+    moves, _ = unify([their_names, our_names])
+    codes = np.concatenate([np.append(moves[0], -1)[theirs], moves[1][ours]])
+    order = sort_order(codes, np.concatenate([times_of(sessions, "start"), times]))
+    is_session = order < len(sessions)
+    latest = np.empty(len(times), np.int64)
+    latest[order[~is_session] - len(sessions)] = np.append(-1, order[is_session])[
+        np.cumsum(is_session)[~is_session]
+    ]
+    ends = np.append(times_of(sessions, "end"), 0)
+    return np.where((codes[latest] == codes[len(sessions) :]) & (times <= ends[latest]), latest, -1)

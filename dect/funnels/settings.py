@@ -34,7 +34,7 @@ def funnel_lengths(per: str, within: str | None, tolerance: str | None) -> tuple
     if per == "user" and within is None:
         within = WITHIN
     return (
-        None if within is None else duration(within, "within"),
+        None if within is None else duration(str(within), "within"),
         0 if tolerance in (None, "0", "0s") else duration(str(tolerance), "tolerance"),
     )
 

@@ -1,5 +1,7 @@
 """A funnel's counts, and its table of rates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -17,9 +19,7 @@ def count_steps(progress: Progress, steps: int) -> Ints:
     return stopped[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
 
-def funnel_table(
-    steps: list[str], counts: Ints, other: Ints | None = None, unit: str = "sessions"
-) -> pa.Table:
+def funnel_table(steps: Sequence[str], unit: str, counts: Ints, other: Ints | None = None) -> pa.Table:
     """The table of these `count_steps`, beside the `other` ones of a second period if there is one.
 
     `rate` is a share of the step before, and `overall` of the first step. Both are null for 0 of 0.

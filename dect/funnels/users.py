@@ -9,22 +9,23 @@ from clickstream.blocks import Ints, Mask, changes, compact, encode, mask_of, so
 from dect.funnels.progress import Attempts, Funnel, follow
 
 _ROWS_HELD = 1_000_000
-NO_ENTRY = -1
 
 
-def moments_table(users: pa.DictionaryArray, times: Ints, matches: list[Mask], entries: Ints) -> pa.Table:
-    """Events for `user_progress`, with each user's in order. `matches` says which fit each step.
+def moments_table(
+    users: pa.DictionaryArray, times: Ints, matches: list[Mask], entries: Mask, labels: pa.DictionaryArray
+) -> pa.Table:
+    """Events for `user_progress`, with each user's in order.
 
-    `entries` is `NO_ENTRY`, except for the first steps that count: there it is any number of the caller's.
+    `matches` says which of them fit each step, and `entries` which are first steps that count.
     """
     steps = {str(step): fits for step, fits in enumerate(matches)}
-    return compact(pa.table({"user": users, "time": times, "entry": entries} | steps))
+    return compact(pa.table({"user": users, "time": times, "entry": entries, "label": labels} | steps))
 
 
 def user_progress(stretches: Iterable[pa.Table], funnel: Funnel) -> pa.Table | None:
     """A row for each `user` who entered, if any did, from moments of consecutive stretches of time.
 
-    It has the steps that they `reached` and have `taken`, and the `time` and `entry` of the earliest first
+    It has the steps that they `reached` and have `taken`, and the `time` and `label` of the earliest first
     step that got furthest. Moments are held only while a first step is within reach of them.
     """
     held: list[pa.Table] = []
@@ -35,11 +36,11 @@ def user_progress(stretches: Iterable[pa.Table], funnel: Funnel) -> pa.Table | N
         held.append(stretch)
         if sum(map(len, held)) > limit:
             moments = pa.concat_tables(held).combine_chunks()
-            times, entries = times_of(moments), whole(moments["entry"]).to_numpy()
+            times, entries = times_of(moments), mask_of(moments["entry"])
             settled = times.max() - within  # later stretches are out of reach of the first steps up to here
-            early = _with_entries(moments, np.where(times <= settled, entries, NO_ENTRY))
+            early = _with_entries(moments, entries & (times <= settled))
             best = [_best([*best, _attempts(early, funnel)])]
-            late = _with_entries(moments, np.where(times > settled, entries, NO_ENTRY))
+            late = _with_entries(moments, entries & (times > settled))
             held = [compact(late.filter(times > settled - within))]
             limit = max(limit, 2 * len(held[0]))
     if not held:
@@ -47,18 +48,18 @@ def user_progress(stretches: Iterable[pa.Table], funnel: Funnel) -> pa.Table | N
     return _best([*best, _attempts(pa.concat_tables(held).combine_chunks(), funnel)])
 
 
-def _with_entries(moments: pa.Table, entries: Ints) -> pa.Table:
+def _with_entries(moments: pa.Table, entries: Mask) -> pa.Table:
     return moments.set_column(moments.column_names.index("entry"), "entry", pa.array(entries))
 
 
 def _attempts(moments: pa.Table, funnel: Funnel) -> pa.Table:
     moments = moments.take(sort_order(encode(moments["user"])[0]))
     users, times = encode(moments["user"])[0], times_of(moments)
-    first = np.flatnonzero(whole(moments["entry"]).to_numpy() != NO_ENTRY)
+    first = np.flatnonzero(mask_of(moments["entry"]))
     start, stop = np.searchsorted(users, users[first]), np.searchsorted(users, users[first], "right")
     matches = [np.flatnonzero(mask_of(moments[str(step)])) for step in range(len(funnel.steps))]
     reached, taken = follow(Attempts(first, start, stop), matches, times, funnel)
-    entered = moments.select(["user", "time", "entry"]).take(first)
+    entered = moments.select(["user", "time", "label"]).take(first)
     return entered.append_column("reached", pa.array(reached)).append_column("taken", pa.array(taken))
 
 

@@ -4,7 +4,7 @@ import pytest
 from clickstream import slices
 from clickstream.blocks import NAME
 from clickstream.errors import UsageError
-from clickstream.slices import OTHER, Split, commonest, conditions_of, meeting
+from clickstream.slices import OTHER, Filter, Split, commonest
 
 TABLE = pa.table({"attribute:os": pa.array(["iOS", "a=b", None, "Web"], NAME)})
 
@@ -27,13 +27,13 @@ TABLE = pa.table({"attribute:os": pa.array(["iOS", "a=b", None, "Web"], NAME)})
     ],
 )
 def test_conditions_choose_rows(where, rows):
-    assert meeting(TABLE, conditions_of(where)).nonzero()[0].tolist() == rows
+    assert Filter(where).meeting(TABLE).nonzero()[0].tolist() == rows
 
 
 @pytest.mark.parametrize("text", ["os", "=iOS", "!=iOS", ""])
 def test_what_is_no_condition_is_refused(text):
     with pytest.raises(UsageError, match="NAME=VALUE"):
-        conditions_of([text])
+        Filter([text])
 
 
 def test_a_split_has_twenty_values_and_the_rest():

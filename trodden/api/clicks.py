@@ -1,17 +1,20 @@
 """The rate of an event on a page, by the path that led there."""
 
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from clickstream.blocks import Ints, rows_by
 from clickstream.errors import UsageError
 from clickstream.sessions.session import Sessions
+from clickstream.slices import Where, joined
 from clickstream.time.calendar import Batches
 from clickstream.time.lengths import DAY
 from dect.click_rates import rates_by_path, rates_by_view, rates_over_time
 from dect.clicks import Views, Within, add_tallies
-from dect.moments import EVENT
+from dect.moments import EVENT, matching
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
 from trodden.datasets.sessions import SessionReader
@@ -30,6 +33,8 @@ def clicks(
     by: By = "total",
     order: int | None = None,
     min_visits: int = 1,
+    where: Where = None,
+    split: str | None = None,
     since: When | None = None,
     until: When | None = None,
     config: Config = CONFIG,
@@ -42,6 +47,9 @@ def clicks(
 
     By batch, day or week there is a row for each `period`. By view there is no context, but a row for a
     session's first view of the page, its second, and so on.
+
+    `where` chooses sessions by their attributes. With a `split`, each of its values gets the rows that
+    it would get alone.
     """
     for name, value, choices in (("within", within, get_args(Within)), ("by", by, get_args(By))):
         if value not in choices:
@@ -51,29 +59,34 @@ def clicks(
     event = event.removeprefix(EVENT)
 
     def answer(project: Project, snapshot: Snapshot) -> pa.Table:
-        pages, reader = steps_of(project, step), SessionReader(project, snapshot)
-        lengths = {"day": DAY, "week": 7 * DAY}
-        periods = Batches(project.calendar, lengths.get(by, project.batches.length))
+        pages, reader = steps_of(project, step), SessionReader(project, snapshot, where, split)
+        period = times_between(project, since, until)
+        groups = reader.split([period], partial(matching, step=pages[0]))
+        periods = Batches(project.calendar, {"day": DAY, "week": 7 * DAY}.get(by, project.batches.length))
 
-        def tally_of(sessions: Sessions) -> pa.Table:
-            views = Views(sessions, pages, [event], within)
+        def tally_of(sessions: Sessions, group: Ints) -> pa.Table:
+            views = Views(sessions, pages, [event], within, group)
             if by == "view":
                 return views.by_view()
             numbers = np.zeros(len(sessions), np.int64) if by == "total" else periods.of(sessions.start)
             return views.by_path(project.settings.paths.order if order is None else order, numbers)
 
-        tallies = [tally_of(_no_sessions())]
-        for sessions in reader.during(times_between(project, since, until)):
+        def rates_of(tally: pa.Table) -> pa.Table:
+            if by in ("total", "view"):
+                return rates_by_view(tally) if by == "view" else rates_by_path(tally, min_visits)
+            rates = rates_over_time(tally, min_visits)
+            starts = pa.array(periods.starts(rates["period"].to_numpy()), pa.timestamp("us", "UTC"))
+            return rates.set_column(rates.column_names.index("period"), "period", starts)
+
+        tallies = [tally_of(_no_sessions(), np.arange(0))]
+        for sessions, group in reader.during(period, groups):
+            tallies.append(tally_of(sessions, group))
             # Periods share no rows, so adding them up as they come would save nothing.
-            tallies.append(tally_of(sessions))
             tallies = [add_tallies(tallies)] if by in ("total", "view") else tallies
-        reader.warn_of_unseen([*pages, EVENT + event])
+        reader.warn([*pages, EVENT + event])
         tally = pa.concat_tables(tallies)
-        if by in ("total", "view"):
-            return rates_by_view(tally) if by == "view" else rates_by_path(tally, min_visits)
-        rates = rates_over_time(tally, min_visits)
-        starts = pa.array(periods.starts(rates["period"].to_numpy()), pa.timestamp("us", "UTC"))
-        return rates.set_column(rates.column_names.index("period"), "period", starts)
+        parts = [(number, tally.take(rows)) for number, rows in rows_by(tally["group"].to_numpy())]
+        return joined(groups, ((number, rates_of(part)) for number, part in parts or [(0, tally)]))
 
     return read(config, "paths", answer)
 

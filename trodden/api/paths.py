@@ -1,7 +1,7 @@
 """The time series of the kept paths."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 import numpy as np
@@ -9,12 +9,14 @@ import pyarrow as pa
 
 from clickstream.blocks import Ints
 from clickstream.errors import UsageError
+from clickstream.slices import Split, Where
 from dect.paths import Paths, Step
-from dect.selection import Points, dense_points, sparse_points
+from dect.selection import Points, Sums, dense_points, sparse_points
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, steps_of, times_between
-from trodden.datasets.tree import PathFilter, PathReader
-from trodden.project import CONFIG, Config, Project, read
+from trodden.datasets.sliced_paths import SlicedPaths
+from trodden.datasets.tree import Grain, PathFilter, PathReader
+from trodden.project import CONFIG, Config, Project, read, stream
 
 By = Literal["window", "batch", "total"]
 
@@ -44,6 +46,8 @@ def paths(
     until: When | None = None,
     by: By = "window",
     zeros: bool = False,
+    where: Where = None,
+    split: str | None = None,
     config: Config = CONFIG,
 ) -> pa.Table:
     """A row for each kept path and window in which it was taken, by time and then by path.
@@ -51,11 +55,12 @@ def paths(
     Give `context` (whole, oldest step first) for all its targets, `target` for all its contexts, or both
     for one path. `start` puts the start before the context, and `exit` makes the exit the target; both
     are null in the result. `since` and `until` are days or times, both included, at which windows begin.
+
+    With `where`, the paths that are kept overall are counted in the sessions with those attributes. With
+    a `split`, there are rows for each of that attribute's values.
     """
-    query = PathQuery(context, target, start, exit, order, since, until, by, zeros)
-    return read(
-        config, "paths", lambda *state: pa.concat_tables([SCHEMA.empty_table(), *query.tables(*state)])
-    )
+    query = PathQuery(context, target, start, exit, order, since, until, by, zeros, where, split)
+    return read(config, "paths", lambda *state: pa.concat_tables(query.tables(*state)))
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class PathQuery:
     until: When | None
     by: By
     zeros: bool
+    where: Where = None
+    split: str | None = None
 
     def __post_init__(self) -> None:
         if self.exit and self.target is not None:
@@ -85,39 +92,60 @@ class PathQuery:
             targets = steps_of(project, [self.target])
         return PathFilter(context, targets, self.order)
 
+    def stream(self, config: Config) -> Iterator[pa.Table]:
+        return stream(config, "paths", self.tables)
+
     def tables(self, project: Project, snapshot: Snapshot) -> Iterator[pa.Table]:
-        """The result in pieces, so that all of a large tree can be written in little memory."""
+        """The result in one or more pieces, so that all of a large tree can be written in little memory."""
         reader = PathReader(project, snapshot)
-        grain: Literal["window", "batch"] = "window" if self.by == "window" else "batch"
+        grain: Grain = "window" if self.by == "window" else "batch"
         times = reader.times(grain, times_between(project, self.since, self.until))
         chosen = reader.kept(self.filter(project)).paths
-        if not (len(chosen) and times):
-            return
+        sliced = SlicedPaths(reader, chosen, grain, times, self.where, self.split)
+        width = {"window": project.settings.paths.window, "batch": 1, "total": len(times)}[self.by]
+        schema = SCHEMA.insert(0, pa.field("split", pa.string())) if sliced.split else SCHEMA
+        names, is_empty = pa.table(chosen.to_columns()), True
+        for groups in self._points(sliced, chosen, times) if len(chosen) and times else ():
+            for columns in _columns(project, names, groups, sliced.split, width):
+                is_empty = False
+                yield pa.table(columns, schema=schema)
+        if is_empty:
+            yield schema.empty_table()
+        sliced.warn()
+
+    def _points(self, sliced: SlicedPaths, chosen: Paths, times: range) -> Iterator[list[Points]]:
+        """Those of each group, for one stretch of time after another."""
         if self.by == "total":
-            count, context_count = (sums[:, 0] for sums in reader.counts(grain, chosen, times, 1))
-            rows = np.flatnonzero((count > 0) | self.zeros)
-            points = Points(rows, np.full(len(rows), times.start), count[rows], context_count[rows])
-            yield from _tables(project, chosen, [points], len(times))
+            yield [self._total(sums, times) for sums in sliced.sums(1)]
             return
-        days = (
-            dense_points(series, chosen, some) if self.zeros else sparse_points(series, chosen)
-            for some, series in reader.series(grain, chosen, times)
-            if self.zeros or len(series.paths)
-        )
-        yield from _tables(project, chosen, days, project.settings.paths.window if grain == "window" else 1)
+        for some, groups in sliced.series():
+            if self.zeros:
+                yield [dense_points(series, chosen, some) for series in groups]
+            elif any(len(series.paths) for series in groups):
+                yield [sparse_points(series, chosen) for series in groups]
+
+    def _total(self, sums: Sums, times: range) -> Points:
+        rows = np.flatnonzero((sums.count[:, 0] > 0) | self.zeros)
+        return Points(rows, np.full(len(rows), times.start), sums.count[rows, 0], sums.context_count[rows, 0])
 
 
-def _tables(
-    project: Project, chosen: Paths, parts: Iterator[Points] | list[Points], width: int
-) -> Iterator[pa.Table]:
-    names = pa.table(chosen.to_columns())
-    for points in parts:
-        for first in range(0, len(points.row), _ROWS_PER_TABLE):
-            rows = slice(first, first + _ROWS_PER_TABLE)
-            time, count, context_count = points.time[rows], points.count[rows], points.context_count[rows]
-            bounds = [pa.array(project.batches.starts(each), _TIME) for each in (time, time + width)]
-            columns = [*names.take(points.row[rows]).columns, *bounds, count, context_count]
-            yield pa.table([*columns, shares(count, context_count)], schema=SCHEMA)
+def _columns(
+    project: Project, names: pa.Table, groups: list[Points], split: Split | None, width: int
+) -> Iterator[list[pa.Array]]:
+    """Those of some rows at a time, which go by time, group and path."""
+    if not groups:
+        return
+    group = np.repeat(np.arange(len(groups)), [len(points.row) for points in groups])
+    row, time, count, context_count = (
+        np.concatenate([getattr(points, each.name) for points in groups]) for each in fields(Points)
+    )
+    order = np.argsort(time, kind="stable")
+    for first in range(0, len(order), _ROWS_PER_TABLE):
+        rows = order[first : first + _ROWS_PER_TABLE]
+        labels = [pa.array(split.values, pa.string()).take(group[rows])] if split else []
+        bounds = [pa.array(project.batches.starts(time[rows] + each), _TIME) for each in (0, width)]
+        counts = count[rows], context_count[rows]
+        yield [*labels, *names.take(row[rows]).columns, *bounds, *counts, shares(*counts)]
 
 
 def shares(count: Ints, context_count: Ints) -> pa.Array:

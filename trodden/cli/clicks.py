@@ -15,6 +15,7 @@ from dect.clicks import MOST_VIEWS, Within
 from trodden.api.clicks import By, clicks
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_result
+from trodden.cli.slices import by_split, slice_options
 from trodden.cli.tables import grid, show_context, sparkline
 
 _FIGURES = ["visits", "events", "rate", "95% interval", "lift"]
@@ -40,6 +41,7 @@ _SPARKS = 48
 )
 @click.option("--order", type=int, help="The longest path. [default: paths.order]")
 @click.option("--min-visits", type=click.IntRange(1), default=1, help="Leave out paths with fewer visits.")
+@slice_options
 @period_options
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Paths in a table.")
 @listing_options
@@ -51,12 +53,13 @@ def command(limit: int, format: str, output: Path | None, **options: Any) -> Non
 
     \b
     Examples:
-      trodden clicks /cart --event purchase
+      trodden clicks /cart --event purchase --where device=mobile
       trodden clicks /deals --event ad_click --within step --by week
       trodden clicks /deals --event ad_click --within step --by view
     """
     layout = partial(by_path if options["by"] == "total" else _over_time, limit=limit)
-    write_result(clicks(**options), format, output, _by_view if options["by"] == "view" else layout)
+    each = _by_view if options["by"] == "view" else layout
+    write_result(clicks(**options), format, output, partial(by_split, name=options["split"], layout=each))
 
 
 def by_path(rates: pa.Table, limit: int) -> str:

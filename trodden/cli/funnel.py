@@ -1,85 +1,163 @@
 """trodden funnel"""
 
+from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import pyarrow as pa
 
-from trodden.api.funnel import funnel
+from dect.funnels.settings import WITHIN, Per
+from trodden.api.funnel import By, funnel
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_result
+from trodden.cli.slices import by_split, show_value, slice_options
 from trodden.cli.tables import grid
 from trodden.cli.terminal import printable
 
 _BAR = 20
 _BEYOND_CHANCE = 3  # standard errors; more than 2, since the largest of several steps is taken
+_MANY_OUT_OF_ORDER = 0.1  # of those who took a step and all before it
+
+Row = dict[str, Any]
 
 
 @click.command()
 @click.argument("steps", nargs=-1, required=True, metavar="STEP...")
+@click.option(
+    "--per",
+    type=click.Choice(get_args(Per)),
+    default="session",
+    show_default=True,
+    help="Users are followed across their sessions.",
+)
+@click.option("--within", metavar="LENGTH", help=f"Of the first step. [default: {WITHIN} per user]")
+@click.option("--tolerance", metavar="LENGTH", help="How much too early a step may come, such as 1s.")
+@click.option("--by", type=click.Choice(get_args(By)), default="total", show_default=True)
+@slice_options
 @period_options
 @click.option("--compare", metavar="DAY..DAY", help="A second period, or one day, to set beside the first.")
 @listing_options
 def command(compare: str | None, format: str, output: Path | None, **options: Any) -> None:
-    """The sessions that take these steps in order, with any others between.
+    """The sessions or users that take these steps in order, with any others between.
 
-    A step is a page, or event:TYPE. A session counts in the period in which it began. A time such as
-    2026-01-31T14:00 may stand for a day.
+    A step is a page, or event:TYPE, in which * stands for any text. A session counts in the period in
+    which it began, and a user in that of their first step. A time such as 2026-01-31T14:00 may stand for
+    a day.
 
     \b
     Examples:
-      trodden funnel /cart /address /pay event:purchase
+      trodden funnel /cart /address /pay event:purchase --split device
+      trodden funnel '/product/*' /cart event:purchase --per user --within 14d --by week
       trodden funnel /cart /pay --from 2026-01-08 --to 2026-01-14 --compare 2026-01-01..2026-01-07
     """
     period = None
     if compare:
         first, dots, last = compare.partition("..")
         period = (first or None, last or None) if dots else (first, first)
-    write_result(funnel(compare=period, **options), format, output, _compared if period else _plain)
+    unit, split, steps = f"{options['per']}s", options["split"], len(options["steps"])
+
+    def layout(table: pa.Table) -> str:
+        if not len(table):
+            return f"No {options['per']} took the first step."
+        if period:
+            text = by_split(table, split, partial(_compared, unit=unit))
+        elif split is None and options["by"] == "total":
+            text = _plain(table, unit)
+        else:
+            text = _side_by_side(table, steps, unit, split)
+        return f"{text}\n\n{printable(_disorder(table, steps, unit))}"
+
+    write_result(funnel(compare=period, **options), format, output, layout)
 
 
-def _plain(table: pa.Table) -> str:
+def _plain(table: pa.Table, unit: str) -> str:
     rows = (
         (
             row["step"],
-            f"{row['sessions']:,}",
+            f"{row[unit]:,}",
             _share(row["rate"]),
+            _interval(row["low"], row["high"]),
             _share(row["overall"]),
             "█" * round(_BAR * (row["overall"] or 0)),
         )
         for row in table.to_pylist()
     )
-    headers = ["step", "sessions", "of the step before", "of the first", ""]
+    headers = ["step", unit, "of the step before", "95% interval", "of the first", ""]
     return grid(headers, rows, headers[1:-1])
 
 
-def _compared(table: pa.Table) -> str:
+def _side_by_side(table: pa.Table, steps: int, unit: str, split: str | None) -> str:
+    """A line for each value and period, and a column for each step."""
+    keys = [name for name in ("split", "period") if name in table.column_names]
+    lines = []
+    for _, found in groupby(table.to_pylist(), lambda row: [row[key] for key in keys]):
+        first, *later = rows = list(found)
+        last = rows[-1]
+        lines.append(
+            [
+                *(
+                    show_value(first[key]) if key == "split" else f"{first[key]:%Y-%m-%dT%H:%MZ}"
+                    for key in keys
+                ),
+                f"{first[unit]:,}",
+                *(f"{row[unit]:,} {_share(row['rate']):>6}" for row in later),
+                _share(last["overall"]),
+                _interval(last["overall_low"], last["overall_high"]),
+            ]
+        )
+    figures = [*table["step"][:steps].to_pylist(), "overall", "95% interval"]
+    headers = [str(split) if key == "split" else key for key in keys]
+    legend = f"The {unit} at each step, and their share of the step before."
+    return f"{grid(headers + figures, lines, figures)}\n\n{legend}"
+
+
+def _compared(table: pa.Table, unit: str) -> str:
     steps = table.to_pylist()
     rows = (
         (
             row["step"],
-            f"{row['sessions']:,}",
+            f"{row[unit]:,}",
             _share(row["rate"]),
-            f"{row['compare_sessions']:,}",
+            f"{row[f'compare_{unit}']:,}",
             _share(row["compare_rate"]),
             "" if row["change"] is None else f"{100 * row['change']:+.1f} points",
         )
         for row in steps
     )
-    headers = ["step", "sessions", "rate", "compared sessions", "compared rate", "change"]
-    return f"{grid(headers, rows, headers[1:])}\n\n{printable(_verdict(steps))}"
+    headers = ["step", unit, "rate", f"compared {unit}", "compared rate", "change"]
+    return f"{grid(headers, rows, headers[1:])}\n\n{printable(_verdict(steps, unit))}"
 
 
-def _verdict(steps: list[dict[str, Any]]) -> str:
-    if not (steps[0]["sessions"] and steps[0]["compare_sessions"]):
-        return "There is nothing to compare: in one of the periods no session took the first step."
+def _verdict(steps: list[Row], unit: str) -> str:
+    if not (steps[0][unit] and steps[0][f"compare_{unit}"]):
+        return f"There is nothing to compare: in one of the periods no {unit[:-1]} took the first step."
     most = next((row for row in steps if row["differs_most"]), None)
     if most is None:
         return "The periods do not differ."
     doubt = "" if abs(most["z"]) >= _BEYOND_CHANCE else " That may be chance."
     rates = f"{_share(most['rate'])} against {_share(most['compare_rate'])}"
     return f"The periods differ most at {most['step']}: {rates}.{doubt}"
+
+
+def _disorder(table: pa.Table, steps: int, unit: str) -> str:
+    """Of the first step that many took out of order, in all values and periods together."""
+    counted, strays = (
+        table[name].to_numpy().reshape(-1, steps).sum(axis=0) for name in (unit, "out_of_order")
+    )
+    for step, count, stray in zip(table["step"][:steps].to_pylist(), counted, strays, strict=True):
+        if stray and stray >= _MANY_OUT_OF_ORDER * (count + stray):
+            who = f"{stray:,} more {unit if stray > 1 else unit[:-1]}"
+            return (
+                f"{who} took {step} and every step before it, but out of order. "
+                "If steps are stamped moments apart, allow for that with --tolerance."
+            )
+    return ""
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{_share(low)} to {_share(high)}"
 
 
 def _share(share: float | None) -> str:

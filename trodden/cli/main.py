@@ -26,10 +26,12 @@ _COMMANDS = {
         "decompose": "Split a path's series into trend, seasons and the rest.",
         "egads": "Export series in the form that EGADS reads.",
         "clicks": "The rate of an event on a page, by the path that led there.",
-        "funnel": "The sessions that take some steps in order.",
+        "funnel": "The sessions or users that take some steps in order.",
         "predict": "The likely next steps.",
     },
     "Users": {
+        "events": "The cleaned events, as flat rows.",
+        "sessions": "The sessions, as flat rows.",
         "profiles": "Daily, weekly and monthly user profiles.",
         "features": "What the modules make of the latest profiles.",
         "campaigns": "Each campaign's model, and how good it is.",

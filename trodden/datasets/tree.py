@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Ints, sort_order
+from clickstream.blocks import Ints, encode, sort_order, unlist
 from clickstream.time.calendar import day_name
 from dect.paths import Paths, Step
-from dect.selection import dense_counts
+from dect.selection import Sums
 from dect.series import Series
 from dect.tree import Totals
 from dect.windows import days_of_windows, slide, whole_windows
@@ -77,6 +77,14 @@ class PathReader:
         kept = Totals.merge(parts)
         return kept.take(sort_order(kept.paths.alphabetical()))
 
+    def step_names(self) -> pa.StringArray:
+        """The name of every step that was ever taken, be it kept or not."""
+        files = self._of_shards(tuple(TOTALS.files(self.snapshot)), self._shards(Paths.of([[None]])))
+        names = [
+            encode(unlist(self.project.store.read_table(file, ["path"])["path"])[1])[1] for file in files
+        ]
+        return pa.chunked_array(names, pa.string()).combine_chunks()
+
     def times(self, grain: Grain, period: range | None = None) -> range:
         """The windows or batches that exist, and that begin within a period of microseconds."""
         batches, times = self.project.batches, batch_range(self.snapshot)
@@ -90,17 +98,20 @@ class PathReader:
         )
         return range(first, last)
 
+    def by_day(self, grain: Grain, times: range) -> Iterator[tuple[int, range]]:
+        """Each day that owns any of these windows or batches, with those."""
+        span, width = batch_range(self.snapshot), self.project.settings.paths.window
+        for day in days_of_windows(span, self.project.batches, width):
+            owned = day.windows if grain == "window" else day.batches
+            if wanted := range(max(owned.start, times.start), min(owned.stop, times.stop)):
+                yield day.day, wanted
+
     def series(self, grain: Grain, chosen: Paths, times: range) -> Iterator[tuple[range, Series]]:
         """Day by day: `count` and `context_count` of all paths with the contexts of those chosen."""
         shards, stored = self._shards(chosen), WINDOWS.of(self.snapshot)
-        for day in days_of_windows(
-            batch_range(self.snapshot), self.project.batches, self.project.settings.paths.window
-        ):
-            owned = day.windows if grain == "window" else day.batches
-            if not (wanted := range(max(owned.start, times.start), min(owned.stop, times.stop))):
-                continue
+        for day, wanted in self.by_day(grain, times):
             if grain == "window":
-                files = stored[day_name(day.day)].files if day_name(day.day) in stored else ()
+                files = stored[day_name(day)].files if day_name(day) in stored else ()
             else:
                 files = tuple(digests_of(self.snapshot, self.project.batches, wanted))
             parts = [
@@ -111,13 +122,10 @@ class PathReader:
 
     def counts(self, grain: Grain, chosen: Paths, times: range, columns: int) -> tuple[Ints, Ints]:
         """Each chosen path's count and context count, summed over `columns` equal stretches of `times`."""
-        buckets = np.arange(len(times)) * columns // max(len(times), 1)
-        sums = np.zeros((2, len(chosen), columns), np.int64)
+        sums = Sums(chosen, times, columns)
         for some, series in self.series(grain, chosen, times):
-            if len(series.paths):
-                own = buckets[some.start - times.start : some.stop - times.start]
-                sums[:, :, own[0] : own[-1] + 1] += dense_counts(series, chosen, some, own - own[0])
-        return sums[0], sums[1]
+            sums.add(some, series)
+        return sums.count, sums.context_count
 
     def _read(self, file: File, grain: Grain, chosen: Paths) -> Series:
         values = ["count", "context_count"] if grain == "window" else ["count"]

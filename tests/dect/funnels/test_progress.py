@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from clickstream.blocks import encoded
 from clickstream.sessions.session import Sessions
 from dect.funnels.progress import Funnel, session_progress
-from dect.funnels.users import NO_ENTRY, moments_table, user_progress
+from dect.funnels.users import moments_table, user_progress
 from dect.moments import matching
 from tests.dect.visits import STEPS, VISITS, Event, as_sessions, is_step
 
@@ -73,8 +73,8 @@ def test_users_equal_a_brute_force_count_however_little_is_held(events, funnel):
         numbers, rows = zip(*some, strict=True)
         times, users, names, chosen = zip(*rows, strict=True)
         matches = [matching(pa.array(names), step, step in PATTERNS) for step in funnel.steps]
-        entries = np.where(matches[0] & np.array(chosen), numbers, NO_ENTRY)
-        stretches.append(moments_table(encoded(pa.array(users)), np.array(times), matches, entries))
+        users, labels = (encoded(pa.array(map(str, column))) for column in (users, numbers))
+        stretches.append(moments_table(users, np.array(times), matches, matches[0] & chosen, labels))
     for user in "uv":
         numbers = [number for number, event in enumerate(events) if event[1] == user]
         moments = [(events[number][0], events[number][2]) for number in numbers]
@@ -85,12 +85,12 @@ def test_users_equal_a_brute_force_count_however_little_is_held(events, funnel):
         ]
         if attempts:
             reached, _, entry = max(attempts, key=lambda attempt: attempt[0])
-            expected[user] = (entry, reached, max(attempt[1] for attempt in attempts))
+            expected[user] = (str(entry), reached, max(attempt[1] for attempt in attempts))
     for held in (1, 1000):
         with patch("dect.funnels.users._ROWS_HELD", held):
             table = user_progress(stretches, funnel)
         rows = [] if table is None else table.to_pylist()
-        assert {row["user"]: (row["entry"], row["reached"], row["taken"]) for row in rows} == expected
+        assert {row["user"]: (row["label"], row["reached"], row["taken"]) for row in rows} == expected
 
 
 def test_events_of_one_step_keep_their_order():

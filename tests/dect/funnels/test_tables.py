@@ -7,12 +7,14 @@ from dect.funnels.tables import count_steps, funnel_table
 
 
 def table_of(*periods):
-    return funnel_table(list("abcd")[: len(periods[0])], *(np.array([counts, counts]) for counts in periods))
+    return funnel_table(
+        list("abcd")[: len(periods[0])], "sessions", *(np.array([counts, counts]) for counts in periods)
+    )
 
 
 def test_those_out_of_order_are_counted_at_each_step_that_they_miss():
     counts = count_steps(Progress(np.array([0, 1, 1, 2, 3]), np.array([0, 1, 3, 3, 3])), 3)
-    table = funnel_table(list("abc"), counts)
+    table = funnel_table(list("abc"), "sessions", counts)
     assert (table["sessions"].to_pylist(), table["out_of_order"].to_pylist()) == ([4, 2, 1], [0, 1, 2])
 
 

@@ -1,0 +1,79 @@
+"""The cleaned events, as flat rows."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from clickstream.blocks import alphabetical, sort_order
+from clickstream.errors import TroddenError
+from clickstream.event import ACCOUNT
+from clickstream.sessions.timeline import by_user
+from clickstream.slices import Filter, Where
+from storage.snapshot import Snapshot
+from trodden.api.arguments import When, times_between
+from trodden.api.rows import TIME, Flattener, of_user
+from trodden.datasets.events import EVENTS
+from trodden.datasets.named_events import named_events
+from trodden.datasets.sessions import check_attributes, known_attributes
+from trodden.project import CONFIG, Config, Project, read, stream
+
+log = logging.getLogger("trodden")
+
+_COLUMNS = {
+    "user": pa.string(),
+    "time": TIME,
+    "type": pa.string(),
+    "item": pa.string(),
+    "category": pa.string(),
+    "value": pa.float64(),
+    "id": pa.string(),
+    "part": pa.int32(),
+}
+
+
+def events(
+    user: str | None = None,
+    *,
+    where: Where = None,
+    since: When | None = None,
+    until: When | None = None,
+    config: Config = CONFIG,
+) -> pa.Table:
+    """The events as the settings name them, each once, by time, with a column for each attribute.
+
+    `where` chooses events by their own attributes. `since` and `until` are days or times, both included.
+    """
+    query = EventQuery(user, where, since, until)
+    return read(config, None, lambda *state: pa.concat_tables(query.tables(*state)))
+
+
+@dataclass(frozen=True)
+class EventQuery:
+    user: str | None
+    where: Where
+    since: When | None
+    until: When | None
+
+    def stream(self, config: Config) -> Iterator[pa.Table]:
+        return stream(config, None, self.tables)
+
+    def tables(self, project: Project, snapshot: Snapshot) -> Iterator[pa.Table]:
+        """The result in pieces, of which the first is empty."""
+        if EVENTS.name not in snapshot.manifests:
+            raise TroddenError(f"{project.store.url} has no events yet: run `trodden run`")
+        period, chooser = times_between(project, self.since, self.until), Filter(self.where)
+        check_attributes(project, snapshot, chooser.names)
+        has_accounts = any(source.columns.account for source in project.settings.source)
+        columns = _COLUMNS | ({ACCOUNT: pa.string()} if has_accounts else {})
+        flattener = Flattener(columns, known_attributes(project, snapshot))
+        yield flattener.schema.empty_table()
+        for table in named_events(project, snapshot, period):
+            table = of_user(table, self.user)
+            # Duplicates may differ in their attributes, so they go before the conditions are tried.
+            rows, _, times = by_user(table)
+            rows = rows[sort_order(times, alphabetical(table["user"])[rows])]
+            yield flattener.flat(table.take(rows[chooser.meeting(table)[rows]]))
+        for miss in chooser.misses():
+            log.warning("no event has %s", miss)

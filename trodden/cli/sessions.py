@@ -1,0 +1,35 @@
+"""trodden sessions"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import pyarrow as pa
+
+from trodden.api.sessions import SessionQuery
+from trodden.cli.rows import row_options, write_rows
+
+_STEPS_SHOWN = 6
+
+
+@click.command()
+@row_options
+def command(limit: int, format: str, output: Path | None, config: Path, **asked: Any) -> None:
+    """The sessions by their start, with their user, end, steps and a column for each attribute.
+
+    The rows are streamed, so any number of days can be written.
+
+    \b
+    Examples:
+      trodden sessions --user u17
+      trodden sessions --where device=mobile --from 2026-01-31 --format csv -o sessions.csv
+    """
+    write_rows(SessionQuery(**asked).stream(config), limit, format, output, _with_first_steps)
+
+
+def _with_first_steps(sessions: pa.Table) -> pa.Table:
+    texts = []
+    for steps in sessions["steps"].to_pylist():
+        rest = [f"{len(steps) - _STEPS_SHOWN:,} more"] if len(steps) > _STEPS_SHOWN else []
+        texts.append(" → ".join(steps[:_STEPS_SHOWN] + rest))
+    return sessions.drop_columns("steps").append_column("steps", pa.array(texts))

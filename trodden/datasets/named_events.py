@@ -1,0 +1,35 @@
+"""Reading the stored events as the settings name them, a stretch of time after another."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import ceil
+
+import pyarrow as pa
+
+from clickstream.event import concat_events
+from mr.inputs.events import during, read_events
+from storage.snapshot import Snapshot
+from trodden.datasets.events import EVENTS, EventIndex
+from trodden.project import Project
+
+_ROWS_AT_ONCE = 1_000_000
+
+
+def named_events(project: Project, snapshot: Snapshot, period: range) -> Iterator[pa.Table]:
+    """The events of a period of microseconds, in no order within a table, and with their duplicates.
+
+    All events of one instant are in one table, which is all that `clickstream.sessions.timeline` needs.
+    """
+    calendar = project.calendar
+    index = EventIndex(EVENTS.of(snapshot).event_files(), calendar)
+    for day in index.days:
+        first, length = calendar.start(day), calendar.start(day + 1) - calendar.start(day)
+        pieces = ceil(index.rows(day) / _ROWS_AT_ONCE)
+        for start, stop in pairwise(first + length * piece // pieces for piece in range(pieces + 1)):
+            start, stop = max(start, period.start), min(stop, period.stop)
+            tables = [
+                during(read_events(project.store, [file], project.settings.naming), start, stop)
+                for file in (index.between(start, stop) if start < stop else ())
+            ]
+            if any(map(len, tables)):
+                yield concat_events(tables).combine_chunks()
