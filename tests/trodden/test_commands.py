@@ -93,7 +93,13 @@ def test_each_listing_comes_in_each_format_also_when_empty(small, tmp_path, word
 def test_profiles_in_the_api_are_an_arrow_table(small):
     (row,) = trodden.profiles("u1", config=small.config).to_pylist(maps_as_pydicts="strict")
     assert row["days"] == [
-        {"day": "2026-01-01", "counts": {"page": {"/a": 1, "/b": 1}}, "categories": None, "values": None}
+        {
+            "day": "2026-01-01",
+            "counts": {"page": {"/a": 1, "/b": 1}},
+            "categories": None,
+            "values": None,
+            "attributes": None,
+        }
     ]
     assert trodden.status(config=small.config).profiles.density == [3]
 
