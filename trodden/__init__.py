@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from trodden.api.forget import forget as forget
     from trodden.api.funnel import funnel as funnel
     from trodden.api.gc import gc as gc
+    from trodden.api.locate import locate as locate
     from trodden.api.paths import paths as paths
     from trodden.api.predict import predict as predict
     from trodden.api.profiles import profiles as profiles
@@ -55,6 +56,7 @@ _EXPORTS = {
     "trodden.api.forget": ("forget",),
     "trodden.api.funnel": ("funnel",),
     "trodden.api.gc": ("gc",),
+    "trodden.api.locate": ("locate",),
     "trodden.api.paths": ("paths",),
     "trodden.api.predict": ("predict",),
     "trodden.api.profiles": ("profiles",),

@@ -4,13 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dect.locate import Slice
+from dect.moments import EVENT
+
 Kind = Literal["spike", "ravine", "plateau"]
 Scope = Literal["path", "context", "site"]
 Subject = Literal["path", "traffic", "event", "value"]
-Slice = dict[str, str | None]  # the sessions that have all these values; None is no value
 
-EVENT = "event:"
 TRAFFIC = f"{EVENT}*"
+MOST_RELATED = 200  # bounds an incident's stored size
 
 
 class Path(Struct, frozen=True):

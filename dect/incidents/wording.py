@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 from clickstream.time.calendar import Batches, moment_of
 from clickstream.time.lengths import DAY
-from dect.incidents.incident import EVENT, Cost, Incident, Path, Slice
+from dect.incidents.incident import Cost, Incident, Path
+from dect.locate import Slice
+from dect.moments import EVENT
 
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 _PLATFORM = ("device", "os", "browser")  # read as one name: "mobile Safari"
