@@ -9,30 +9,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from clickstream.actions import Action as Action
+from clickstream.actions import Text
+
 Count = Annotated[int, Meta(ge=1)]
 Days = Annotated[int, Meta(ge=1, le=366)]
-Text = Annotated[str, Meta(min_length=1)]
 Weighting = Literal["days", "sum", "log", "recency"]
 Selection = Literal["types", "existence", "mutual-information", "l1", "mutual-information+l1"]
-
-
-class Action(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """The events of one type, optionally only those with an item or in a category."""
-
-    type: Text
-    item: Text | None = None
-    category: Text | None = None
-
-    def __post_init__(self) -> None:
-        if self.item is not None and self.category is not None:
-            raise ValueError("give `item` or `category`, not both")
-        if self.category is not None and not self.category.replace("/", "").strip():
-            raise ValueError("`category` names no level")
-
-    def __str__(self) -> str:
-        if self.category is not None:
-            return f"{self.type} in {self.category!r}"
-        return self.type if self.item is None else f"{self.type} of {self.item!r}"
 
 
 class Exclusion(Action, frozen=True, forbid_unknown_fields=True, kw_only=True):

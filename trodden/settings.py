@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import force_setattr
 
+from clickstream.actions import Goal
 from clickstream.errors import UsageError
 from clickstream.naming.rules import Naming
 from clickstream.reading.source import Source
@@ -38,6 +40,7 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     profiles: ProfileSettings = field(default_factory=ProfileSettings)
     features: FeatureSettings = field(default_factory=FeatureSettings)
     anomalies: AnomalySettings = field(default_factory=AnomalySettings)
+    goal: Annotated[tuple[Goal, ...], Meta(max_length=20)] = ()
     known: tuple[Known, ...] = ()
     targeting: TargetingSettings = field(default_factory=TargetingSettings)
     campaign: tuple[Campaign, ...] = ()
@@ -45,6 +48,9 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_campaign_names(self.campaign)
+        for name, count in Counter(goal.name for goal in self.goal).items():
+            if count > 1:
+                raise ValueError(f"{count} goals have the `name` {name!r}")
         check_funnel_names(self.funnel)
         named = msgspec.json.encode(self).decode()
         force_setattr(self, "source", tuple(with_former_types(source, named) for source in self.source))

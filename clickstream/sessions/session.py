@@ -5,7 +5,10 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from clickstream.actions import Action
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
     Ints,
@@ -13,17 +16,21 @@ from clickstream.blocks import (
     encode,
     encoded,
     lists,
+    mask_of,
     offsets_of,
+    per_value,
     sort_order,
     times_of,
     unify,
     unlist,
 )
+from clickstream.sessions.marks import Marks
 
 # Every reader needs the first of these. The first release stored no others.
 STEP_COLUMNS = ("start", "steps", "events", "event_steps")
 USER_COLUMNS = ("user", "end")
 TIME_COLUMNS = ("step_times", "event_times")
+MARK_COLUMNS = ("marks", "mark_values")
 
 _TIME = pa.timestamp("us", "UTC")
 
@@ -47,9 +54,31 @@ class Sessions:
     step_times: Ints | None = None
     event_times: Ints | None = None
     attributes: dict[str, pa.DictionaryArray] = field(default_factory=dict)
+    marks: Marks | None = None
 
     def __len__(self) -> int:
         return len(self.start)
+
+    def reached(self, action: Action) -> tuple[Ints, NDArray[np.float64]]:
+        """How many such events each session has, and what they are worth together.
+
+        The sessions must have been cut with an action that names an item or a category.
+        """
+        sessions: Ints = np.arange(0)
+        values = np.zeros(0)
+        if self.marks:
+            own = per_value(self.marks.names, pc.equal(self.marks.names.dictionary, str(action)))
+            sessions, values = self.marks.session[own], self.marks.values[own]
+        worth = np.bincount(sessions, values, len(self)).astype(np.float64)
+        if action.is_whole_type:
+            is_event = pc.starts_with(self.names, "event:")
+            named = (
+                pc.invert(is_event) if action.type == "page" else pc.equal(self.names, f"event:{action.type}")
+            )
+            attached = self.event_steps[self.events == self.event_types.index(action.type).as_py()]
+            steps = np.concatenate([np.flatnonzero(mask_of(named)[self.steps]), attached])
+            sessions = np.searchsorted(self.offsets, steps, "right") - 1
+        return np.bincount(sessions, minlength=len(self)), worth
 
     def to_table(self) -> pa.Table:
         """An attribute that no session has gets no column."""
@@ -70,6 +99,9 @@ class Sessions:
         for name, values in sorted(self.attributes.items()):
             if values.null_count < len(values):
                 columns[ATTRIBUTE + name] = decode(*encode(values))
+        if self.marks:
+            offsets = offsets_of(np.bincount(self.marks.session, minlength=len(self)))
+            columns |= dict(zip(MARK_COLUMNS, (lists(offsets, each) for each in self.marks[1:]), strict=True))
         return pa.table(columns)
 
     @classmethod
@@ -99,6 +131,7 @@ class Sessions:
             step_times=step_times,
             event_times=event_times,
             attributes={name: encoded(table[ATTRIBUTE + name]) for name in attribute_names(table)},
+            marks=_marks(table) if MARK_COLUMNS[0] in held else None,
         )
 
 
@@ -115,3 +148,8 @@ def holding(sessions: pa.Table, users: pa.DictionaryArray, times: Ints) -> Ints:
     ]
     ends = np.append(times_of(sessions, "end"), 0)
     return np.where((codes[latest] == codes[len(sessions) :]) & (times <= ends[latest]), latest, -1)
+
+
+def _marks(table: pa.Table) -> Marks:
+    (counts, names), (_, values) = (unlist(table[name]) for name in MARK_COLUMNS)
+    return Marks(np.repeat(np.arange(len(table)), counts), encoded(names), values.to_numpy())

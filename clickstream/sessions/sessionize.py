@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from clickstream.actions import Action
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
     Ints,
@@ -18,6 +19,7 @@ from clickstream.blocks import (
     spans,
     whole,
 )
+from clickstream.sessions.marks import marks_of
 from clickstream.sessions.session import Sessions
 from clickstream.sessions.settings import SessionSettings
 from clickstream.sessions.timeline import by_user, of_types, owners_of, step_names, without_extra_items
@@ -34,14 +36,21 @@ class Cut:
 
 
 def cut_sessions(
-    events: pa.Table, period: range, settings: SessionSettings, *, types: Sequence[str], collapse: bool
+    events: pa.Table,
+    period: range,
+    settings: SessionSettings,
+    *,
+    types: Sequence[str],
+    collapse: bool,
+    marked: Sequence[Action] = (),
 ) -> Cut:
     """Find the sessions that begin in `period`.
 
     `events` must hold their users' events from `timeout` before the period to `max_length` plus
     `timeout` after it.
     """
-    events = without_extra_items(events.combine_chunks())
+    with_items = events.combine_chunks()
+    events = without_extra_items(with_items)
     order, users, times = by_user(events)
     is_step = of_types(events, types)[order]
     at = np.flatnonzero(is_step)
@@ -76,6 +85,7 @@ def cut_sessions(
     members = np.flatnonzero(number_of)
     bounds = np.append(np.flatnonzero(changes(number_of[members])), len(members))
     firsts, stops = members[bounds[:-1]][by_start], members[bounds[1:] - 1][by_start] + 1
+    session_of = np.repeat(np.argsort(by_start), np.diff(bounds))
 
     type_codes, type_names = encode(events["type"])
     sessions = Sessions(
@@ -94,6 +104,7 @@ def cut_sessions(
             name: _first_values(events[ATTRIBUTE + name], order, firsts, stops)
             for name in attribute_names(events)
         },
+        marks=marks_of(with_items, order[members], session_of, marked),
     )
     until = int((step_times[placed] + settings.longest_gap + 1).max(initial=period.stop))
     return Cut(sessions, int(_within(step_times, period).sum()), int(placed.sum()), until)

@@ -10,9 +10,14 @@ from clickstream.blocks import Ints, Mask, encode, group, mask_of, sort_order, t
 from clickstream.sessions.ordering import ordered
 
 
+def extra_items(events: pa.Table) -> Mask:
+    """The items of one event are one step together: which rows are those after the first."""
+    extra: Mask = (whole(events["part"]).to_numpy() > 0) & mask_of(events["user"].is_valid())
+    return extra
+
+
 def without_extra_items(events: pa.Table) -> pa.Table:
-    """The items of one event are one step together."""
-    extra = (whole(events["part"]).to_numpy() > 0) & mask_of(events["user"].is_valid())
+    extra = extra_items(events)
     return events.filter(~extra) if extra.any() else events
 
 

@@ -11,6 +11,7 @@ from clickstream.blocks import compact, encode, split_by, times_of
 from clickstream.event import concat_events
 from clickstream.sessions.sessionize import cut_sessions
 from clickstream.time.calendar import Calendar, day_name
+from dect.moments import EVENT
 from mr.inputs.events import EventTask, during, read_events, user_shards
 from mr.runtime.protocol import Block
 from mr.steps.messages import (
@@ -41,7 +42,7 @@ class BatchSessions(Step):
         return map(send, self._batch_run(key, blocks))
 
     def _by_run_and_user(self, task: EventTask) -> Iterator[tuple[int, Block]]:
-        events = read_events(self.store, task, self.spec.sessions.naming).drop_columns("value")
+        events = read_events(self.store, task, self.spec.sessions.naming)
         shards = self.spec.user_shards
         first, last = min(each.file.first for each in task), max(each.file.last for each in task)
         for number, run in enumerate(self.spec.runs):
@@ -72,7 +73,9 @@ class BatchSessions(Step):
         awake = pc.unique(late["user"].cast(pa.string()))
         events = concat_events([events, *(_of_users(table, awake) for table in after)])
 
-        cut = cut_sessions(events, period, rules.sessions, types=rules.types, collapse=rules.collapse)
+        cut = cut_sessions(
+            events, period, rules.sessions, types=rules.types, collapse=rules.collapse, marked=rules.marked
+        )
         table = cut.sessions.to_table()
         file = (
             self.store.write_table(f"sessions/day={day_name(day)}", table, shard=shard)
@@ -83,7 +86,13 @@ class BatchSessions(Step):
         event_types = dict(
             zip(cut.sessions.event_types.take(types).to_pylist(), counts.tolist(), strict=True)
         )
-        return Batched(day, file, cut.steps, cut.placed, cut.until, event_types, attribute_names(table))
+        names = table["steps"].chunk(0).values.dictionary
+        step_types = [
+            name.removeprefix(EVENT) for name in names.filter(pc.starts_with(names, EVENT)).to_pylist()
+        ]
+        return Batched(
+            day, file, cut.steps, cut.placed, cut.until, event_types, attribute_names(table), step_types
+        )
 
 
 def _of_users(events: pa.Table, users: pa.StringArray) -> pa.Table:

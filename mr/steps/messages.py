@@ -47,6 +47,7 @@ class Batched(_Message, frozen=True):
     until: int
     event_types: dict[str, int]  # the events in these sessions that are no step
     attributes: list[str]  # of which any of these sessions has a value
+    step_types: list[str]  # of the steps that are no page
 
 
 class Digested(_Message, frozen=True):

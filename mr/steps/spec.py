@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from clickstream.actions import Action
 from clickstream.naming.rules import Naming
 from clickstream.sessions.settings import SessionSettings
 from clickstream.time.calendar import Batches, Calendar
@@ -21,6 +22,7 @@ class SessionRules(Struct, frozen=True):
     sessions: SessionSettings
     types: tuple[str, ...]
     collapse: bool
+    marked: tuple[Action, ...] = ()  # for goals that name an item or a category
 
     def reach(self, days: range) -> tuple[int, int]:
         """The times of all events that can shape the sessions which begin on these days."""

@@ -29,6 +29,7 @@ class SessionFacts(Struct, frozen=True):
     until: int  # no event from this instant on can change these sessions
     event_types: dict[str, int]  # the events in them that are no step
     attributes: list[str] = []  # of which any of them has a value
+    step_types: list[str] = []  # of the steps that are no page
 
 
 SESSIONS = Derived(
@@ -44,10 +45,12 @@ SESSIONS = Derived(
             "end": pa.timestamp("us", "UTC"),
             "step_times": pa.list_(pa.int64()),  # in microseconds since the start
             "event_times": pa.list_(pa.int64()),
+            "marks": pa.list_(NAME),  # for goals: see clickstream/sessions/marks.py
+            "mark_values": pa.list_(pa.float64()),
         }
     ),
     facts=SessionFacts,
-    version=2,
+    version=3,
 )
 
 

@@ -11,6 +11,7 @@ from storage.pieces import ROWS_PER_FILE
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Partition
 from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.goals import marked_actions
 from trodden.datasets.sessions import SESSIONS, SessionFacts
 from trodden.nightly.stages.base import Days
 from trodden.project import Project
@@ -28,7 +29,12 @@ class Plan:
         collapse = settings.paths.repeats == "collapse"
         self.calendar = project.calendar
         self.rules = SessionRules(
-            settings.naming, settings.timezone, settings.sessions, settings.paths.types, collapse
+            settings.naming,
+            settings.timezone,
+            settings.sessions,
+            settings.paths.types,
+            collapse,
+            marked_actions(settings),
         )
         self.index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
         wanted = {
@@ -68,6 +74,7 @@ class Plan:
             until=until,
             event_types=dict(sum((Counter(shard.event_types) for shard in shards), Counter[str]())),
             attributes=sorted({name for shard in shards for name in shard.attributes}),
+            step_types=sorted({name for shard in shards for name in shard.step_types}),
         )
         return Partition(self._fingerprint(day, until), files, facts)
 

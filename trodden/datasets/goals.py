@@ -1,0 +1,53 @@
+"""The goals in force: those of the settings, or else the likeliest."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from clickstream.actions import Action, Goal
+from clickstream.naming.pages import name_page
+from storage.snapshot import Snapshot
+from trodden.datasets.sessions import SESSIONS
+from trodden.settings import Settings
+
+_USUAL = ("purchase", "transaction")
+
+
+def goals_of(settings: Settings, snapshot: Snapshot) -> Sequence[Goal]:
+    """The first one prices incidents."""
+    if not settings.goal:
+        days = [day.facts for day in SESSIONS.of(snapshot).values()]
+        for name in _USUAL:
+            if any(name in day.event_types or name in day.step_types for day in days):
+                return [Goal(name=name, conversion=Action(type=name))]
+    return _named(settings)
+
+
+def unit_of(settings: Settings, goal: Goal) -> str:
+    """A goal's conversions in a sentence."""
+    if settings.goal:
+        return goal.name
+    return f"{goal.name}s" if goal.name == str(goal.conversion) in _USUAL else "conversions"
+
+
+def marked_actions(settings: Settings) -> tuple[Action, ...]:
+    """The actions that sessions must be marked with, whichever goals turn out to be in force."""
+    actions = (goal.conversion for goal in _named(settings))
+    # Where a campaign's purchases occur, all purchases are the goal.
+    needed = {
+        each for each in actions if not each.is_whole_type and (settings.goal or each.type not in _USUAL)
+    }
+    return tuple(sorted(needed, key=str))
+
+
+def _named(settings: Settings) -> list[Goal]:
+    campaigns = [
+        Goal(name=each.name, conversion=each.conversion) for each in settings.campaign if each.conversion
+    ]
+    return [_with_page_named(goal, settings) for goal in settings.goal or campaigns[:1]]
+
+
+def _with_page_named(goal: Goal, settings: Settings) -> Goal:
+    if (action := goal.conversion).type != "page" or action.item is None:
+        return goal
+    return replace(goal, conversion=replace(action, item=name_page(action.item, settings.naming)))
