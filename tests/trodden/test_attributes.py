@@ -188,7 +188,7 @@ def test_attributes_reach_profiles_and_features(shop):
 
 def test_lines_of_sessions_have_no_user(site):
     site.configure(source='format = "sessions"')
-    (site.logs / "1.txt").write_text("1767268800\tb,a,c\n")
+    (site.logs / "1.txt").write_text("1767268800\tb:a:c\n")
     site.cli("run", "--only", "paths")
     assert [(row["user"], row["steps"]) for row in site.rows("sessions")] == [(None, ["b", "a", "c"])]
     assert [row["item"] for row in site.rows("events")] == ["b", "a", "c"]
