@@ -14,6 +14,7 @@ from msgspec.structs import force_setattr
 
 from clickstream.actions import Goal
 from clickstream.errors import UsageError
+from clickstream.identity.settings import IdentitySettings
 from clickstream.naming.rules import Naming
 from clickstream.reading.source import Source
 from clickstream.reading.versions import with_former_types
@@ -35,6 +36,7 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     modules: tuple[str, ...] = ()
     source: tuple[Source, ...] = ()
     sessions: SessionSettings = field(default_factory=SessionSettings)
+    identity: IdentitySettings = field(default_factory=IdentitySettings)
     paths: PathSettings = field(default_factory=PathSettings)
     funnel: tuple[FunnelSettings, ...] = ()
     profiles: ProfileSettings = field(default_factory=ProfileSettings)
@@ -58,6 +60,10 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
             raise ValueError(f'timezone is {self.timezone!r}, not a zone such as "Europe/Paris"') from None
+
+    @property
+    def has_accounts(self) -> bool:
+        return any(source.columns.account for source in self.source)
 
     @property
     def naming(self) -> Naming:

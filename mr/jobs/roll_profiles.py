@@ -1,28 +1,38 @@
 """Job: daily profiles from events, and weekly and monthly ones rolled on (user modelling, section 4.2).
 
 Reducer k gets the same users every night, so it reads last night's part k itself, and the month never
-crosses the shuffle.
+crosses the shuffle. Where sign-ins have given old events to other persons, only those persons' events
+cross it, and their lines are patched into the stored days.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain, groupby, islice
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 
-from clickstream.blocks import encode, split_by, times_of
+from clickstream.blocks import compact, encode, per_value, split_by, times_of
+from clickstream.event import concat_events
+from clickstream.identity.people import People
+from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar, day_name
 from mr.inputs.events import EventTask, read_events
+from mr.inputs.people import with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.codec import count_days
 from profiles.daily import daily_profiles, tally
 from profiles.hashing import parts_of
+from profiles.patching import Patch
 from profiles.rolling import roll
 from profiles.settings import Period
 from storage.files import File
+from storage.people import Links
 
 _LINES_AT_ONCE = 1024
 
@@ -33,6 +43,7 @@ class Roll(Struct, frozen=True):
     previous: tuple[File, ...]
     leaving: list[int]
     entering: list[int]
+    patched: list[int] = []  # days that stay, but for the `changed` persons' share of them
 
 
 class ProfileSpec(Struct, frozen=True):
@@ -41,7 +52,10 @@ class ProfileSpec(Struct, frozen=True):
     partitions: int
     days: frozenset[int]  # whose daily profiles are to be made
     rolls: list[Roll]
-    stored: dict[int, tuple[File, ...]]  # the other daily profiles that enter a roll
+    stored: dict[int, tuple[File, ...]]  # the other daily profiles that enter a roll or are patched
+    links: Links | None = None
+    patched: frozenset[int] = frozenset()  # days to be made anew for the `changed` persons alone
+    changed: list[str] = []
 
 
 class Profiled(Struct, frozen=True):
@@ -58,34 +72,70 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         if not task:
             yield from ((part, Block(0, pa.table({}))) for part in range(self.spec.partitions))
             return
-        events = read_events(self.store, task, self.spec.naming)
+        events = self._read(task)
         for day, rows in split_by(events, Calendar(self.spec.timezone).days(times_of(events))):
-            if day in self.spec.days:
+            if day in self.spec.days or day in self.spec.patched:
                 tallies = tally(rows)
                 users, names = encode(tallies["user"])
                 for part, block in split_by(tallies, parts_of(names, self.spec.partitions)[users]):
                     yield part, Block(day, block)
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Profiled]]:
-        dailies = {
-            day: file for day, files in self.spec.stored.items() for file in files if file.shard == part
-        }
+        spec, patch = self.spec, Patch(self._changed_in(part))
+        dailies = {day: file for day, files in spec.stored.items() for file in files if file.shard == part}
+        patches: dict[int, list[bytes]] = {day: [] for day in spec.patched}
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
             tallies = pa.concat_tables((block.table for block in found), promote_options="default")
             lines = daily_profiles(day_name(day), tallies)
-            dailies[day] = self._write("daily", day, part, lines)
+            if day in patches:
+                patches[day] = lines
+            else:
+                dailies[day] = self._write("daily", day, part, lines)
+                yield None, Profiled("daily", day, dailies[day])
+
+        for day, new in patches.items():
+            old = list(self.store.read_lines(dailies[day])) if day in dailies else []
+            if not (lines := patch.daily(old, new)):
+                dailies.pop(day, None)
+                continue
+            if lines != old:
+                dailies[day] = self._write("daily", day, part, lines)
             yield None, Profiled("daily", day, dailies[day])
 
-        for plan in self.spec.rolls:
-            lines_before = (self.store.read_lines(file) for file in plan.previous if file.shard == part)
-            entering = [self.store.read_lines(dailies[day]) for day in plan.entering if day in dailies]
-            rolled = roll(chain.from_iterable(lines_before), set(map(day_name, plan.leaving)), entering)
+        for plan in spec.rolls:
+            before: Iterable[bytes] = chain.from_iterable(
+                self.store.read_lines(file) for file in plan.previous if file.shard == part
+            )
+            entering: list[Iterable[bytes]] = [patches[day] for day in plan.patched]
+            entering += [self.store.read_lines(dailies[day]) for day in plan.entering if day in dailies]
+            if plan.patched:
+                before = patch.without(before, set(map(day_name, plan.patched)))
+            rolled = roll(before, set(map(day_name, plan.leaving)), entering)
             density = Counter[int]()
             if plan.period == "monthly":
                 rolled = chain.from_iterable(_measured(rolled, density))
             if first := next(rolled, None):
                 file = self._write(plan.period, plan.day, part, chain([first], rolled))
                 yield None, Profiled(plan.period, plan.day, file, density)
+
+    def _read(self, task: EventTask) -> pa.Table:
+        spec = self.spec
+        if spec.links is None:
+            return read_events(self.store, task, spec.naming)
+        events = concat_events(self.store.read_table(each.file) for each in task).combine_chunks()
+        persons = self._people.of(events)
+        wanted = np.isin(Calendar(spec.timezone).days(times_of(events)), list(spec.days))
+        wanted |= per_value(persons, pc.is_in(persons.dictionary, pa.array(spec.changed, pa.string())))
+        return name_events(compact(with_persons(events.filter(wanted), persons.filter(wanted))), spec.naming)
+
+    @cached_property
+    def _people(self) -> People:
+        assert self.spec.links
+        return self.spec.links.read(self.store)
+
+    def _changed_in(self, part: int) -> list[str]:
+        changed = pa.array(self.spec.changed, pa.string())
+        return list(changed.filter(parts_of(changed, self.spec.partitions) == part).to_pylist())
 
     def _write(self, period: Period, day: int, part: int, lines: Iterable[bytes]) -> File:
         return self.store.write_lines(f"{period}-profiles/day={day_name(day)}", lines, shard=part)

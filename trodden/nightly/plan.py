@@ -24,7 +24,8 @@ NEEDS: dict[str, tuple[str, ...]] = {
     "sessions": ("expiry",),
     "digests": ("sessions",),
     "tree": ("digests",),
-    "profiles": ("expiry",),
+    "people": ("expiry",),
+    "profiles": ("people",),
     "anomalies": ("tree",),
     "features": ("profiles",),
     "targeting": ("profiles",),
@@ -61,7 +62,8 @@ def builders(stages: list[str]) -> Iterator[tuple[Builder, list[str]]]:
 
 def stages_for(parts: Iterable[str]) -> list[str]:
     """The stages that these parts need, each after those that it needs."""
-    wanted = {"duplicates", *(LAST_STAGE[part] for part in parts)}  # rows are always accounted for
+    # Rows are always accounted for, and funnels ask who is who.
+    wanted = {"duplicates", "people", *(LAST_STAGE[part] for part in parts)}
     for name in reversed(list(TopologicalSorter(NEEDS).static_order())):
         if name in wanted:
             wanted.update(NEEDS[name])
@@ -77,6 +79,7 @@ def plan(project: Project, snapshot: Snapshot, stages: list[str]) -> list[Step]:
     """What a run would do, as far as can be told without reading a log."""
     steps: dict[str, Step] = {}
     waiting: dict[str, str] = {}  # a stage, and the busy one that it comes after
+    is_used = {"expiry": bool(project.settings.retention), "people": project.settings.has_accounts}
     for name in stages:
         after = next(
             (need if need in steps else waiting[need] for need in NEEDS[name] if need in steps | waiting),
@@ -84,7 +87,7 @@ def plan(project: Project, snapshot: Snapshot, stages: list[str]) -> list[Step]:
         )
         if after:
             waiting[name] = after
-        if after and (name != "expiry" or project.settings.retention):
+        if after and is_used.get(name, True):
             steps[name] = Step(name, f"mend what the new {after} touch")
         elif not after and (reason := stage(name).stale(project, snapshot)):
             steps[name] = Step(name, reason)

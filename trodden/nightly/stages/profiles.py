@@ -1,9 +1,15 @@
-"""Stage: daily profiles, and the weekly and monthly ones up to the last day of data."""
+"""Stage: daily profiles, and the weekly and monthly ones up to the last day of data.
+
+With accounts, a day follows from its events and from who had which device on it. Where only the latter has
+changed, as it does for a month back on every night, the day is patched and not remade.
+"""
 
 from collections import Counter, defaultdict
 from typing import Any
 
-from clickstream.time.calendar import day_name, day_number
+from msgspec.structs import replace
+
+from clickstream.time.calendar import Calendar, day_name, day_number
 from mr.inputs.events import event_tasks
 from mr.jobs.roll_profiles import Profiled, ProfileSpec, Roll, RollProfiles
 from profiles.settings import Period
@@ -11,6 +17,7 @@ from storage.files import File, fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Partition
 from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.people import LINKS, PROFILE_LINKS, LinkFacts
 from trodden.datasets.profiles import DAILY, PROFILES, ROLLED, RolledFacts
 from trodden.nightly.stages.base import Days, Night
 from trodden.project import Project
@@ -18,18 +25,30 @@ from trodden.project import Project
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
     plan = _Plan(project, snapshot)
-    reasons = ((period, days.describe()) for period, days in plan.days.items())
-    return "; ".join(f"{period}: {reason}" for period, reason in reasons if reason) or None
+    reasons = [f"{period}: {reason}" for period, days in plan.days.items() if (reason := days.describe())]
+    if not reasons and PROFILE_LINKS.of(snapshot) != LINKS.of(snapshot):
+        return "take note of the sign-ins"
+    return "; ".join(reasons) or None
 
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     settings, plan = night.project.settings, _Plan(night.project, snapshot)
-    todo, kept = plan.days["daily"].stale, plan.days["daily"].kept
+    todo, patched, partitions = plan.days["daily"].stale, plan.patched, settings.profiles.partitions
+    remade = frozenset(todo) - patched
     rolls = [plan.roll(period, day) for period in ROLLED for day in plan.days[period].stale]
-    stored = {day: kept[day_name(day)].files for each in rolls for day in each.entering if day not in todo}
-    partitions = settings.profiles.partitions
-    spec = ProfileSpec(settings.naming, settings.timezone, partitions, frozenset(todo), rolls, stored)
-    tasks = event_tasks(plan.index.on(todo)) + ([[]] if rolls else [])
+    needed = patched.union(*(each.entering for each in rolls)) - remade
+    spec = ProfileSpec(
+        naming=settings.naming,
+        timezone=settings.timezone,
+        partitions=partitions,
+        days=remade,
+        rolls=rolls,
+        stored={day: DAILY.of(snapshot)[day_name(day)].files for day in sorted(needed)},
+        links=LINKS.links(snapshot),
+        patched=patched,
+        changed=_changed_persons(night.project, snapshot, min(patched)) if patched else [],
+    )
+    tasks = event_tasks(plan.index.on(todo)) + ([[]] if rolls or patched else [])
 
     results = defaultdict(list)
     for result in night.runner.run(RollProfiles, night.project.store, spec, tasks, partitions):
@@ -37,7 +56,14 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     for period, days in plan.days.items():
         made = {day_name(day): plan.partition(period, day, results[period, day]) for day in days.stale}
         snapshot = PROFILES[period].put(snapshot, days.kept | made)
-    return snapshot
+    return PROFILE_LINKS.put(snapshot, LINKS.of(snapshot))
+
+
+def _changed_persons(project: Project, snapshot: Snapshot, first_day: int) -> list[str]:
+    now, before = LINKS.links(snapshot), PROFILE_LINKS.links(snapshot)
+    assert now
+    assert before
+    return now.read(project.store).changed_from(before.read(project.store), project.calendar.start(first_day))
 
 
 class _Plan:
@@ -48,7 +74,10 @@ class _Plan:
             (each for each in EVENTS.of(snapshot).event_files() if each.has_users), project.calendar
         )
         shape = (settings.naming, settings.timezone, settings.profiles.partitions, DAILY.version)
-        self._daily = {day: events_fingerprint(self.index.on([day]), shape) for day in self.index.days}
+        events = {day: events_fingerprint(self.index.on([day]), shape) for day in self.index.days}
+        self._daily = _linked(events, LINKS.facts_of(snapshot), project.calendar)
+        self._unpatched = self._patchable(events, project.calendar)
+        self.patched = frozenset(map(day_number, self._unpatched))
         self.days: dict[Period, Days[Any]] = {"daily": Days(DAILY.of(snapshot), self._daily)}
         for period in ROLLED:
             self.days[period] = self._rolled_days(period)
@@ -56,13 +85,13 @@ class _Plan:
     def roll(self, period: Period, day: int) -> Roll:
         held, previous = self._held(period, day), ROLLED[period].newest(self._snapshot)
         before = previous.facts.days if previous else {}
-        staying = {name for name in held if held[name] == before.get(name)}
+        patched = {name for name in held if name in before and before[name] == self._unpatched.get(name)}
+        staying = patched | {name for name in held if held[name] == before.get(name)}
         entering = [day_number(name) for name in held if name not in staying]
         if not (previous and staying):
             return Roll(period, day, (), [], entering)
-        return Roll(
-            period, day, previous.files, [day_number(n) for n in before if n not in staying], entering
-        )
+        leaving = [day_number(name) for name in before if name not in staying]
+        return Roll(period, day, previous.files, leaving, entering, sorted(map(day_number, patched)))
 
     def partition(self, period: Period, day: int, parts: list[Profiled]) -> Partition[Any]:
         files: tuple[File, ...] = tuple(sorted((part.file for part in parts), key=lambda file: file.shard))
@@ -75,6 +104,19 @@ class _Plan:
             density=[density[days] for days in range(1, max(density, default=0) + 1)],
         )
         return Partition(self._fingerprint(period, day), files, facts)
+
+    def _patchable(self, events: dict[int, str], calendar: Calendar) -> dict[str, str]:
+        """The stored days that are wrong only in who had which device, with their fingerprints."""
+        now, before = LINKS.facts_of(self._snapshot), PROFILE_LINKS.facts_of(self._snapshot)
+        if not (now and before):
+            return {}
+        stored = DAILY.of(self._snapshot)
+        as_before = _linked(events, replace(now, digests=before.digests), calendar)
+        return {
+            name: mark
+            for day, mark in as_before.items()
+            if (name := day_name(day)) in stored and stored[name].fingerprint == mark != self._daily[day]
+        }
 
     def _rolled_days(self, period: Period) -> Days[RolledFacts]:
         """The newest is always wanted. Older ones that tile the past stay while they hold, for covering."""
@@ -93,3 +135,14 @@ class _Plan:
 
     def _fingerprint(self, period: Period, day: int) -> str:
         return fingerprint(self._held(period, day), self._settings.length(period))
+
+
+def _linked(events: dict[int, str], links: LinkFacts | None, calendar: Calendar) -> dict[int, str]:
+    """Each day's fingerprint, from that of its events."""
+    if links is None:
+        return events
+    ignored = [(each.account, calendar.days_between(each.first, each.last)) for each in links.placeholders]
+    return {
+        day: fingerprint(mark, links.digests.get(day_name(day)), {a for a, days in ignored if day in days})
+        for day, mark in events.items()
+    }

@@ -1,0 +1,1 @@
+"""Who is behind a device: sign-ins, and the person that each event belongs to."""

@@ -1,0 +1,122 @@
+"""The person behind each event. Accounts never merge, so two who share a device stay two."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.blocks import ABSENT, Ints, decode, encode, names_at, plain, times_of, whole, without
+from clickstream.event import ACCOUNT
+from clickstream.identity.names import account_names, device_names, devices_of
+from clickstream.identity.spans import FOR_EVER, Spans, differing
+
+Names: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+class People:
+    """An event belongs to the first of these that there is:
+
+    1. the account that it names;
+    2. that of its device's next sign-in, within `timeout`;
+    3. that of its device's previous sign-in;
+    4. that of its device's next sign-in, within `lookback`;
+    5. the device itself.
+
+    `sign_ins` is a `thinned` table without the `placeholders`.
+    """
+
+    def __init__(
+        self, sign_ins: pa.Table, lookback: int, timeout: int, placeholders: Sequence[str] = ()
+    ) -> None:
+        self.sign_ins, self._placeholders = sign_ins, pa.array(placeholders, pa.string())
+        # A row with only an account is read as a device named after it, which links nothing.
+        self._on_devices = sign_ins.filter(
+            pc.not_equal(sign_ins["device"], account_names(sign_ins["account"]))
+        )
+        self.spans = Spans.of(self._on_devices, lookback, timeout)
+
+    def of(self, events: pa.Table) -> pa.DictionaryArray:
+        """Each event's person."""
+        return self._persons(events, self._find(events["user"], times_of(events)))
+
+    def before_sign_in(self, events: pa.Table) -> tuple[pa.DictionaryArray, Ints]:
+        """Whose each event seemed to be at first, and when the sign-in came that showed otherwise.
+
+        An event changes hands at most once. The time of one that never does is -FOR_EVER.
+        """
+        spans, times = self.spans, times_of(events)
+        found = self._find(events["user"], times)
+        signed_in = np.append(spans.signed_in, -FOR_EVER)[found]
+        is_early = (times < signed_in) & (self._named(events)[0] == ABSENT)
+        previous = np.append(np.where(spans.is_first, ABSENT, np.arange(len(spans)) - 1), ABSENT)[found]
+        persons = self._persons(events, np.where(is_early, previous, found))
+        return persons, np.where(is_early, signed_in, -FOR_EVER)
+
+    def at(self, devices: Names, times: Ints) -> pa.DictionaryArray:
+        """Who had each device at each instant."""
+        return self._persons(pa.table({"user": devices}), self._find(devices, times))
+
+    def heirs(self, persons: Names) -> pa.StringArray:
+        """A device becomes the account of its first sign-in, however long after. Any other stays."""
+        return self._accounts_of(persons, self.spans.accounts[self.spans.is_first])
+
+    def holders(self, persons: Names) -> pa.StringArray:
+        """A device becomes the account of its last sign-in. Any other stays."""
+        return self._accounts_of(persons, self.spans.accounts[self.spans.stops == FOR_EVER])
+
+    def devices(self, persons: Names) -> pa.Table:
+        """A `user` and `device` for each device of these persons, in their order."""
+        persons = plain(whole(persons))
+        given = pa.table({"user": persons, "device": devices_of(persons), "place": np.arange(len(persons))})
+        linked = given.drop_columns("device").join(self.pairs, "user", join_type="inner")
+        rows = pa.concat_tables([given.drop_null(), linked.select(given.column_names)])
+        return rows.sort_by([("place", "ascending"), ("device", "ascending")]).drop_columns("place")
+
+    @cached_property
+    def pairs(self) -> pa.Table:
+        """A `user` and `device` for each device that an account has signed in on."""
+        pairs = self._on_devices.group_by(["account", "device"], use_threads=False).aggregate([])
+        return pa.table({"user": account_names(pairs["account"]), "device": pairs["device"]})
+
+    def changed_from(self, other: "People", since: int) -> list[str]:
+        """The persons who may have other events than they had there, from this instant on."""
+        names = (
+            each
+            for spans in differing(self.spans, other.spans, since)
+            for each in (
+                device_names(spans.device_ids.take(spans.devices)),
+                account_names(spans.account_ids.take(spans.accounts)),
+            )
+        )
+        return sorted(pc.unique(pa.concat_arrays(list(names))).to_pylist())
+
+    @cached_property
+    def _names(self) -> pa.StringArray:
+        return account_names(self.spans.account_ids)
+
+    def _find(self, devices: Names, times: Ints) -> Ints:
+        codes, ids = encode(devices)
+        return self.spans.find(np.append(self.spans.codes(ids), ABSENT)[codes], times)
+
+    def _named(self, events: pa.Table) -> tuple[Ints, pa.StringArray]:
+        if ACCOUNT not in events.column_names:
+            return np.full(len(events), ABSENT), pa.array([], pa.string())
+        return encode(without(whole(events[ACCOUNT]), self._placeholders))
+
+    def _persons(self, events: pa.Table, found: Ints) -> pa.DictionaryArray:
+        """`found` is the span that each event falls to, unless it names an account."""
+        (devices, device_ids), (named, named_ids) = encode(events["user"]), self._named(events)
+        names = pa.concat_arrays([device_names(device_ids), account_names(named_ids), self._names])
+        owners = np.append(self.spans.accounts, 0)[found] + len(device_ids) + len(named_ids)
+        codes = np.where(named >= 0, named + len(device_ids), np.where(found >= 0, owners, devices))
+        codes, used = encode(decode(codes, names))
+        return names_at(used, codes)
+
+    def _accounts_of(self, persons: Names, accounts: Ints) -> pa.StringArray:
+        """`accounts` has one for each device that has signed in."""
+        persons = plain(whole(persons))
+        devices = pc.index_in(persons, device_names(self.spans.device_ids))
+        return pc.coalesce(self._names.take(pa.array(accounts).take(devices)), persons)

@@ -1,0 +1,84 @@
+"""Sign-ins as a small table: of the events that name an account, the few that decide anything."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from clickstream.blocks import alphabetical, changes, encode, group, sort_order, times_of, whole
+from clickstream.event import ACCOUNT, EVENTS
+from clickstream.identity.names import account_names
+from clickstream.identity.settings import IdentitySettings
+from clickstream.time.lengths import DAY
+
+SIGN_INS = pa.schema({"device": pa.string(), "time": EVENTS.field("time").type, "account": pa.string()})
+
+# An account gathers devices for years, as cookies are cleared. A placeholder gathers them all at once.
+_GATHERING = 30 * DAY
+
+
+class Placeholder(Struct, frozen=True):
+    """A value such as `0` or `guest` that stands where there is no account."""
+
+    account: str
+    devices: int
+    first: int  # the times of its first and last event
+    last: int
+
+
+def sign_ins_of(events: pa.Table) -> pa.Table:
+    """Every event that names an account, with the columns of `SIGN_INS`."""
+    if ACCOUNT not in events.column_names:
+        return SIGN_INS.empty_table()
+    rows = events.select(["user", "time", ACCOUNT]).filter(events[ACCOUNT].is_valid())
+    return rows.rename_columns(SIGN_INS.names)
+
+
+def devices_in(events: pa.Table) -> pa.StringArray:
+    """The devices of a compact table, but for those that only stand for an account."""
+    devices = encode(events["user"])[1]
+    if ACCOUNT not in events.column_names:
+        return devices
+    return devices.filter(pc.invert(pc.is_in(devices, account_names(encode(events[ACCOUNT])[1]))))
+
+
+def thinned(sign_ins: pa.Table) -> pa.Table:
+    """Sorted by device, time and account, with only the ends of each run of one account on a device.
+
+    An event between two sign-ins of one account is that account's, whatever else lies between them. The
+    neighbours of a tie stay too, since a tie may be lost. So tables of different days can be thinned
+    apart and then together, and any account can be taken out afterwards.
+    """
+    devices, accounts = alphabetical(sign_ins["device"]), alphabetical(sign_ins["account"])
+    times = times_of(sign_ins)
+    rows = group(devices, times, accounts)[1]
+    devices, times, accounts = devices[rows], times[rows], accounts[rows]
+    is_new_instant = changes(devices, times)
+    tied = ~(is_new_instant & np.roll(is_new_instant, -1))
+    opens = changes(devices, accounts) | tied | np.roll(tied, 1)
+    return sign_ins.take(rows[opens | np.roll(opens, -1)]).cast(SIGN_INS).combine_chunks()
+
+
+def placeholders(sign_ins: pa.Table, settings: IdentitySettings) -> list[Placeholder]:
+    """The accounts that over `max_devices` devices joined within 30 days, and those listed."""
+    (accounts, names), times = encode(sign_ins["account"]), times_of(sign_ins)
+    order = sort_order(accounts, times)
+    accounts, times = accounts[order], times[order]
+    joinings = np.sort(group(accounts, encode(sign_ins["device"])[0][order])[1])
+    earlier, later = joinings[: -settings.max_devices], joinings[settings.max_devices :]
+    is_crowded = (accounts[earlier] == accounts[later]) & (times[later] - times[earlier] <= _GATHERING)
+    listed = pc.indices_nonzero(pc.is_in(names, pa.array(settings.placeholders, pa.string()))).to_numpy()
+    devices, found = np.bincount(accounts[joinings]), []
+    for code in {*np.unique(accounts[later[is_crowded]]).tolist(), *listed.tolist()}:
+        own = times[slice(*np.searchsorted(accounts, [code, code + 1]))]
+        found.append(Placeholder(names[code].as_py(), int(devices[code]), int(own[0]), int(own[-1])))
+    return sorted(found, key=lambda each: (-each.devices, each.account))
+
+
+def without_accounts(sign_ins: pa.Table, accounts: Collection[str]) -> pa.Table:
+    if not accounts:
+        return sign_ins
+    is_listed = pc.is_in(whole(sign_ins["account"]), pa.array(accounts, pa.string()))
+    return thinned(sign_ins.filter(pc.invert(is_listed)))

@@ -1,0 +1,106 @@
+"""The stretches of time in which a device's anonymous events are an account's."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.blocks import ABSENT, Ints, Mask, changes, encode, group, hash_names, mix, times_of, unify
+
+FOR_EVER = 1 << 62
+
+
+@dataclass(frozen=True)
+class Spans:
+    """By device and then by time. A device's spans adjoin, and its last one has no end."""
+
+    device_ids: pa.StringArray
+    account_ids: pa.StringArray
+    devices: Ints
+    accounts: Ints
+    starts: Ints
+    stops: Ints
+    signed_in: Ints  # the time of the sign-in that opens it, which reaches back to its start
+
+    @classmethod
+    def of(cls, sign_ins: pa.Table, lookback: int, timeout: int) -> "Spans":
+        """A device's first sign-in reaches back by `lookback`, and a later one by `timeout` at most.
+
+        `sign_ins` is sorted by device, time and account, so the least account of an instant comes first.
+        """
+        (devices, device_ids), (accounts, account_ids) = map(
+            encode, (sign_ins["device"], sign_ins["account"])
+        )
+        times = times_of(sign_ins)
+        counts = changes(devices, times)
+        devices, accounts, times = devices[counts], accounts[counts], times[counts]
+        opens = changes(devices, accounts)
+        is_first = changes(devices[opens])
+        starts = np.where(
+            is_first,
+            times[opens] - max(lookback, timeout),
+            np.maximum(times[opens] - timeout, np.roll(times, 1)[opens] + 1),
+        )
+        stops = np.where(np.roll(is_first, -1), FOR_EVER, np.roll(starts, -1))
+        return cls(device_ids, account_ids, devices[opens], accounts[opens], starts, stops, times[opens])
+
+    def __len__(self) -> int:
+        return len(self.devices)
+
+    @cached_property
+    def is_first(self) -> Mask:
+        """Which are the first of their device."""
+        return changes(self.devices)
+
+    def where(self, chosen: Mask) -> "Spans":
+        arrays = (getattr(self, field.name)[chosen] for field in fields(self)[2:])
+        return Spans(self.device_ids, self.account_ids, *arrays)
+
+    def codes(self, device_ids: pa.StringArray) -> Ints:
+        """Each device's code here, or ABSENT if it never signed in."""
+        codes: Ints = pc.index_in(device_ids, self.device_ids).fill_null(ABSENT).to_numpy()
+        return codes
+
+    def find(self, devices: Ints, times: Ints) -> Ints:
+        """The span that holds each of these instants on these devices, or ABSENT."""
+        found, rows = np.full(len(devices), ABSENT), np.flatnonzero(devices >= 0)
+        instants = np.sort(self.starts)
+
+        def keys(devices: Ints, times: Ints) -> Ints:
+            """A device and a time do not fit in one integer, but a device and a time's rank do."""
+            return devices.astype(np.int64) * (len(self) + 1) + np.searchsorted(instants, times, "right")
+
+        last = np.searchsorted(keys(self.devices, self.starts), keys(devices[rows], times[rows]), "right") - 1
+        found[rows] = np.where(self.devices[last] == devices[rows], last, ABSENT)
+        return found
+
+    def digests(self, starts: Ints, stops: Ints) -> list[str]:
+        """For each of these ascending days, a hash of who had which device at every instant of it."""
+        pairs = mix(
+            hash_names(self.device_ids)[self.devices] ^ mix(hash_names(self.account_ids))[self.accounts]
+        )
+        # A span counts for each day that begins in it. The sums wrap, so it is added once and taken off once.
+        steps = np.zeros(len(starts) + 1, np.uint64)
+        np.add.at(steps, first := np.searchsorted(starts, self.starts), pairs)
+        np.subtract.at(steps, np.searchsorted(starts, self.stops), pairs)
+        sums = np.cumsum(steps)[:-1]
+        # One that begins within a day counts for it with its start.
+        within = self.starts < np.append(-FOR_EVER, stops)[first]
+        np.add.at(sums, first[within] - 1, mix(pairs + self.starts.astype(np.uint64))[within])
+        return [f"{each:016x}" for each in sums.tolist()]
+
+
+def differing(one: Spans, other: Spans, since: int) -> list[Spans]:
+    """The spans of each that the other lacks, as far as they lie from this instant on."""
+    sides = [side.where(side.stops > since) for side in (one, other)]
+    device_codes, _ = unify([side.device_ids for side in sides])
+    account_codes, _ = unify([side.account_ids for side in sides])
+    rows = [
+        (devices[side.devices], accounts[side.accounts], np.maximum(side.starts, since), side.stops)
+        for side, devices, accounts in zip(sides, device_codes, account_codes, strict=True)
+    ]
+    numbers, _ = group(*map(np.concatenate, zip(*rows, strict=True)))
+    is_alone = np.split(np.bincount(numbers)[numbers] == 1, [len(sides[0])])
+    return [side.where(chosen) for side, chosen in zip(sides, is_alone, strict=True)]

@@ -1,0 +1,24 @@
+"""Reading stored events by person."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.blocks import plain, whole
+from clickstream.identity.people import People
+from clickstream.naming.rules import Naming
+from mr.inputs.events import EventTask, read_events
+from storage.store import Store
+
+
+def read_by_person(store: Store, task: EventTask, naming: Naming, people: People | None) -> pa.Table:
+    """As `read_events`, with each event's person as its `user`."""
+    events = read_events(store, task, naming)
+    return events if people is None else with_persons(events, people.of(events))
+
+
+def with_persons(events: pa.Table, persons: pa.DictionaryArray) -> pa.Table:
+    """Only one device's events can repeat each other, so the device goes into the `id`."""
+    if events["id"].null_count < len(events):
+        ids = pc.binary_join_element_wise(plain(whole(events["user"])), events["id"], "\0")
+        events = events.set_column(events.column_names.index("id"), "id", ids)
+    return events.set_column(events.column_names.index("user"), "user", persons)

@@ -1,0 +1,109 @@
+"""Whatever the order in which sign-ins come, change and go, the profiles are those of one clean run."""
+
+import random
+from datetime import timedelta
+
+import pytest
+
+import trodden
+from tests.people import reference
+from tests.people.reference import Row, on, random_rows
+
+
+def assert_equals_reference(shop, rows, **rules):
+    expected = reference.counts(rows, **rules)
+    assert shop.counts() == expected
+    last = max(row.time for row in rows)
+    for period, length in (("weekly", 2), ("monthly", 5)):
+        days = (f"{last - timedelta(days=length - 1):%Y-%m-%d}", f"{last:%Y-%m-%d}")
+        assert shop.counts("--period", period) == reference.during(expected, *days)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shuffled_and_corrected_deliveries_on_shared_devices(shop, seed):
+    rng = random.Random(seed)
+    rows = random_rows(rng, 120, signed_in=rng.choice([0.08, 0.25]))
+    # Each day's sign-ins come apart from its other rows, so that they also change days which they are not in.
+    names = sorted({(row.time.day, bool(row.account)) for row in rows})
+    waiting = {name: [row for row in rows if (row.time.day, bool(row.account)) == name] for name in names}
+    order, delivered = rng.sample(names, len(names)) if seed else names, {}
+    for night in range(5):
+        for name in order[night * 4 : night * 4 + 4]:
+            delivered[name] = waiting[name]
+        if (name := rng.choice(list(delivered)))[1]:
+            delivered[name] = [row._replace(account=rng.choice(["ann", "cy"])) for row in delivered[name]]
+        for (day, signed_in), some in delivered.items():
+            shop.write(f"{day}-{signed_in}.csv", some)
+        if rng.random() < 0.2:
+            shop.cli("run", "--only", "paths")
+            continue
+        shop.night()
+        assert_equals_reference(shop, [row for some in delivered.values() for row in some])
+    if seed == 1:
+        shop.run()
+        shop.cli("verify")
+
+
+def test_a_first_sign_in_rewrites_only_the_parts_of_the_days_that_hold_its_device(shop):
+    rows = [Row(f"d{n}", on(day)) for day in range(1, 6) for n in range(20)] + [Row("phone", on(4))]
+    shop.write("1.csv", rows)
+    shop.night()
+    before = shop.partitions()
+    shop.write("2.csv", late := [Row("phone", on(6, "09:00"), "ann")])
+    shop.night()
+    after = shop.partitions()
+    days = [key for key in before if key[0] == "daily-profiles"]
+    assert [key[1] for key in days if before[key].files != after[key].files] == ["2026-01-04"]
+    assert_equals_reference(shop, rows + late)
+
+
+def test_changed_settings_and_expiry_leave_what_a_clean_run_would(shop):
+    rows = random_rows(random.Random(1), 100, signed_in=0.12)
+    shop.write("1.csv", rows)
+    shop.night()
+    shop.set(identity='lookback = "5d"')
+    shop.night()
+    assert_equals_reference(shop, rows, lookback=timedelta(days=5))
+    shop.set(identity='lookback = "0d"\nplaceholders = ["cy", "bob"]')
+    shop.night()
+    named = [row._replace(user=row.user or f"account:{row.account}") for row in rows]
+    assert_equals_reference(shop, named, lookback=timedelta(0), placeholders=["bob"])
+    shop.set("retention = 5")
+    shop.night()
+    assert_equals_reference(shop, [row for row in rows if row.time >= on(5, "00:00")])
+
+
+def test_an_account_that_turns_out_to_be_a_placeholder_links_nobody_from_the_start(shop):
+    rows = [Row(f"d{n}", on(1 + n // 30), "0") for n in range(60)] + [Row("d1", on(1, "09:00"))]
+    rows += [Row("d2", on(2), "ann")]
+    shop.write("1.csv", [row for row in rows if row.time < on(2)])
+    shop.night()
+    assert list(shop.counts()) == ["account:0"]
+    shop.write("2.csv", [row for row in rows if row.time >= on(2)])
+    assert "the account '0' is on 60 devices" in shop.night().stderr
+    assert_equals_reference(shop, rows, placeholders=["0"])
+
+
+def test_a_row_repeats_only_one_of_its_own_device(shop):
+    first = Row("d1", on(1), id="1")
+    shop.write("1.csv", [first, first._replace(account="ann"), Row("d2", on(1), "ann", id="1")])
+    shop.night()
+    assert shop.counts() == {"account:ann": {"2026-01-01": {("page", "/a"): 2}}}
+
+
+def test_paths_stay_by_device_and_nothing_is_linked_or_started_without_the_setting(shop):
+    rows = [Row("d1", on(1)), Row("d1", on(1, "12:01"), "ann", "/b"), Row("device:2", on(1, "12:02"), "ann")]
+    shop.write("1.csv", rows)
+    paths = "[paths]\nwindow = 1\nmin_visits = 1"
+    shop.set(paths)
+    shop.run()
+    linked = shop.totals()
+    assert linked["/a", "/b"] == 1
+
+    shop.set(paths, source='overwritten = "replace"')
+    shop.run()
+    assert (shop.totals(), sorted(shop.counts())) == (linked, ["d1", "device:2"])
+    assert not {"links", "profile-links", "sign-ins", "devices"} & set(shop.snapshot().manifests)
+    shop.write("2.csv", [Row("d1", on(2), "ann")])
+    assert "people" not in [step.stage for step in trodden.run(dry_run=True, config=shop.config).steps]
+    assert trodden.run("profiles", config=shop.config).jobs == 3  # the survey, the ingest and the profiles

@@ -1,0 +1,81 @@
+"""Each day's sign-ins and devices, and the links between devices and accounts that follow from them all."""
+
+from collections.abc import Iterable
+from types import NoneType
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from clickstream.blocks import whole
+from clickstream.identity import sign_ins
+from clickstream.identity.names import ACCOUNT_PREFIX, DEVICE_PREFIX, account_names, device_names
+from clickstream.identity.sign_ins import Placeholder
+from storage.people import Links
+from storage.snapshot import Snapshot
+from storage.store import Store
+from trodden.datasets.base import ALL, Derived
+
+
+class LinkFacts(Struct, frozen=True):
+    lookback: int
+    timeout: int
+    placeholders: list[Placeholder]
+    digests: dict[str, str]  # for each day of events, of who had which device
+    accounts: int
+    linked_devices: int
+    shared_devices: int  # of those, with several accounts
+    month: list[str]  # the days of the newest monthly profiles
+    devices: int  # that were seen in that month
+    device_days: int
+
+
+class Linked(Derived[LinkFacts]):
+    """One partition, whose one file has the sign-ins that count."""
+
+    def facts_of(self, snapshot: Snapshot) -> LinkFacts | None:
+        stored = self.of(snapshot).get(ALL)
+        return stored.facts if stored else None
+
+    def links(self, snapshot: Snapshot) -> Links | None:
+        if (stored := self.of(snapshot).get(ALL)) is None:
+            return None
+        facts = stored.facts
+        return Links(stored.files[0], facts.lookback, facts.timeout, [p.account for p in facts.placeholders])
+
+
+SIGN_INS = Derived(name="sign-ins", stage="people", schema=sign_ins.SIGN_INS, facts=NoneType)
+DEVICES = Derived(name="devices", stage="people", schema=pa.schema({"device": pa.string()}), facts=NoneType)
+LINKS = Linked(name="links", stage="people", schema=sign_ins.SIGN_INS, facts=LinkFacts)
+# The links as they were when the profiles were last made, which a run of the paths alone leaves behind.
+PROFILE_LINKS = Linked(name="profile-links", stage="profiles", schema=sign_ins.SIGN_INS, facts=LinkFacts)
+
+
+def links(snapshot: Snapshot) -> Links | None:
+    """None where no source has accounts."""
+    return LINKS.links(snapshot)
+
+
+def persons_named(store: Store, snapshot: Snapshot, ids: Iterable[str]) -> list[str]:
+    """Whom a user means by each of these ids. A device stands for the last account that signed in on it.
+
+    An id with no prefix is an account if it is known as one, and not as a device.
+    """
+    if (stored := links(snapshot)) is None:
+        return list(ids)
+    people, typed = stored.read(store), pa.array(list(ids), pa.string())
+    is_account = pc.is_in(typed, whole(people.sign_ins["account"]))
+    if is_account.true_count:
+        is_account = pc.and_not(is_account, pc.is_in(typed, _recent_devices(store, snapshot)))
+        is_account = pc.and_not(is_account, pc.is_in(typed, people.spans.device_ids))
+    devices = device_names(pc.replace_substring_regex(typed, f"^{DEVICE_PREFIX}", "", max_replacements=1))
+    persons = pc.if_else(is_account, account_names(typed), devices)
+    persons = pc.if_else(pc.starts_with(typed, ACCOUNT_PREFIX), typed, persons)
+    return list(people.holders(persons).to_pylist())
+
+
+def _recent_devices(store: Store, snapshot: Snapshot) -> pa.ChunkedArray:
+    days = (DEVICES.of(snapshot)[day] for day in LINKS.of(snapshot)[ALL].facts.month)
+    return pa.chunked_array(
+        [whole(store.read_table(f)["device"]) for d in days for f in d.files], pa.string()
+    )
