@@ -15,6 +15,7 @@ from clickstream.actions import Text
 Count = Annotated[int, Meta(ge=1)]
 Days = Annotated[int, Meta(ge=1, le=366)]
 Weighting = Literal["days", "sum", "log", "recency"]
+Rank = Literal["conversion", "value"]
 Selection = Literal["types", "existence", "mutual-information", "l1", "mutual-information+l1"]
 
 
@@ -33,6 +34,8 @@ class Campaign(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     exclude: Exclusion | None = None
     seeds: Text | None = None
     segment: int | str = "5%"
+    holdout: str | None = None
+    rank: Rank = "conversion"
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w .&+()-]*", self.name) or len(self.name.encode()) > 200:
@@ -46,9 +49,17 @@ class Campaign(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             raise ValueError("`exposure` needs a `conversion`")
         if not _is_size(self.segment):
             raise ValueError(f'`segment` is a share such as "5%" or a number of users, not {self.segment!r}')
+        if self.holdout is not None and not (_is_share(self.holdout) and self.held_out_share < 1):
+            raise ValueError(f'`holdout` is a share under 100%, such as "10%", not {self.holdout!r}')
+        if self.conversion is None and self.rank == "value":
+            raise ValueError('`rank = "value"` needs a `conversion`')
+
+    @property
+    def held_out_share(self) -> float:
+        return float(self.holdout[:-1]) / 100 if self.holdout else 0.0
 
     def segment_size(self, users: int) -> int:
-        """How many of `users` ranked users are in the segment. A share is rounded up."""
+        """How many of `users` ranked users are chosen, the hold-out included. A share is rounded up."""
         if isinstance(self.segment, int):
             return min(self.segment, users)
         return math.ceil(Fraction(self.segment[:-1]) * users / 100)
@@ -57,7 +68,11 @@ class Campaign(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 def _is_size(segment: int | str) -> bool:
     if isinstance(segment, int):
         return segment >= 1
-    return bool(re.fullmatch(r"[0-9]+(\.[0-9]+)?%", segment)) and 0 < float(segment[:-1]) <= 100
+    return _is_share(segment) and 0 < float(segment[:-1]) <= 100
+
+
+def _is_share(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]+(\.[0-9]+)?%", text))
 
 
 def check_campaign_names(campaigns: Iterable[Campaign]) -> None:
@@ -97,4 +112,5 @@ class TargetingSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only
     max_positives: Annotated[int, Meta(ge=100, le=200_000)] = 20_000
     # With fewer converters than this a campaign learns from its seeds, or is marked as uncertain.
     min_conversions: Count = 30
+    keep_days: Count = 120  # of published segments
     paper: PaperSettings = PaperSettings()

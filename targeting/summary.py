@@ -29,6 +29,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     name: str
     state: Literal["ready", "uncertain", "no model"] = "no model"
     messages: tuple[str, ...] = ()
+    rank: Literal["conversion", "value"] = "conversion"
     learned_from: Literal["conversions", "seeds"] | None = None
     converters: int = 0
     reachable: float | None = None
@@ -38,10 +39,15 @@ class Summary(Struct, frozen=True, kw_only=True):
     sort_auc: float | None = None
     lift: float | None = None
     sort_lift: float | None = None
+    value_lift: float | None = None
+    spend_lift: float | None = None
     model_size: int | None = None
     users: int | None = None
     segment_size: int | None = None
+    held_out: int | None = None
     expected_conversions: float | None = None
+    expected_value: float | None = None
+    just_converted: int | None = None
     drivers: tuple[Driver, ...] = ()
     lift_curve: tuple[LiftPoint, ...] = ()
     calibration: tuple[Tenth, ...] = ()

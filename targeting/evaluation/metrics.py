@@ -64,6 +64,19 @@ class Ranking:
         return totals
 
 
+def share_caught(scores: Floats, amounts: Floats, weights: Floats, share: float) -> float:
+    """The part of all amounts that the top `share` of the users bring. Equal scores share alike.
+
+    >>> share_caught(np.array([2, 1, 1, 0]), np.array([5, 4, 0, 1]), np.ones(4), 0.5)
+    0.7
+    """
+    groups = np.unique(-scores, return_inverse=True)[1]
+    users, totals = (
+        np.append(0, np.bincount(groups, each).cumsum()) for each in (weights, weights * amounts)
+    )
+    return float(np.interp(share * users[-1], users, totals) / totals[-1])
+
+
 def _share_above(amounts: Floats) -> Floats:
     shares: Floats = (np.cumsum(amounts) - amounts / 2) / amounts.sum()
     return shares

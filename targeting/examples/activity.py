@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +47,7 @@ class Activity:
         self.dates: Ints = np.array([_day_number(day.day) for day in days], np.int64)
         # Labels are read from these, so no module of the user's can change who converted.
         self.features = host.builtin_features(days)
+        self._values = [day.values for day in days]
         self._keys = _keys(self.owners, self.dates)
 
     def __len__(self) -> int:
@@ -56,12 +57,20 @@ class Activity:
     def hashes(self) -> Hashes:
         return hash_names(self.users)
 
+    @cached_property
+    def values(self) -> Bags:
+        """Each row's sums of values, by event type and item."""
+        return Bags.of(self._values)
+
+    def position(self, users: Ints, dates: Ints) -> Ints:
+        """Each user's first row from a date on, or the row after their last."""
+        return np.searchsorted(self._keys, _keys(users, dates))
+
     def histories(self, users: Ints, targets: Ints, length: int) -> Histories:
         """For each user and target day, the `length` days before it. The user was active in them."""
         if self._host.plugins:
             return self._hosted(users, targets, length)
-        starts = np.searchsorted(self._keys, _keys(users, targets - length))
-        stops = np.searchsorted(self._keys, _keys(users, targets))
+        starts, stops = self.position(users, targets - length), self.position(users, targets)
         return Histories.of(self.features, self.dates, starts, stops - starts, targets)
 
     def _hosted(self, users: Ints, targets: Ints, length: int) -> Histories:

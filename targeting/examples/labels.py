@@ -61,7 +61,10 @@ class Labeller:
     def excluded(self, exclusion: Exclusion | None) -> Mask:
         if exclusion is None:
             return np.zeros_like(self.active)
-        return self._within(self.rows(exclusion), -(exclusion.days or self._timeline.history), 0)
+        return self.did_lately(exclusion, exclusion.days or self._timeline.history)
+
+    def did_lately(self, action: Action, days: int) -> Mask:
+        return self._within(self.rows(action), -days, 0)
 
     def _within(self, rows: Ints, start: int, stop: int, counts: Mask | bool = True) -> Mask:
         """Who has one of these rows from `start` to before `stop` days after each day."""

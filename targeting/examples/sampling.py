@@ -12,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 from numpy.typing import NDArray
+from scipy import sparse
 
 from clickstream.blocks import Hashes, Ints, Mask, lists, mix
 from modules.bags import Bags
 from targeting.examples.activity import Activity
 from targeting.examples.histories import Histories
 from targeting.examples.labels import Goal, Labeller
+from targeting.examples.spend import SPEND_MEASURES, measure_spend
 from targeting.examples.timeline import Timeline
 from targeting.matrices import Floats, Matrix
 
@@ -28,6 +30,7 @@ class Sampling(Struct, frozen=True):
     goals: list[Goal]
     rates: list[float]  # of each goal's positives
     shared_rate: float
+    valued: list[int] = []  # the goals whose value is learned too
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,19 @@ class Examples:
     targets: Ints
     draws: Floats
     labels: NDArray[np.int8]  # goal by example; NEITHER also where it is outside the goal's samples
+    spend: Matrix  # `SPEND_MEASURES` columns for each goal in turn, which are empty unless it is valued
 
     def __len__(self) -> int:
         return len(self.users)
 
     def take(self, rows: Ints, goals: Sequence[int] | slice = slice(None)) -> "Examples":
         arrays = (self.users[rows], self.targets[rows], self.draws[rows], self.labels[goals][:, rows])
-        return Examples(self.histories.take(rows), *arrays)
+        columns = np.arange(self.spend.shape[1]).reshape(-1, SPEND_MEASURES)[goals].ravel()
+        return Examples(self.histories.take(rows), *arrays, self.spend[rows][:, columns])
+
+    def spend_on(self, goal: int, rows: Ints) -> Floats:
+        spend: Floats = self.spend[rows][:, goal * SPEND_MEASURES : (goal + 1) * SPEND_MEASURES].toarray()
+        return spend
 
     @classmethod
     def merge(cls, blocks: Sequence["Examples"]) -> "Examples":
@@ -55,9 +64,9 @@ class Examples:
         order = np.lexsort((targets, users, draws))
         stacked = Histories.stack([block.histories for block in blocks])
         histories = Histories(stacked.days, stacked.ages[order])
-        return cls(
-            histories, users[order], targets[order], draws[order], np.ascontiguousarray(labels[:, order])
-        )
+        labels = np.ascontiguousarray(labels[:, order])
+        spend = sparse.vstack([block.spend for block in blocks], format="csr")[order]
+        return cls(histories, users[order], targets[order], draws[order], labels, spend)
 
     def to_table(self) -> pa.Table:
         """One row, with each array as a list."""
@@ -70,7 +79,7 @@ class Examples:
             "types": pa.array([feature_type for feature_type, _ in days.columns], pa.string()),
             "names": pa.array([name for _, name in days.columns], pa.string()),
         }
-        for name, matrix in ("days", days.matrix), ("ages", ages):
+        for name, matrix in ("days", days.matrix), ("ages", ages), ("spend", self.spend):
             arrays |= {f"{name}.{part}": getattr(matrix, part) for part in _MATRIX_PARTS}
         return pa.table({name: lists(np.array([0, len(array)]), array) for name, array in arrays.items()})
 
@@ -87,7 +96,8 @@ class Examples:
         days = Bags(matrix("days", len(columns)), columns)
         histories = Histories(days, matrix("ages", days.matrix.shape[0]))
         labels = array("labels").reshape(-1, len(histories))
-        return cls(histories, array("users"), array("targets"), array("draws"), labels)
+        spend = matrix("spend", len(labels) * SPEND_MEASURES)
+        return cls(histories, array("users"), array("targets"), array("draws"), labels, spend)
 
 
 _MATRIX_PARTS = ("data", "indices", "indptr")
@@ -95,6 +105,11 @@ _MATRIX_PARTS = ("data", "indices", "indptr")
 
 def sample(activity: Activity, timeline: Timeline, sampling: Sampling) -> Examples:
     """The examples in a block. The modules run once for each, however many goals share it."""
+    return sample_with_owners(activity, timeline, sampling)[0]
+
+
+def sample_with_owners(activity: Activity, timeline: Timeline, sampling: Sampling) -> tuple[Examples, Ints]:
+    """Also each example's place among the block's users."""
     labeller = Labeller(activity, timeline, sampling.goals)
     users, days = np.nonzero(labeller.active)
     hashes, targets = activity.hashes[users], np.array(timeline.days)[days]
@@ -106,8 +121,14 @@ def sample(activity: Activity, timeline: Timeline, sampling: Sampling) -> Exampl
         row[shared & ~(reached | barred)[labeller.active]] = NEGATIVE
         row[reached[labeller.active] & (draws < rate)] = POSITIVE
     kept = _is_used(labels)
-    histories = activity.histories(users[kept], targets[kept], timeline.history)
-    return Examples(histories, hashes[kept], targets[kept], draws[kept], labels[:, kept])
+    users, targets = users[kept], targets[kept]
+    histories = activity.histories(users, targets, timeline.history)
+    spend = [Matrix((len(users), SPEND_MEASURES))] * len(labels)
+    for number in sampling.valued:
+        if conversion := sampling.goals[number].conversion:
+            spend[number] = Matrix(measure_spend(activity, timeline, conversion, users, targets))
+    stacked = sparse.hstack(spend, format="csr")
+    return Examples(histories, hashes[kept], targets, draws[kept], labels[:, kept], stacked), users
 
 
 def shares(examples: Examples, groups: Sequence[Sequence[int]]) -> Iterator[tuple[int, Examples]]:

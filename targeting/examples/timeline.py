@@ -1,6 +1,6 @@
 """The days that examples are taken on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -8,6 +8,7 @@ from targeting.settings import Campaign, TargetingSettings
 
 _RECENT_DAYS = 14
 _ENOUGH_POSITIVES = 200
+_MEMORY = 3  # feature windows. One holds too few orders to tell what a customer is worth
 
 
 class Timeline(Struct, frozen=True):
@@ -38,9 +39,15 @@ class Timeline(Struct, frozen=True):
         """The scoring day, then the target days."""
         return (self.scoring_day, *self.targets)
 
-    def span(self, campaigns: Iterable[Campaign], earliest: int | None = None) -> range:
+    @property
+    def memory(self) -> int:
+        """For how many days spend is remembered."""
+        return _MEMORY * self.history
+
+    def span(self, campaigns: Sequence[Campaign], earliest: int | None = None) -> range:
         """The days of profiles that examples from `earliest` on depend on; by default, all examples."""
-        reach = max([self.history, *(each.exclude.days or 0 for each in campaigns if each.exclude)])
+        reach = self.memory if any(each.rank == "value" for each in campaigns) else self.history
+        reach = max([reach, *(each.exclude.days or 0 for each in campaigns if each.exclude)])
         start = (self.days[-1] if earliest is None else earliest) - reach
         return range(max(start, self.first_day), self.scoring_day)
 

@@ -26,7 +26,8 @@ class ModelPlan(Struct, frozen=True):
     positives: int
     rate: float  # at which they are sampled
     judged_on: list[int]  # target days
-    share: float  # of the users who will be in its segment
+    share: float  # of the users who will be chosen
+    by_value: bool
 
 
 class TrainingPlan(Struct, frozen=True):
@@ -60,7 +61,7 @@ def plan_training(
         goal, messages = _choose(converting, seeded, counts, settings, timeline, unmatched)
         if converting and (warning := collapse(counts[converting].daily, census.daily, census.first_date)):
             messages.append(warning)
-        summary = Summary(name=campaign.name, messages=tuple(messages))
+        summary = Summary(name=campaign.name, messages=tuple(messages), rank=campaign.rank)
         if goal:
             if goal is seeded or goal == broad or settings.recipe == "paper":
                 broad = None
@@ -74,19 +75,20 @@ def plan_training(
                 rate=rates[goal],
                 judged_on=judged_on,
                 share=campaign.segment_size(census.active[0]) / census.active[0],
+                by_value=campaign.rank == "value" and goal is not seeded,
             )
             plans.append(plan)
             summary = _learning(summary, goal, counts[goal], len(judged_on), settings)
         summaries.append(summary)
     candidates = sum(census.active[0 if any(goal.seeds for goal in positions) else 1 :])
     shared_rate = min(1, settings.max_negatives / max(candidates, 1))
-    return TrainingPlan(
-        Sampling(list(positions), [rates[goal] for goal in positions], shared_rate), plans, summaries
-    )
+    valued = sorted({plan.goal for plan in plans if plan.by_value})
+    sampling = Sampling(list(positions), [rates[goal] for goal in positions], shared_rate, valued)
+    return TrainingPlan(sampling, plans, summaries)
 
 
 def with_own_goals(plans: Sequence[ModelPlan]) -> tuple[list[int], list[ModelPlan]]:
-    """The goals that these plans need, and the plans as they read examples with only those labels."""
+    """The goals that these models need, and their plans renumbered for examples with only those labels."""
     goals = sorted({goal for each in plans for goal in (each.goal, each.broad) if goal is not None})
     position = {goal: number for number, goal in enumerate(goals)}
     return goals, [

@@ -1,16 +1,16 @@
 """A campaign's model: plain data, which is stored as JSON and applied with a matrix product."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
-from scipy import sparse
 
 from modules.builtin import Feature
 from targeting.evaluation.calibration import Calibration
 from targeting.examples.histories import Histories
-from targeting.examples.subjects import Subject, describe
-from targeting.matrices import Floats, Matrix, largest
+from targeting.examples.subjects import Subject
+from targeting.matrices import Floats, Matrix
+from targeting.models.value import ValueModel
 from targeting.recipes import habits
 from targeting.recipes.weighting import Weigher
 
@@ -28,6 +28,7 @@ class Model(Struct, frozen=True):
     habits: list[Habit]
     intercept: float
     calibration: Calibration
+    value: ValueModel | None = None
 
 
 class Scorer:
@@ -59,17 +60,18 @@ class Scorer:
             for model, column in zip(self._models, scores.T, strict=True)
         ]
 
-    def reasons(self, histories: Histories, count: int) -> list[list[str]]:
-        """For each user, what they did that raises their score most under the first model."""
-        features, measured = self._inputs(histories)
-        by_subject = measured.toarray().reshape(len(histories), len(self._subjects), habits.MEASURES)
-        of_habits = (by_subject * self._habit_weights[..., 0]).sum(axis=2)
-        usual = np.array([habit.usual for habit in self._models[0].habits])
-        above_usual = Matrix(np.where(of_habits > 0, of_habits - usual, 0))
-        gains = sparse.hstack([features * self._feature_weights[:, 0], above_usual], format="csr")
-        names, gains = merged([*map(describe, self._features), *map(str, self._subjects)], gains)
-        rows = map(slice, gains.indptr[:-1], gains.indptr[1:])
-        return [[names[n] for n in gains.indices[row][largest(gains.data[row], count)]] for row in rows]
+    def values(
+        self, histories: Histories, chances: Sequence[Floats], spend: Mapping[int, Floats]
+    ) -> dict[int, Floats]:
+        """What each user is expected to spend, under the models whose positions `spend` has."""
+        if not spend:
+            return {}
+        weighted = self._models[0].weigher.weigh(histories)
+        return {
+            number: value(chances[number], spend[number], weighted.aligned(value.features))
+            for number in spend
+            if (value := self._models[number].value)
+        }
 
     def _inputs(self, histories: Histories) -> tuple[Matrix, Matrix]:
         features = self._models[0].weigher.weigh(histories).aligned(self._features)

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from clickstream.blocks import Ints, Mask
 from targeting.evaluation.calibration import Calibration, calibrate
-from targeting.evaluation.metrics import Ranking
+from targeting.evaluation.metrics import Ranking, share_caught
 from targeting.examples.sampling import NEGATIVE, POSITIVE, Examples
+from targeting.examples.spend import FUTURE, RECENT
 from targeting.examples.subjects import describe
 from targeting.examples.training_plan import ModelPlan
 from targeting.matrices import Floats, Matrix, largest
 from targeting.models.model import Habit, Model, merged
+from targeting.models.value import ValueExamples, ValueModel, fit_value
 from targeting.recipes.default import DefaultRecipe
 from targeting.recipes.design import FOLDS, Design, Recipe, Weights
 from targeting.recipes.habits import MEASURES, recent_activity
@@ -40,27 +42,30 @@ class Trainer:
 
     def train(self, plan: ModelPlan, summary: Summary) -> tuple[Model, Summary]:
         design = self._design
-        rows, weights = self._judged(plan)
-        positive, folds = design.examples.labels[plan.goal, rows] == POSITIVE, design.folds[rows]
+        rows, weights = self._sample(plan, np.isin(design.examples.targets, plan.judged_on))
+        positive = design.examples.labels[plan.goal, rows] == POSITIVE
         features, habits = design.features[rows], design.habits[rows]
-        held_out = np.zeros(len(rows))
-        for fold in range(FOLDS):
-            np.copyto(held_out, self._recipe.fit(plan, fold).scores(features, habits), where=folds == fold)
+        by_fold = [self._recipe.fit(plan, fold) for fold in range(FOLDS)]
+        held_out = _held_out(by_fold, design.folds[rows], features, habits)
         final = self._recipe.fit(plan, None)
 
         curve = calibrate(held_out, positive)
+        held_out_curve = curve.levelled(held_out, positive, weights)
         usual, gaps = _means_and_gaps(features, habits, positive)
         model = _model(
             design, final, usual, curve.levelled(final.scores(features, habits), positive, weights)
         )
         summary = replace(summary, model_size=len(model.features) + len(model.habits))
+        if plan.by_value:
+            value, summary = self._train_value(plan, summary, by_fold, held_out_curve)
+            model = replace(model, value=value)
         if not summary.model_size:
             return model, _doubted(summary, "the selection left no feature: see [targeting.paper]")
         if positive.all() or not positive.any():
             return model, summary
 
         users = design.examples.users[rows]
-        ranking = Ranking(curve.levelled(held_out, positive, weights)(held_out), positive, weights)
+        ranking = Ranking(held_out_curve(held_out), positive, weights)
         sort = Ranking(self._activity[rows], positive, weights)
         low, high = ranking.auc_interval(users)
         points = zip(
@@ -80,17 +85,45 @@ class Trainer:
         )
         return model, summary if low > 0.5 else _doubted(summary, "it may be no better than chance")
 
-    def _judged(self, plan: ModelPlan) -> tuple[Ints, Floats]:
-        """The examples that a model is judged on, and the number of users that each stands for."""
-        examples = self._design.examples
-        labels, is_judged = examples.labels[plan.goal], np.isin(examples.targets, plan.judged_on)
-        positives, negatives = (
-            np.flatnonzero(is_judged & (labels == label)) for label in (POSITIVE, NEGATIVE)
+    def _train_value(
+        self, plan: ModelPlan, summary: Summary, by_fold: list[Weights], curve: Calibration
+    ) -> tuple[ValueModel | None, Summary]:
+        design, examples = self._design, self._design.examples
+        rows, weights = self._sample(plan, np.ones(len(examples), np.bool_))
+        features, folds, spend = design.features[rows], design.folds[rows], examples.spend_on(plan.goal, rows)
+        positive = examples.labels[plan.goal, rows] == POSITIVE
+        chances = curve(_held_out(by_fold, folds, features, design.habits[rows]))
+        repeats = positive.sum() / max(len(np.unique(examples.users[rows[positive]])), 1)
+        judged = np.isin(examples.targets[rows], plan.judged_on)
+        fitted = fit_value(
+            ValueExamples(chances, spend, features, positive, weights, folds, repeats, judged), design.names
         )
+        if fitted is None:
+            message = "no conversion has a value, so users are ranked by their chance of converting"
+            return None, replace(summary, messages=(*summary.messages, message))
+        model, expected = fitted
+        if (amounts := (spend[:, FUTURE] * positive)[judged]).any():
+            value_lift, spend_lift = (
+                share_caught(scores[judged], amounts, weights[judged], plan.share) / plan.share
+                for scores in (expected, spend[:, RECENT])
+            )
+            summary = replace(summary, value_lift=value_lift, spend_lift=spend_lift)
+        return model, summary
+
+    def _sample(self, plan: ModelPlan, among: Mask) -> tuple[Ints, Floats]:
+        """A campaign's examples among these, and the number of users that each stands for."""
+        labels = self._design.examples.labels[plan.goal]
+        positives, negatives = (np.flatnonzero(among & (labels == label)) for label in (POSITIVE, NEGATIVE))
         thinning = max(len(negatives) / _JUDGED_NEGATIVES, 1)
         negatives = negatives[:_JUDGED_NEGATIVES]
         weights = np.repeat([1 / plan.rate, thinning / self._shared_rate], [len(positives), len(negatives)])
         return np.concatenate([positives, negatives]), weights
+
+
+def _held_out(by_fold: Sequence[Weights], folds: Ints, features: Matrix, habits: Matrix) -> Floats:
+    """Each example's score by the model that left its fold out."""
+    scores: Floats = np.choose(folds, [weights.scores(features, habits) for weights in by_fold])
+    return scores
 
 
 def _doubted(summary: Summary, reason: str) -> Summary:

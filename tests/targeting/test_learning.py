@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from modules.host import Chain
 from modules.plugins import Plugin
 from targeting.models.model import Model, Scorer
+from targeting.models.reasons import Explainer
 from targeting.settings import Action, Campaign
 from tests.targeting.shops import PLANTED, TENTS, Study, activity_of, latest, simulate
 
@@ -61,8 +62,17 @@ def test_a_planted_interest_is_found_and_named(small):
     best = np.argsort(-scores)[:100]
     assert is_camper(users)[best].mean() > 0.9
     assert f"page: {PLANTED}" in [driver.feature for driver in summary.drivers[:3] if driver.weight > 0]
-    reasons = Scorer([model]).reasons(latest(study.activity, study.timeline)[1], 3)
-    assert np.mean([f"page: {PLANTED}" in reasons[user] for user in best]) > 0.9
+    explainer, peers = Explainer(model), latest(study.activity, study.timeline)[1].take(best)
+    reasons = explainer.reasons(peers, explainer.sharing(peers) / len(best), 3)
+    assert np.mean([f"viewed {PLANTED} " in " ".join(each) for each in reasons]) > 0.9
+    assert len(set(map(tuple, reasons))) > 90
+    for user, said in zip(np.array(users)[best], reasons, strict=True):
+        days = [35 - day for who, day, _, item in small if (who, item) == (user, PLANTED) and day >= 7]
+        if len(days) > 2 and min(days) > 1 and PLANTED in said[0]:
+            assert (
+                said[0]
+                == f"viewed {PLANTED} {len(days)} times on {len(days)} days, last {min(days)} days ago"
+            )
 
 
 def test_a_seed_list_finds_its_look_alikes(small):

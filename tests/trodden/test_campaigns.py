@@ -106,7 +106,7 @@ def test_a_segment_is_the_best_of_all_active_users(built):
     assert built.rows("campaigns")[0]["expected_conversions"] == pytest.approx(
         sum(r["score"] for r in segment)
     )
-    assert f"page: {PLANTED}" in built.rows("segment", "tents", "--reasons", "--limit", 1)[0]["reasons"]
+    assert f"viewed {PLANTED}" in str(built.rows("segment", "tents", "--reasons", "--limit", 1)[0]["reasons"])
     assert "'=cmd()" in listed(built, "user.csv")
 
 

@@ -1,0 +1,122 @@
+"""What sets a user apart: the things they did that raise their score, and that their peers did not do."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+from scipy import sparse
+
+from clickstream.blocks import Ints
+from modules.builtin import CATEGORY, ITEM, split_type
+from targeting.examples.histories import Histories
+from targeting.examples.subjects import Subject, is_builtin
+from targeting.matrices import Floats, Matrix, largest, rows_having
+from targeting.models.deeds import Deed
+from targeting.models.model import Model, merged
+from targeting.recipes import habits
+
+_CANDIDATES = 24
+_SHARED = 0.1  # what is left of a reason that every peer has
+_VAGUE = 0.2  # of one that names no item or category
+
+
+class Explainer:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        subjects = [Subject((kind,), name) for kind, name in model.features]
+        subjects += [habit.subject for habit in model.habits]
+        self._names = list(map(str, subjects))
+        # Of two that read alike, the habit is the wider.
+        self._subjects = list(dict(zip(self._names, subjects, strict=True)).values())
+        self._is_named = np.array([bool(each.name or each.category) for each in self._subjects], np.bool_)
+
+    def sharing(self, histories: Histories) -> Ints:
+        """For each possible reason, how many of these users have it."""
+        return rows_having(self._gains(histories) > 0)
+
+    def reasons(self, histories: Histories, shares: Floats, count: int) -> list[list[str]]:
+        """Up to `count` sentences for each user. `shares` is the peers' `sharing`, over their number."""
+        gains = self._gains(histories)
+        rarity = np.maximum(1 - shares, _SHARED) * np.where(self._is_named, 1, _VAGUE)
+        find, found = cache(lambda subject: set(subject.find(histories.days.columns))), []
+        for user, (start, stop) in enumerate(zip(gains.indptr[:-1], gains.indptr[1:], strict=True)):
+            columns, own = gains.indices[start:stop], gains.data[start:stop]
+            # The strongest thing that can be named comes first, however many share it.
+            order = [*largest(own * self._is_named[columns], 1), *largest(own * rarity[columns], _CANDIDATES)]
+            window = _Window(histories, user, find)
+            found.append(_varied((window.deed(self._subjects[columns[n]]) for n in order), count))
+        return found
+
+    def _gains(self, histories: Histories) -> Matrix:
+        """What each feature adds to each user's score, and each habit beyond what it adds to anybody's."""
+        model = self._model
+        features = model.weigher.weigh(histories).aligned(model.features) * np.array(model.weights)
+        measured = habits.measure(histories, [habit.subject for habit in model.habits]).toarray()
+        weights = np.reshape([habit.weights for habit in model.habits], (-1, habits.MEASURES))
+        added = (measured.reshape(len(histories), *weights.shape) * weights).sum(axis=2)
+        beyond = Matrix(np.where(added > 0, added - [habit.usual for habit in model.habits], 0))
+        return merged(self._names, sparse.hstack([features, beyond], format="csr"))[1]
+
+
+def _varied(deeds: Iterator[Deed], count: int) -> list[str]:
+    """One for each type of event, since an item, its category and its words all tell of the same events."""
+    firsts: dict[str, Deed] = {}
+    spare: dict[str, Deed] = {}
+    for deed in (each for each in deeds if each.days):
+        if firsts.setdefault(deed.event_type, deed) != deed and deed.kind == ITEM and deed.name:
+            spare[str(deed)] = deed
+        if len(firsts) == count:
+            break
+    return list(dict.fromkeys([*map(str, firsts.values()), *spare]))[:count]
+
+
+class _Window:
+    """One user's features, each with its amount on each day. A day is known by its age."""
+
+    def __init__(self, histories: Histories, user: int, find: Callable[[Subject], set[int]]) -> None:
+        ages, days = histories.ages, histories.days.matrix
+        self._columns, self._find = histories.days.columns, find
+        self._amounts: dict[int, dict[int, float]] = defaultdict(dict)
+        for cell in range(ages.indptr[user], ages.indptr[user + 1]):
+            row, age = slice(*days.indptr[ages.indices[cell] :][:2]), int(ages.data[cell])
+            for column, amount in zip(days.indices[row].tolist(), days.data[row].tolist(), strict=True):
+                self._amounts[column][age] = amount
+
+    def deed(self, subject: Subject) -> Deed:
+        name = subject.category or subject.name or ""
+        if not is_builtin(subject.types[0]):
+            return self._counted(subject, subject.types[0], None, name)
+        if len(subject.types) > 1 and not name:
+            return self._counted(subject, "", ITEM, "")
+        # A habit may span types of event: it is told by the one that the user did most.
+        subject = max((replace(subject, types=(each,)) for each in subject.types), key=self._total)
+        event_type, kind = split_type(subject.types[0])
+        if not name and (favourite := self._favourite(event_type)):
+            return self.deed(favourite)
+        return self._counted(subject, event_type, kind, name)
+
+    def _favourite(self, event_type: str) -> Subject | None:
+        """The category, or else the item, that most of the user's events of a type are in."""
+        events = self._total(Subject((f"{event_type}.{ITEM}",)))
+        for feature_type in f"{event_type}.{CATEGORY}", f"{event_type}.{ITEM}":
+            totals = {self._columns[c][1]: self._sum(c) for c in self._own(Subject((feature_type,)))}
+            most = max((name for name in totals if 2 * totals[name] > events), key=len, default="")
+            # The top level of a tree of categories, such as "Home", tells nothing.
+            if most and ("/" in most or not any(name.startswith(f"{most}/") for name in totals)):
+                return Subject((feature_type,), most)
+        return None
+
+    def _counted(self, subject: Subject, event_type: str, kind: str | None, name: str) -> Deed:
+        ages = {age for column in self._own(subject) for age in self._amounts[column]}
+        return Deed(event_type, kind, name, self._total(subject), len(ages), min(ages, default=0))
+
+    def _total(self, subject: Subject) -> float:
+        return sum(map(self._sum, self._own(subject)))
+
+    def _sum(self, column: int) -> float:
+        return sum(self._amounts[column].values())
+
+    def _own(self, subject: Subject) -> list[int]:
+        return sorted(self._find(subject) & self._amounts.keys())
