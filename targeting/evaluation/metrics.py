@@ -8,7 +8,7 @@ from clickstream.blocks import Hashes, Mask
 from targeting.matrices import Floats
 from targeting.summary import Tenth
 
-_Z = 1.96
+Z_95 = 1.96
 
 
 class Ranking:
@@ -41,7 +41,7 @@ class Ranking:
         # A handful of converters can agree by luck, so the variance has a floor that shrinks with them.
         converters = len(np.unique(users[positive]))
         ceiling = converters * min(converters, 3) * max(1, converters / 100)
-        return _wilson(auc, min(auc * (1 - auc) / variance, ceiling) if 0 < auc < 1 and variance else ceiling)
+        return wilson(auc, min(auc * (1 - auc) / variance, ceiling) if 0 < auc < 1 and variance else ceiling)
 
     def caught(self, shares: Floats) -> Floats:
         """The share of the positives that each top share of the users holds."""
@@ -56,7 +56,7 @@ class Ranking:
         predicted = np.diff(self._running(self._users * self._scores, edges)) / size
         actual = np.clip(np.diff(self._running(self._positives, edges)) / size, 0, 1)
         pairs = zip(predicted[::-1].tolist(), actual[::-1].tolist(), strict=True)
-        return [Tenth(mean, rate, *_wilson(rate, float(size / repeats))) for mean, rate in pairs]
+        return [Tenth(mean, rate, *wilson(rate, float(size / repeats))) for mean, rate in pairs]
 
     def _running(self, amounts: Floats, shares: Floats) -> Floats:
         users = np.append(0, np.cumsum(self._users))
@@ -82,8 +82,8 @@ def _share_above(amounts: Floats) -> Floats:
     return shares
 
 
-def _wilson(share: float, trials: float) -> tuple[float, float]:
-    centre = trials * share + _Z**2 / 2
-    spread = _Z * math.sqrt(max(trials * share * (1 - share), 0) + _Z**2 / 4)
-    low, high = ((centre + side * spread) / (trials + _Z**2) for side in (-1, 1))
+def wilson(share: float, trials: float) -> tuple[float, float]:
+    centre = trials * share + Z_95**2 / 2
+    spread = Z_95 * math.sqrt(max(trials * share * (1 - share), 0) + Z_95**2 / 4)
+    low, high = ((centre + side * spread) / (trials + Z_95**2) for side in (-1, 1))
     return min(max(low, 0), share), max(min(high, 1), share)

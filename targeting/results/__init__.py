@@ -1,0 +1,1 @@
+"""What came of published segments: hold-outs, conversions and uplift."""
