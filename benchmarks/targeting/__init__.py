@@ -1,0 +1,1 @@
+"""How well campaigns rank users, against rivals that are run beside them."""
