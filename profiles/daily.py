@@ -39,7 +39,7 @@ def tally(events: pa.Table) -> pa.Table:
 
 def daily_profiles(day: str, tallies: pa.Table) -> list[bytes]:
     """The sorted profile lines of the users in these tallies."""
-    rows = _without_duplicates(tallies.combine_chunks())
+    rows = without_duplicates(tallies.combine_chunks())
     _, users = encode(rows["user"])
     counts = _section("counts", rows, "item", len(users))
     categories = _section("categories", rows.filter(rows["category"].is_valid()), "category", len(users))
@@ -53,7 +53,7 @@ def daily_profiles(day: str, tallies: pa.Table) -> list[bytes]:
     return sorted(lines.drop_null().cast(pa.binary()).to_pylist())
 
 
-def _without_duplicates(rows: pa.Table) -> pa.Table:
+def without_duplicates(rows: pa.Table) -> pa.Table:
     if rows["id"].null_count == len(rows):
         return rows
     # Duplicates may differ in what is no part of their identity: the choice must not follow arrival.

@@ -29,6 +29,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     name: str
     state: Literal["ready", "uncertain", "no model"] = "no model"
     messages: tuple[str, ...] = ()
+    collapse: str | None = None  # the message that tells of it
     rank: Literal["conversion", "value"] = "conversion"
     learned_from: Literal["conversions", "seeds"] | None = None
     converters: int = 0

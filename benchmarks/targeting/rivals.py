@@ -25,7 +25,8 @@ class Habits:
         db = shop.db
         db.execute(
             "create or replace table days as from (from events select distinct user, day) select *, "
-            "dense_rank() over (order by user) - 1 as owner, row_number() over (order by user, day) - 1 as row"
+            "dense_rank() over (order by user) - 1 as owner, "
+            "row_number() over (order by user, day) - 1 as row"
         )
         rows = db.sql("from days select owner, day - date '0001-01-01' + 1 as date order by row").fetchnumpy()
         self.owners, self.dates = rows["owner"], rows["date"]
@@ -41,8 +42,8 @@ class Habits:
     def _counts(self, db, condition, value):
         """A row for each user's day. The first column is all types together."""
         query = (
-            "from events join days using (user, day) select row, list_position($types, type) as kind, count(*) n "
-            f"where {condition} group by all"
+            "from events join days using (user, day) "
+            f"select row, list_position($types, type) as kind, count(*) as n where {condition} group by all"
         )
         found = db.execute(query, {"types": self.types, "wanted": value}).fetchnumpy()
         cells = np.tile(found["row"], 2), np.append(found["kind"], 0 * found["kind"])

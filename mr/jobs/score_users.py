@@ -1,28 +1,31 @@
 """Job: mappers score every user for all campaigns in one pass, and reducers cut the segments."""
 
+import math
 from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from msgspec import Struct
 
+from clickstream.blocks import mask_of, whole
 from clickstream.spreadsheets import defused
 from mr.inputs.cohort import Cohort
+from mr.inputs.segments import Salvage, read_model, score_column, scores_of, without_forgotten
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
 from storage.ledger import Forgotten
 from storage.profiles import Covering
-from storage.store import Store
 from targeting.examples.activity import Activity
 from targeting.examples.labels import Goal, Labeller
-from targeting.models.model import Model, Scorer
-from targeting.models.segments import SCORES, Leaders, missing_from
+from targeting.examples.spend import measure_spend
+from targeting.models.model import Scorer
+from targeting.models.segments import CHOSEN, Leaders, arm_of, missing_from
+from targeting.results.arms import own_draws
 from targeting.settings import Campaign
 
-_CAMPAIGNS_PER_GROUP = 25
 _SCORES_PER_FILE = 2_000_000
 
 
@@ -30,26 +33,33 @@ class Entry(Struct, frozen=True):
     campaign: Campaign
     model: File
     previous: File | None  # its segment after the run before
+    published: list[File]  # all whom it has chosen, the earliest first
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that it has in a file of scores."""
+        return ["score", *["expected_value"] * (self.campaign.rank == "value"), "just_converted"]
 
 
 class ScoreSpec(Struct, frozen=True):
     cohort: Cohort
-    entries: list[Entry]
+    groups: list[list[Entry]]  # one for each reducer
     forgotten: Forgotten
 
     @property
-    def groups(self) -> list[list[Entry]]:
-        return [
-            self.entries[n : n + _CAMPAIGNS_PER_GROUP]
-            for n in range(0, len(self.entries), _CAMPAIGNS_PER_GROUP)
-        ]
+    def entries(self) -> list[Entry]:
+        return [entry for group in self.groups for entry in group]
 
 
 class Segment(Struct, frozen=True):
     users: int  # who were ranked
     expected: float  # the sum of its scores
+    expected_value: float | None
+    just_converted: int  # of its users, within the last horizon
     file: File
+    chosen: File  # with the hold-out, for the history
     lists: dict[str, File]  # as CSV: "members", "entered" and "left"
+    lost: list[str]  # the earlier segments that could not be read
 
 
 class Scored(Struct, frozen=True):
@@ -64,39 +74,53 @@ class _Written(Struct, frozen=True):
 
 class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
     def mapper(self, _: None, part: Covering) -> Iterator[tuple[int, Block]]:
-        scorer = Scorer([read_model(self.store, entry.model) for entry in self.spec.entries])
+        entries = self.spec.entries
+        scorer = Scorer([read_model(self.store, entry.model) for entry in entries])
         waiting: list[pa.Table] = []
         for activity in self.spec.cohort.read(self.store, part):
             waiting.append(self._score(activity, scorer))
-            if sum(map(len, waiting)) * len(self.spec.entries) >= _SCORES_PER_FILE:
+            if sum(map(len, waiting)) * len(entries) >= _SCORES_PER_FILE:
                 yield from self._write(waiting, part.parts[0])
                 waiting = []
         yield from self._write(waiting, part.parts[0])
 
     def reducer(self, number: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Scored]]:
-        written, group = [read_note(block, _Written) for block in blocks], self.spec.groups[number]
-        users = {e.campaign.name: sum(each.users[e.campaign.name] for each in written) for e in group}
-        leaders = {e.campaign.name: Leaders(e.campaign.segment_size(users[e.campaign.name])) for e in group}
+        written = [read_note(block, _Written) for block in blocks]
+        group = {entry.campaign.name: entry for entry in self.spec.groups[number]}
+        users = {name: sum(each.users[name] for each in written) for name in group}
+        leaders = {name: Leaders(entry.campaign.segment_size(users[name])) for name, entry in group.items()}
+        columns = [score_column(name, column) for name, entry in group.items() for column in entry.columns]
         for each in written:
-            scores = self.store.read_table(each.file, ["user", *map(score_column, leaders)])
+            scores = self.store.read_table(each.file, ["user", *columns])
             for name, best in leaders.items():
-                best.offer(scores_of(scores, name))
-        segments = {
-            name: self._segment(leaders[name].table, users[name], entry.previous)
-            for name, entry in zip(leaders, group, strict=True)
-        }
+                best.offer(scores_of(scores, name, group[name].columns))
+        segments = {name: self._segment(group[name], leaders[name].table, users[name]) for name in group}
         yield None, Scored(segments, [each.file for each in written])
 
     def _score(self, activity: Activity, scorer: Scorer) -> pa.Table:
         timeline, campaigns = self.spec.cohort.timeline, [entry.campaign for entry in self.spec.entries]
-        labeller = Labeller(activity, timeline, [Goal(exclude=campaign.exclude) for campaign in campaigns])
+        labeller = Labeller(
+            activity, timeline, [Goal(each.conversion, None, each.exclude) for each in campaigns]
+        )
         users = np.flatnonzero(labeller.active[:, 0])
-        histories = activity.histories(users, np.full(len(users), timeline.scoring_day), timeline.history)
-        columns = {
-            score_column(campaign.name): pa.array(scores, mask=labeller.excluded(campaign.exclude)[users, 0])
-            for campaign, scores in zip(campaigns, scorer.probabilities(histories), strict=True)
+        days = np.full(len(users), timeline.scoring_day)
+        histories = activity.histories(users, days, timeline.history)
+        chances = scorer.probabilities(histories)
+        spend = {
+            number: measure_spend(activity, timeline, each.conversion, users, days)
+            for number, each in enumerate(campaigns)
+            if each.rank == "value" and each.conversion
         }
-        return pa.table({"user": activity.users.take(users), **columns})
+        values, columns = scorer.values(histories, chances, spend), {"user": activity.users.take(users)}
+        for number, each in enumerate(campaigns):
+            excluded = labeller.excluded(each.exclude)[users, 0]
+            columns[score_column(each.name)] = pa.array(chances[number], mask=excluded)
+            if number in spend:
+                expected = values.get(number, [None] * len(users))
+                columns[score_column(each.name, "expected_value")] = pa.array(expected, pa.float64())
+            converted = labeller.did_lately(each.conversion, timeline.horizon)[users, 0]
+            columns[score_column(each.name, "just_converted")] = pa.array(converted)
+        return pa.table(columns)
 
     def _write(self, tables: list[pa.Table], part: int) -> Iterator[tuple[int, Block]]:
         if not tables:
@@ -107,41 +131,47 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
         written = note(_Written(self.store.write_table("scores", table, shard=part), users))
         yield from ((group, written) for group in range(len(self.spec.groups)))
 
-    def _segment(self, members: pa.Table, users: int, previous: File | None) -> Segment:
-        before = self.store.read_table(previous) if previous else SCORES.empty_table()
-        left, forgotten = missing_from(before, members).select(["user"]), self.spec.forgotten
-        if forgotten.hashes:
-            left = left.filter(
-                pa.array([user not in forgotten for user in left["user"].to_pylist()], pa.bool_())
-            )
-        lists = {"members": members, "entered": missing_from(members, before), "left": left}
+    def _segment(self, entry: Entry, best: pa.Table, users: int) -> Segment:
+        salvage, by_value = Salvage(self.store), entry.campaign.rank == "value"
+        draws = own_draws(entry.campaign.name, whole(best["user"]))
+        held_out = draws < entry.campaign.held_out_share
+        values = best["expected_value"] if by_value else pa.nulls(len(best), pa.float64())
+        chosen = pa.table([best["user"], best["score"], values, draws, held_out], schema=CHOSEN)
+        members = best.filter(~held_out).drop_columns("just_converted")
+        lists = {"members": members, **self._changes(members, self._before(entry, salvage))}
         return Segment(
             users=users,
-            expected=float(members["score"].to_numpy().sum()),
+            expected=math.fsum(members["score"].to_numpy()),
+            expected_value=pc.sum(arm_of(chosen)["expected_value"]).as_py(),
+            just_converted=int(mask_of(best["just_converted"])[~held_out].sum()),
             file=self.store.write_table("segments", members),
+            chosen=self.store.write_table("published", chosen.combine_chunks()),
             lists={kind: self._write_csv(table) for kind, table in lists.items()},
+            lost=salvage.lost,
         )
+
+    def _before(self, entry: Entry, salvage: Salvage) -> pa.Table:
+        """The segment of the run before, or failing that its copy in the history."""
+        if entry.previous is None:
+            return CHOSEN.empty_table()
+        if (members := salvage.read(entry.previous)) is not None:
+            return members
+        return arm_of(next(salvage.tables(reversed(entry.published)), CHOSEN.empty_table()))
+
+    def _changes(self, members: pa.Table, before: pa.Table) -> dict[str, pa.Table]:
+        left = missing_from(before, members).select(["user"])
+        return {
+            "entered": missing_from(members, before),
+            "left": without_forgotten(left, self.spec.forgotten),
+        }
 
     def _write_csv(self, table: pa.Table) -> File:
         sink = pa.BufferOutputStream()
         sink.write(",".join(table.column_names).encode() + b"\n")
+        columns = [defused(each) if each.type == pa.string() else each for each in table.columns]
         options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(table.set_column(0, "user", defused(table["user"])), sink, options)
+        pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink, options)
         return self.store.write("segments", ".csv", sink.getvalue().to_pybytes(), rows=len(table))
-
-
-def read_model(store: Store, file: File) -> Model:
-    return msgspec.json.decode(next(store.read_lines(file)), type=Model)
-
-
-def score_column(name: str) -> str:
-    """Parquet reads a dot as nesting, and a campaign may be called "user"."""
-    return "score:" + name.replace(".", ":")
-
-
-def scores_of(table: pa.Table, name: str) -> pa.Table:
-    """One campaign's part of a file of scores. An excluded user's is null."""
-    return pa.Table.from_arrays([table["user"], table[score_column(name)]], schema=SCORES)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Why a campaign may not be working, in words."""
 
+import json
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
@@ -9,12 +10,13 @@ from clickstream.time.calendar import day_name
 from modules.builtin import ATTRIBUTE, CATEGORY, Feature, split_type
 from modules.categories import levels
 from targeting.examples.subjects import Subject
-from targeting.settings import Action
+from targeting.settings import Action, Campaign
 
 _COLLAPSED = 0.3  # of the usual rate
 _BY_CHANCE = 1e-4
 _COLLAPSE_DAYS = range(2, 29)
 _USUAL_DAYS = (7, 28)
+_MANY_JUST_CONVERTED = 0.2  # of a segment
 
 
 def no_match(action: Action, features: Collection[Feature]) -> str:
@@ -58,4 +60,17 @@ def collapse(converters: Sequence[int], users: Sequence[int], first_date: int) -
     return (
         f"conversions have collapsed since {day_name(first_date + start)}: {observed:,} where about "
         f"{expected:,.0f} were usual; check that they are still logged"
+    )
+
+
+def just_converted(campaign: Campaign, converted: int, size: int, days: int) -> str | None:
+    """A hint if many of a segment have converted in the last days, and nothing is excluded."""
+    action = campaign.conversion
+    if action is None or campaign.exclude or converted < max(_MANY_JUST_CONVERTED * size, 2):
+        return None
+    keys = {"type": action.type, "item": action.item, "category": action.category, "days": days}
+    table = ", ".join(f"{key} = {json.dumps(each, ensure_ascii=False)}" for key, each in keys.items() if each)
+    return (
+        f"{converted / size:.0%} of the segment converted in the last {days} days. "
+        f"If they should be left alone, add `exclude = {{ {table} }}`"
     )

@@ -59,12 +59,11 @@ class Labeller:
         return reached & ~barred, barred
 
     def excluded(self, exclusion: Exclusion | None) -> Mask:
-        if exclusion is None:
-            return np.zeros_like(self.active)
-        return self.did_lately(exclusion, exclusion.days or self._timeline.history)
+        return self.did_lately(exclusion, (exclusion and exclusion.days) or self._timeline.history)
 
-    def did_lately(self, action: Action, days: int) -> Mask:
-        return self._within(self.rows(action), -days, 0)
+    def did_lately(self, action: Action | None, days: int) -> Mask:
+        """Who did this in so many days before each day."""
+        return np.zeros_like(self.active) if action is None else self._within(self.rows(action), -days, 0)
 
     def _within(self, rows: Ints, start: int, stop: int, counts: Mask | bool = True) -> Mask:
         """Who has one of these rows from `start` to before `stop` days after each day."""

@@ -59,9 +59,9 @@ def plan_training(
     for campaign in campaigns:
         converting, seeded, broad = _goals(campaign, seeds)
         goal, messages = _choose(converting, seeded, counts, settings, timeline, unmatched)
-        if converting and (warning := collapse(counts[converting].daily, census.daily, census.first_date)):
-            messages.append(warning)
-        summary = Summary(name=campaign.name, messages=tuple(messages), rank=campaign.rank)
+        warning = collapse(counts[converting].daily, census.daily, census.first_date) if converting else None
+        messages += [warning] if warning else []
+        summary = Summary(name=campaign.name, messages=tuple(messages), collapse=warning, rank=campaign.rank)
         if goal:
             if goal is seeded or goal == broad or settings.recipe == "paper":
                 broad = None

@@ -1,14 +1,13 @@
 """What sets a user apart: the things they did that raise their score, and that their peers did not do."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
 
-from clickstream.blocks import Ints
 from modules.builtin import CATEGORY, ITEM, split_type
 from targeting.examples.histories import Histories
 from targeting.examples.subjects import Subject, is_builtin
@@ -32,12 +31,16 @@ class Explainer:
         self._subjects = list(dict(zip(self._names, subjects, strict=True)).values())
         self._is_named = np.array([bool(each.name or each.category) for each in self._subjects], np.bool_)
 
-    def sharing(self, histories: Histories) -> Ints:
-        """For each possible reason, how many of these users have it."""
-        return rows_having(self._gains(histories) > 0)
+    def shares(self, peers: Iterable[Histories]) -> Floats:
+        """For each possible reason, the share of these users who have it."""
+        having, users = np.zeros(len(self._subjects)), 0
+        for histories in peers:
+            having += rows_having(self._gains(histories) > 0)
+            users += len(histories)
+        return having / max(users, 1)
 
     def reasons(self, histories: Histories, shares: Floats, count: int) -> list[list[str]]:
-        """Up to `count` sentences for each user. `shares` is the peers' `sharing`, over their number."""
+        """Up to `count` sentences for each user. `shares` are those of their peers."""
         gains = self._gains(histories)
         rarity = np.maximum(1 - shares, _SHARED) * np.where(self._is_named, 1, _VAGUE)
         find, found = cache(lambda subject: set(subject.find(histories.days.columns))), []

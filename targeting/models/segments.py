@@ -1,36 +1,75 @@
-"""The best users by score, and who entered and left."""
+"""The best users by score or by expected value, and who entered and left."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-SCORES = pa.schema([("user", pa.string()), ("score", pa.float64())])
+from clickstream.blocks import whole
+
+# All who were chosen, in the segment or in its hold-out. The `draw` decides which.
+CHOSEN = pa.schema(
+    {
+        "user": pa.string(),
+        "score": pa.float64(),
+        "expected_value": pa.float64(),
+        "draw": pa.float64(),
+        "held_out": pa.bool_(),
+    }
+)
 
 
 class Leaders:
     """The `size` best of a stream of scored users, in memory that follows `size`."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._best = size, SCORES.empty_table()
+        self._size, self._best = size, list[pa.Table]()
 
     def offer(self, scored: pa.Table) -> None:
-        """Users with a null score are passed over."""
-        best = pa.concat_tables([self._best, scored.drop_null()])
+        best = pa.concat_tables([*self._best, scored])
         if len(best) > self._size > 0:
-            scores = best["score"].to_numpy()
+            scores = best[_criteria(best)[0]].to_numpy()
             best = best.filter(scores >= np.partition(scores, -self._size)[-self._size])
-        self._best = best if len(best) <= 2 * self._size else ranked(best)[: self._size]
+        self._best = [best if len(best) <= 2 * self._size else ranked(best)[: self._size]]
 
     @property
     def table(self) -> pa.Table:
-        return ranked(self._best)[: self._size]
+        return ranked(self._best[0])[: self._size]
 
 
 def ranked(scored: pa.Table) -> pa.Table:
     """Best first, and by user among equals."""
-    return scored.sort_by([("score", "descending"), ("user", "ascending")])
+    return scored.sort_by([*((name, "descending") for name in _criteria(scored)), ("user", "ascending")])
 
 
-def missing_from(users: pa.Table, others: pa.Table) -> pa.Table:
-    """The rows of `users` whose user is not in `others`."""
-    return users.filter(pc.invert(pc.is_in(users["user"], others["user"].combine_chunks())))
+def arm_of(chosen: pa.Table, *, held_out: bool = False) -> pa.Table:
+    """The segment, or its hold-out."""
+    return chosen.filter(pc.equal(chosen["held_out"], held_out))
+
+
+def missing_from(users: pa.Table, others: pa.Table, key: str = "user") -> pa.Table:
+    """The rows of `users` whose key is not in `others`."""
+    return users.filter(pc.invert(pc.is_in(users[key], whole(others[key]))))
+
+
+def changes_since(earlier: Sequence[pa.Table], members: pa.Table, key: str = "user") -> pa.Table:
+    """What turns any one of the earlier lists into `members`. Those who left have no score."""
+    stayed = members
+    for each in earlier:
+        stayed = stayed.filter(pc.is_in(stayed[key], whole(each[key])))
+    names = [name for name in ("user", "device") if name in members.column_names]
+    left = missing_from(pa.concat_tables(each.select(names) for each in earlier), members, key)
+    left = left.group_by(key, use_threads=False).aggregate([(name, "min") for name in names if name != key])
+    left = left.rename_columns([name.removesuffix("_min") for name in left.column_names]).sort_by(key)
+    changed = {"entered": missing_from(members, stayed, key), "left": left}
+    return pa.concat_tables(
+        (rows.append_column("change", pa.repeat(change, len(rows))) for change, rows in changed.items()),
+        promote_options="default",
+    )
+
+
+def _criteria(scored: pa.Table) -> list[str]:
+    """Expected values are null for everybody where there was no value to learn from."""
+    by_value = "expected_value" in scored.column_names and not scored["expected_value"].null_count
+    return ["expected_value", "score"] if by_value else ["score"]

@@ -56,9 +56,10 @@ class Trainer:
             design, final, usual, curve.levelled(final.scores(features, habits), positive, weights)
         )
         summary = replace(summary, model_size=len(model.features) + len(model.habits))
+        lift = None
         if plan.by_value:
             value, summary = self._train_value(plan, summary, by_fold, held_out_curve)
-            model = replace(model, value=value)
+            model, lift = replace(model, value=value), summary.lift
         if not summary.model_size:
             return model, _doubted(summary, "the selection left no feature: see [targeting.paper]")
         if positive.all() or not positive.any():
@@ -77,7 +78,7 @@ class Trainer:
             auc_low=low,
             auc_high=high,
             sort_auc=sort.auc,
-            lift=float(ranking.caught(np.array(plan.share))) / plan.share,
+            lift=float(ranking.caught(np.array(plan.share))) / plan.share if lift is None else lift,
             sort_lift=float(sort.caught(np.array(plan.share))) / plan.share,
             drivers=_drivers(design, final, gaps),
             lift_curve=tuple(LiftPoint(*point) for point in points),
@@ -103,11 +104,15 @@ class Trainer:
             return None, replace(summary, messages=(*summary.messages, message))
         model, expected = fitted
         if (amounts := (spend[:, FUTURE] * positive)[judged]).any():
-            value_lift, spend_lift = (
-                share_caught(scores[judged], amounts, weights[judged], plan.share) / plan.share
-                for scores in (expected, spend[:, RECENT])
+            lift, value_lift, spend_lift = (
+                share_caught(scores[judged], brought, weights[judged], plan.share) / plan.share
+                for scores, brought in (
+                    (expected, positive[judged] * 1.0),
+                    (expected, amounts),
+                    (spend[:, RECENT], amounts),
+                )
             )
-            summary = replace(summary, value_lift=value_lift, spend_lift=spend_lift)
+            summary = replace(summary, lift=lift, value_lift=value_lift, spend_lift=spend_lift)
         return model, summary
 
     def _sample(self, plan: ModelPlan, among: Mask) -> tuple[Ints, Floats]:

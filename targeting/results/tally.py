@@ -7,39 +7,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
 
 from clickstream.blocks import mask_of, whole
 from targeting.results.arms import Heirs
-from targeting.results.uplift import Arm, Trial, Uplift, measure_uplift
+from targeting.results.records import Forecast, Result
+from targeting.results.uplift import Arm, Trial, measure_uplift
 
 
 @dataclass(frozen=True)
 class JudgedDay:
     """A scoring day whose horizon has passed."""
 
-    day: int
+    forecast: Forecast
     chosen: pa.Table  # `user`, `score`, `expected_value` and `held_out`
-    holdout: float  # the share
-    is_forecast: bool  # False where scores were the chance of being a seed
-    expected_lift: float | None  # on held-out users, when the model was trained
     converters: pa.Table  # the `user` and `value` of all who converted within the horizon
     base_rate: float  # of all ranked users
-
-
-class Result(Struct, frozen=True, kw_only=True):
-    day: int | None  # None for all days together
-    users: int
-    expected: float | None
-    converters: int
-    expected_value: float | None
-    value: float
-    expected_lift: float | None
-    lift: float | None
-    held_out: int | None
-    held_out_converters: int | None
-    held_out_value: float | None
-    uplift: Uplift | None
 
 
 def tally(days: Iterable[JudgedDay], heirs: Heirs) -> Iterator[Result]:
@@ -59,7 +41,7 @@ def tally(days: Iterable[JudgedDay], heirs: Heirs) -> Iterator[Result]:
 
         sums = _Sums()
         sums.add(chosen, day)
-        yield sums.result(day.day)
+        yield sums.result(day.forecast.day)
         overall.add(chosen.filter(pc.invert(pc.is_in(chosen["user"], before))), day)
     if overall.trials:
         yield overall.result(None)
@@ -93,14 +75,17 @@ class _Sums:
     def add(self, chosen: pa.Table, day: JudgedDay) -> None:
         segment, held_out = chosen.filter(pc.invert(chosen["held_out"])), chosen.filter(chosen["held_out"])
         arms = (Arm.of(mask_of(each["converted"]), each["value"].to_numpy()) for each in (segment, held_out))
-        self.trials[day.holdout] = self.trials[day.holdout].joined(Trial(*arms))
+        forecast = day.forecast
+        self.trials[forecast.holdout] = self.trials[forecast.holdout].joined(Trial(*arms))
         if not len(segment):
             return
         usual = day.base_rate * len(segment)
         self.usual += usual
-        self.expected = _plus(self.expected, pc.sum(segment["score"]).as_py() if day.is_forecast else None)
+        self.expected = _plus(
+            self.expected, None if forecast.from_seeds else pc.sum(segment["score"]).as_py()
+        )
         self.expected_value = _plus(self.expected_value, pc.sum(segment["expected_value"]).as_py())
-        lift = day.expected_lift if day.is_forecast else None
+        lift = None if forecast.from_seeds else forecast.lift
         self.lifted = _plus(self.lifted, None if lift is None else lift * usual)
 
     def result(self, day: int | None) -> Result:

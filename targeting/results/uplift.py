@@ -15,6 +15,7 @@ from msgspec import Struct
 from clickstream.blocks import Mask
 from targeting.evaluation.metrics import Z_95, wilson
 from targeting.matrices import Floats
+from targeting.results.records import Uplift
 
 _Z_POWER = 0.84  # a real effect is then found four times in five
 _LEAST_EFFECT = 0.1  # of the rate: a smaller one is not worth waiting for
@@ -59,17 +60,6 @@ class Trial(NamedTuple):
 
     def joined(self, other: "Trial") -> "Trial":
         return Trial(self.segment + other.segment, self.held_out + other.held_out)
-
-
-class Uplift(Struct, frozen=True):
-    uplift: float
-    uplift_low: float
-    uplift_high: float
-    extra_conversions: float
-    extra_value: float
-    extra_value_low: float
-    extra_value_high: float
-    users_needed: int | None  # in both arms together, while the interval holds zero
 
 
 def measure_uplift(trials: Iterable[Trial]) -> Uplift | None:

@@ -1,9 +1,6 @@
 """A result in words."""
 
-from scipy.special import pdtr
-
-from targeting.results.tally import Result
-from targeting.results.uplift import Uplift
+from targeting.results.records import Result, Uplift
 
 _FAR_SHORT = 0.5  # of what was forecast
 _BY_CHANCE = 1e-3
@@ -13,7 +10,7 @@ def describe_result(result: Result, currency: str = "") -> str:
     """What happened, and with a hold-out what the campaign added."""
     expected = "" if result.expected is None else f", where {result.expected:,.0f} were expected"
     worth = f", for {money(result.value, currency)}" if result.value else ""
-    happened = f"{result.converters:,} of {result.users:,} users converted{worth}{expected}."
+    happened = f"{_converted(result)}{worth}{expected}."
     if result.held_out is None:
         return happened
     if result.uplift is None:
@@ -24,7 +21,7 @@ def describe_result(result: Result, currency: str = "") -> str:
 def shortfall(result: Result) -> str | None:
     """A warning if under half as many converted as the model's figures promised, beyond chance."""
     if _is_far_short(result.converters, result.expected):
-        return f"{result.converters:,} of {result.users:,} users converted, where {result.expected:,.0f} were expected"
+        return f"{_converted(result)}, where {result.expected:,.0f} were expected"
     if result.lift and result.expected_lift:
         promised = result.converters / result.lift * result.expected_lift
         if _is_far_short(result.converters, promised):
@@ -40,7 +37,13 @@ def money(amount: float, currency: str) -> str:
     return f"{amount:,.{0 if abs(amount) >= 100 else 2}f} {currency}".strip()
 
 
+def _converted(result: Result) -> str:
+    return f"{result.converters:,} of {result.users:,} users converted"
+
+
 def _is_far_short(converters: int, promised: float | None) -> bool:
+    from scipy.special import pdtr
+
     return bool(promised and converters < _FAR_SHORT * promised and pdtr(converters, promised) < _BY_CHANCE)
 
 

@@ -17,14 +17,22 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from msgspec.structs import replace
 
 import mr.jobs
+from clickstream.time.calendar import day_number
 from mr.runtime.job import Job
 from mr.runtime.runners import Runner
-from storage import filesystems
+from storage import commits, filesystems
+from targeting.models.segments import CHOSEN
+from targeting.results.arms import own_draws
+from targeting.results.records import Forecast, Question
+from targeting.settings import Action
 from tests.hadoop.deployment import Deployment, differences
 from tests.hadoop.fixtures import write_emr_conf, write_hadoop_conf
 from trodden.demo.simulate import simulate
+from trodden.nightly.publishing import publish
+from trodden.project import Project
 
 SETTINGS = """
 modules = ["breadth.py:Breadth"]
@@ -43,6 +51,8 @@ target_days = 3
 [[campaign]]
 name = "buyers"
 conversion = {{ type = "purchase" }}
+rank = "value"
+holdout = "20%"
 [[campaign]]
 name = "lookalikes"
 seeds = "seeds.txt"
@@ -62,6 +72,7 @@ SECOND_NIGHT_QUESTIONS = (
     "anomalies",
     "campaigns",
     "segment buyers --all",
+    "results",
     "experiment",
 )
 
@@ -107,6 +118,21 @@ def deliver_second_logs(site):
     site.deliver("late.csv.gz", gzip.compress(as_csv(traffic().take(np.arange(0, cut, 7))), mtime=0))
 
 
+def publish_a_segment(site):
+    """As an earlier night would have, without its three jobs."""
+    project, snapshot = Project.load(site.config), site.snapshot()
+    store = project.store.preparing(snapshot.version + 1)
+    users = traffic()["user"].unique()[:400]
+    draws = own_draws("buyers", users)
+    chosen = pa.table([users, draws / 4, draws * 9, draws, draws < 0.2], schema=CHOSEN)
+    day = day_number(traffic()["time"][0].as_py().date()) + 8
+    forecast = Forecast(
+        campaign="buyers", day=day, question=Question(Action(type="purchase"), 7, 3), holdout=0.2
+    )
+    snapshot = publish(project, snapshot, {forecast: store.write_table("published", chosen)})
+    commits.commit(store, replace(snapshot, version=snapshot.version + 1))
+
+
 def answers(site, *commands):
     return {command: site.cli(*command.split(), "--format", "jsonl").stdout for command in commands}
 
@@ -130,6 +156,7 @@ def two_nights(site, before_second_night=lambda: None):
         deliver_first_logs(site)
         # These two rebuild all that has been built, and a job is slow to start on Hadoop, so they come early.
         site.cli("run", "--only", "profiles")
+        publish_a_segment(site)
         site.cli("forget", traffic()["user"][1].as_py())
         site.cli("verify")
         site.cli("run", "--only", "paths")

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from targeting.results.arms import inherited_draws, own_draws
+from targeting.results.records import Forecast
 from targeting.results.tally import JudgedDay, tally
 from targeting.results.uplift import Arm, Trial, measure_uplift
 from targeting.results.wording import describe_result, shortfall
@@ -32,7 +33,7 @@ def day_of(day, users, held_out, converters, values=None, holdout=0.2, score=0.1
     )
     values = np.ones(len(converters)) if values is None else np.array(values, float)
     converted = pa.table({"user": pa.array(converters, pa.string()), "value": values})
-    return JudgedDay(day, chosen, holdout, True, 2.0, converted, 0.05)
+    return JudgedDay(Forecast(campaign="c", day=day, holdout=holdout, lift=2), chosen, converted, 0.05)
 
 
 def arm(rng, users, rate):

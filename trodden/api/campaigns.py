@@ -7,5 +7,7 @@ from trodden.project import CONFIG, Config, read
 
 
 def campaigns(*, config: Config = CONFIG) -> pa.Table:
-    """A row for each campaign as of the last run: its state, quality on held-out users, and drivers."""
-    return read(config, "targeting", lambda _, snapshot: campaign_table(snapshot))
+    """A row for each campaign as of the last run: its state, quality, drivers and results so far."""
+    return read(
+        config, "targeting", lambda project, snapshot: campaign_table(snapshot, project.settings.currency)
+    )

@@ -55,7 +55,8 @@ def run(
 
     watcher = Watcher(progress)
     with night.open_night(project, watcher, save_jobs) as tonight:
-        snapshot, steps = night.build(tonight, tonight.before.without(dropped), stages)
+        kept = registry.salvaged(tonight.before, project.store) if rebuild else tonight.before
+        snapshot, steps = night.build(tonight, kept.without(dropped), stages)
         snapshot = night.commit(tonight, snapshot)
         changed = changed_settings(project.settings, tonight.before)
         return Run(steps, tonight.runner.jobs, changed, overview_of(project, snapshot))

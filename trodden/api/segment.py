@@ -1,87 +1,138 @@
-"""A campaign's users, best first."""
+"""A campaign's users, best first: tonight's, a past day's, or what has changed since."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import redirect_stdout
-from difflib import get_close_matches
+from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from clickstream.blocks import whole
 from clickstream.errors import TroddenError, UsageError
-from modules.host import Host
-from mr.jobs.score_users import read_model, score_column, scores_of
-from profiles.codec import line_start, user_key
+from clickstream.time.calendar import day_name
+from mr.inputs.segments import score_column, scores_of
+from storage.files import File
 from storage.snapshot import Snapshot
-from targeting.examples.activity import in_blocks
-from targeting.models.model import Scorer
-from targeting.models.segments import ranked
+from storage.store import DamagedFileError
+from targeting.models.segments import arm_of, changes_since, ranked
+from trodden.api.arguments import When, day_of
 from trodden.datasets.base import ALL
-from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS
-from trodden.datasets.profiles import covering
-from trodden.nightly.module_chain import read_chain
+from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS, check_campaign
+from trodden.datasets.published import PUBLISHED, lost_file
 from trodden.project import CONFIG, Config, Project, read
-
-_REASONS = 3
 
 
 def segment(
-    name: str, *, all: bool = False, reasons: bool = False, limit: int | None = None, config: Config = CONFIG
+    name: str,
+    *,
+    all: bool = False,
+    reasons: bool = False,
+    limit: int | None = None,
+    date: When | None = None,
+    held_out: bool = False,
+    since: When | None = None,
+    config: Config = CONFIG,
 ) -> pa.Table:
     """The `user` and `score` of a campaign's segment, or of `all` active users whom it does not exclude.
 
-    A score is the probability of converting within the horizon. `reasons` adds what raises it most.
+    A score is the probability of converting within the horizon. `reasons` adds what sets each user apart.
+    `date` gives the segment of a past scoring day, and `held_out` the hold-out in place of the segment.
+    `since` gives each user whose membership differs from any segment of that day, with the `change`.
     """
     if limit is not None and limit < 1:
         raise UsageError(f"a limit is at least 1, not {limit}")
+    if all and (date or since or held_out):
+        raise UsageError(
+            "`all` is tonight's whole ranking, and goes with none of `date`, `since` and `held_out`"
+        )
+    if date and since:
+        raise UsageError("`since` compares with tonight's segment, so it takes no `date`")
+    if reasons and date:
+        raise UsageError("reasons come from tonight's model, so they take no `date`")
 
     def reader(project: Project, snapshot: Snapshot) -> pa.Table:
-        _check_has_segment(snapshot, name)
-        if all:
-            files = SCORES.of(snapshot)[ALL].files
-            parts = (
-                scores_of(project.store.read_table(f, ["user", score_column(name)]), name) for f in files
-            )
-            users = ranked(pa.concat_tables(parts).drop_null())[:limit]
-        else:
-            users = project.store.read_table(SEGMENTS.of(snapshot)[name].files[0])[:limit]
+        check_campaign(snapshot, name)
+        lists = _Lists(project, snapshot, name, held_out)
+        users = lists.published(day_of(date))[-1] if date else lists.everyone() if all else lists.tonight()
+        if since:
+            users = changes_since(lists.published(day_of(since), every=True), users)
+        users = users[:limit]
         if not reasons:
             return users
-        names = users["user"].to_pylist()
-        with redirect_stdout(sys.stderr):
-            found = dict(_reasons(project, snapshot, name, names))
-        return users.append_column(
-            "reasons", pa.array([found.get(n, []) for n in names], pa.list_(pa.string()))
-        )
+        from trodden.api.reasons import with_reasons
+
+        return with_reasons(project, snapshot, name, users)
 
     return read(config, "targeting", reader)
 
 
-def _check_has_segment(snapshot: Snapshot, name: str) -> None:
-    models = MODELS.of(snapshot)
-    if not models:
-        raise UsageError(
-            "the last run had no campaign: add a [[campaign]] to the settings, and `trodden run`"
-        )
-    if name not in models:
-        nearest = ", ".join(map(repr, get_close_matches(name, models, 5, cutoff=0)))
-        raise UsageError(f"the last run had no campaign {name!r}; the nearest are {nearest}")
-    if name not in SEGMENTS.of(snapshot):
-        raise TroddenError(f"campaign {name} has no model: {'; '.join(models[name].facts.summary.messages)}")
+@dataclass(frozen=True)
+class _Lists:
+    """One campaign's lists of users."""
+
+    project: Project
+    snapshot: Snapshot
+    name: str
+    held_out: bool
+
+    def tonight(self) -> pa.Table:
+        file = self._tonights_file()
+        if self.held_out:
+            return self.published(SCORES.of(self.snapshot)[ALL].facts.day)[-1]
+        return self.project.store.read_table(file)
+
+    def everyone(self) -> pa.Table:
+        """With a hold-out, a column says who is in it, since they must get nothing."""
+        self._tonights_file()
+        summary, scores = MODELS.of(self.snapshot)[self.name].facts.summary, SCORES.of(self.snapshot)[ALL]
+        names = ["score", *["expected_value"] * (summary.rank == "value")]
+        columns = ["user", *(score_column(self.name, each) for each in names)]
+        parts = (self.project.store.read_table(file, columns) for file in scores.files)
+        users = ranked(pa.concat_tables(scores_of(part, self.name, names) for part in parts))
+        if summary.held_out is None:
+            return users
+        held_out = _Lists(self.project, self.snapshot, self.name, held_out=True).tonight()
+        return users.append_column("held_out", pc.is_in(users["user"], whole(held_out["user"])))
+
+    def published(self, day: int, *, every: bool = False) -> list[pa.Table]:
+        """The last one that was published for a day, or `every` one."""
+        days, tonight = PUBLISHED.days(self.snapshot, self.name), SCORES.of(self.snapshot).get(ALL)
+        if day not in days:
+            # Until its next run, a store of the first version has tonight's segment and no history.
+            if (
+                SEGMENTS.is_outdated(self.snapshot)
+                and tonight
+                and day == tonight.facts.day
+                and not self.held_out
+            ):
+                return [self.tonight()]
+            raise UsageError(
+                f"no segment of {self.name} is kept for {day_name(day)}{_nearest(list(days), day)}"
+            )
+        forecast, files = days[day].facts.forecast, days[day].files
+        if self.held_out and not every and not forecast.holdout:
+            raise UsageError(f"campaign {self.name} had no `holdout` on {day_name(day)}")
+        columns = ["user", "score", *["expected_value"] * forecast.by_value]
+        tables = map(self._read_published, files if every else files[-1:])
+        return [arm_of(table, held_out=self.held_out).select(columns) for table in tables]
+
+    def _read_published(self, file: File) -> pa.Table:
+        try:
+            return self.project.store.read_table(file)
+        except (DamagedFileError, FileNotFoundError):
+            raise DamagedFileError(lost_file(self.project.store.locate(file.path))) from None
+
+    def _tonights_file(self) -> File:
+        if self.name in SEGMENTS.of(self.snapshot):
+            return SEGMENTS.of(self.snapshot)[self.name].files[0]
+        if model := MODELS.of(self.snapshot).get(self.name):
+            raise TroddenError(
+                f"campaign {self.name} has no model: {'; '.join(model.facts.summary.messages)}"
+            )
+        raise UsageError(f"the last run had no campaign {self.name!r}: only its past days are kept")
 
 
-def _reasons(
-    project: Project, snapshot: Snapshot, name: str, users: list[str]
-) -> Iterator[tuple[str, list[str]]]:
-    """They are worked out when asked for: stored for every user and campaign, they would dwarf the scores."""
-    night, store = SCORES.of(snapshot)[ALL].facts, project.store
-    day, history = night.day, night.history
-    scorer = Scorer([read_model(store, MODELS.of(snapshot)[name].files[0])])
-    wanted = {user_key(line_start(user)) for user in users}
-    profiles = covering(snapshot, range(day - history, day))
-    lines = (
-        line for n in profiles.parts for line in profiles.part(n).lines(store) if user_key(line) in wanted
+def _nearest(days: list[int], day: int) -> str:
+    around = [*[each for each in days if each < day][-1:], *[each for each in days if each > day][:1]]
+    return (
+        f"; the nearest {'days are' if around[1:] else 'day is'} {' and '.join(map(day_name, around))}"
+        * bool(around)
     )
-    for activity in in_blocks(lines, Host(read_chain(project))):
-        histories = activity.histories(np.arange(len(activity)), np.full(len(activity), day), history)
-        yield from zip(activity.users.to_pylist(), scorer.reasons(histories, _REASONS), strict=True)

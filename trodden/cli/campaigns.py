@@ -23,6 +23,10 @@ _FIGURES = {
     "segment": ("segment_size", "{segment_size:,}"),
     "expect": ("expected_conversions", "{expected_conversions:,.1f}"),
 }
+_BY_VALUE = (
+    "Ranked by value: a user of the segment brings {value_lift:.1f} times the average; "
+    "by a sort on recent spend, {spend_lift:.1f}."
+)
 _LEGEND = """\
 AUC and lift in the segment are on held-out users; "sort" ranks them by recent activity alone.
 Reach is the share of converters who had been seen before; expect, the segment's conversions to come."""
@@ -59,5 +63,7 @@ def _notes(row: dict[str, Any]) -> str:
     drivers = (
         f"{'+' if each['weight'] > 0 else '-'} {each['feature']}" for each in row["drivers"][:_DRIVERS_SHOWN]
     )
-    lines = [*filter(None, [row["message"]]), *drivers]
+    by_value = None if row["value_lift"] is None else _BY_VALUE.format(**row)
+    results = row["results"] and f"So far: {row['results']}"
+    lines = [*filter(None, [row["message"], by_value, results]), *drivers]
     return "\n  ".join(map(printable, [row["name"], *lines]))

@@ -16,13 +16,19 @@ _ROWS_SHOWN = 30
 @click.command()
 @click.argument("name")
 @click.option("--all", "everyone", is_flag=True, help="Every active user whom the campaign does not exclude.")
-@click.option("--reasons", is_flag=True, help="Add what raises each user's score most.")
+@click.option("--reasons", is_flag=True, help="Add what sets each user apart.")
+@click.option("--date", metavar="DAY", help="The segment that was published for a past scoring day.")
+@click.option("--held-out", is_flag=True, help="Those who were chosen and left out, in place of the segment.")
+@click.option("--since", metavar="DAY", help="Who has entered or left since any segment of that scoring day.")
 @click.option("--limit", type=click.IntRange(1), help=f"Only the best. [default: {_ROWS_SHOWN} in a table]")
 @listing_options
 def command(
     name: str,
     everyone: bool,
     reasons: bool,
+    date: str | None,
+    held_out: bool,
+    since: str | None,
     limit: int | None,
     format: str,
     output: Path | None,
@@ -33,11 +39,19 @@ def command(
     \b
     Examples:
       trodden segment apparel --reasons
+      trodden segment apparel --since 2026-01-31 --format csv
       trodden segment apparel --all --format parquet -o scores.parquet
     """
     is_glance = format == "table" and limit is None
     users = segment(
-        name, all=everyone, reasons=reasons, limit=_ROWS_SHOWN + 1 if is_glance else limit, config=config
+        name,
+        all=everyone,
+        reasons=reasons,
+        limit=_ROWS_SHOWN + 1 if is_glance else limit,
+        date=date,
+        held_out=held_out,
+        since=since,
+        config=config,
     )
     write_result(users, format, output, _glance if is_glance else None)
 

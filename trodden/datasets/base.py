@@ -54,6 +54,10 @@ class Dataset(ABC, Generic[Content]):
     @abstractmethod
     def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot: ...
 
+    def salvage(self, snapshot: Snapshot, store: Store) -> Snapshot:
+        """For `--rebuild`: without what is damaged and cannot be remade, of which it warns."""
+        return snapshot
+
     def upgrade(self, content: Any, version: int) -> Any:
         """A manifest of this version, as plain JSON, in the form of the next. New facts need only defaults.
 

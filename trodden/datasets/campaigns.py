@@ -1,15 +1,20 @@
 """Each campaign's model and segment, and every user's scores."""
 
+from difflib import get_close_matches
 from types import NoneType
+from typing import Literal, NamedTuple
 
 import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.time.calendar import date_of
+from clickstream.errors import UsageError
+from clickstream.time.calendar import date_of, day_name
 from storage.snapshot import Snapshot
+from targeting.results.wording import describe_result, shortfall
 from targeting.summary import Summary
 from trodden.datasets.base import ALL, Derived
+from trodden.datasets.published import PUBLISHED, RESULTS
 
 
 class ModelFacts(Struct, frozen=True):
@@ -24,12 +29,13 @@ class ScoreFacts(Struct, frozen=True):
 
 
 # A model and a segment have the campaign's name as their key. A model's file is one line of JSON.
-MODELS = Derived(name="models", stage="targeting", schema=dict, facts=ModelFacts)
+MODELS = Derived(name="models", stage="targeting", schema=dict, facts=ModelFacts, version=2)
 SEGMENTS = Derived(
     name="segments",
     stage="targeting",
     schema=pa.schema({"user": pa.string(), "score": pa.float64()}),
     facts=NoneType,
+    version=2,  # from which on they are also in the history
 )
 # One partition, whose files also have a column of scores for each campaign.
 SCORES = Derived(name="scores", stage="targeting", schema=pa.schema({"user": pa.string()}), facts=ScoreFacts)
@@ -55,9 +61,52 @@ def summaries(snapshot: Snapshot) -> list[Summary]:
     return [facts.summary for facts in models]
 
 
+def check_campaign(snapshot: Snapshot, name: str) -> None:
+    """It must have been in the last run, or still have a history."""
+    if name in MODELS.of(snapshot) or PUBLISHED.days(snapshot, name):
+        return
+    if not (names := list(MODELS.of(snapshot))):
+        raise UsageError(
+            "the last run had no campaign: add a [[campaign]] to the settings, and `trodden run`"
+        )
+    nearest = ", ".join(map(repr, get_close_matches(name, names, 5, cutoff=0)))
+    raise UsageError(f"the last run had no campaign {name!r}; the nearest are {nearest}")
+
+
 def list_length(snapshot: Snapshot, campaign: str, kind: str) -> int | None:
     exported = SEGMENT_LISTS.of(snapshot).get(export_name(campaign, kind))
     return exported.files[0].rows if exported else None
+
+
+class Trouble(NamedTuple):
+    campaign: str
+    kind: Literal["no model", "collapsed", "short"]
+    sentence: str
+
+
+def troubles(snapshot: Snapshot) -> list[Trouble]:
+    """What is wrong with the campaigns now. A sentence's figures may change while its trouble lasts."""
+    found = []
+    for each in summaries(snapshot):
+        said = f"Campaign {each.name}"
+        if each.state == "no model":
+            why = "; ".join(message for message in each.messages if message != each.collapse)
+            found.append(Trouble(each.name, "no model", f"{said} has no model, and so no segment: {why}."))
+        if each.collapse:
+            found.append(Trouble(each.name, "collapsed", f"{said}: {each.collapse}."))
+        if warning := _shortfall(snapshot, each.name):
+            found.append(Trouble(each.name, "short", f"{said}: {warning}."))
+    return found
+
+
+def _shortfall(snapshot: Snapshot, campaign: str) -> str | None:
+    """On the last day that was judged, or else on all days: a small segment's single day proves little."""
+    judged = RESULTS.of(snapshot).get(campaign)
+    for result in judged.facts.latest if judged else ():
+        if how := shortfall(result):
+            when = "so far" if result.day is None else f"for {day_name(result.day)}"
+            return f"the results {when} fall far short of the estimate on held-out users: {how}"
+    return None
 
 
 def _figures(*names: str) -> dict[str, pa.DataType]:
@@ -75,18 +124,27 @@ _CAMPAIGN_ROW = pa.schema(
         "drivers": pa.list_(pa.struct({"feature": pa.string(), "weight": pa.float64()})),
         "lift_curve": pa.list_(pa.struct(_figures("share", "model", "sort"))),
         "calibration": pa.list_(pa.struct(_figures("predicted", "actual", "low", "high"))),
+        "rank": pa.string(),
+        **_figures("expected_value", "value_lift", "spend_lift"),
+        **dict.fromkeys(("held_out", "just_converted"), pa.int64()),
+        "results": pa.string(),
     }
 )
 
 
-def campaign_table(snapshot: Snapshot) -> pa.Table:
+def campaign_table(snapshot: Snapshot, currency: str = "") -> pa.Table:
     rows = []
     for summary in summaries(snapshot):
-        night = SCORES.of(snapshot)[ALL].facts
+        night, judged = SCORES.of(snapshot)[ALL].facts, RESULTS.of(snapshot).get(summary.name)
+        latest = judged.facts.latest if judged else []
         rows.append(
             msgspec.to_builtins(summary)
             | {kind: list_length(snapshot, summary.name, kind) for kind in ("entered", "left")}
-            | {"message": "; ".join(summary.messages) or None}
+            | {
+                "message": "; ".join(filter(None, [*summary.messages, _shortfall(snapshot, summary.name)]))
+                or None
+            }
+            | {"results": describe_result(latest[-1], currency) if latest else None}
             | {"recipe": night.recipe, "day": date_of(night.day)}
         )
     return pa.Table.from_pylist(rows, _CAMPAIGN_ROW)

@@ -10,6 +10,7 @@ import trodden.datasets
 from clickstream.errors import TroddenError
 from storage.files import File
 from storage.snapshot import Snapshot
+from storage.store import Store
 from trodden.datasets.base import Dataset, Derived, Partitioned, Purge
 
 
@@ -45,6 +46,12 @@ def exports(snapshot: Snapshot) -> dict[str, File]:
         each for each in all_datasets().values() if isinstance(each, Partitioned) and each.is_exported
     )
     return {name: each.files[0] for dataset in exported for name, each in dataset.of(snapshot).items()}
+
+
+def salvaged(snapshot: Snapshot, store: Store) -> Snapshot:
+    for dataset in all_datasets().values():
+        snapshot = dataset.salvage(snapshot, store)
+    return snapshot
 
 
 def purged(snapshot: Snapshot, purge: Purge) -> Snapshot:

@@ -1,4 +1,9 @@
-"""Stage: a model, scores and a segment for every campaign, in three jobs however many there are."""
+"""Stage: a model, scores and a segment for every campaign, in three jobs however many there are.
+
+A fourth judges the earlier segments, once their horizons have passed.
+"""
+
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -6,6 +11,9 @@ from mr.jobs.score_users import Entry, Scored, ScoreSpec, ScoreUsers, Segment
 from mr.jobs.train_models import TrainModels
 from storage.files import File
 from storage.snapshot import Snapshot
+from storage.store import DamagedFileError
+from targeting.examples.diagnosis import just_converted
+from targeting.settings import Campaign
 from targeting.summary import Summary
 from trodden.datasets.base import ALL, Partition
 from trodden.datasets.campaigns import (
@@ -18,13 +26,29 @@ from trodden.datasets.campaigns import (
     export_name,
 )
 from trodden.datasets.events import EVENTS
+from trodden.datasets.published import PUBLISHED, warn_of_lost
 from trodden.nightly.campaign_inputs import CampaignInputs
+from trodden.nightly.judging import Judging
+from trodden.nightly.publishing import as_chosen, forecast_of, publish
 from trodden.nightly.stages.base import Night, log
 from trodden.project import Project
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
-    inputs, stored = CampaignInputs.of(project, snapshot), SCORES.of(snapshot).get(ALL)
+    reasons = _stale_models(CampaignInputs.of(project, snapshot), snapshot), Judging(project, snapshot).stale
+    return "; ".join(filter(None, reasons)) or None
+
+
+def build(night: Night, snapshot: Snapshot) -> Snapshot:
+    if (inputs := CampaignInputs.of(night.project, snapshot)) is None:
+        snapshot = snapshot.without([each.name for each in (MODELS, SCORES, SEGMENTS, SEGMENT_LISTS)])
+    elif _stale_models(inputs, snapshot):
+        snapshot = _train_and_score(night, _with_first_history(night, snapshot, inputs), inputs)
+    return Judging(night.project, snapshot).build(night)
+
+
+def _stale_models(inputs: CampaignInputs | None, snapshot: Snapshot) -> str | None:
+    stored = SCORES.of(snapshot).get(ALL)
     if inputs is None:
         return "drop the campaigns" if stored else None
     if stored and stored.fingerprint == inputs.fingerprint:
@@ -33,29 +57,35 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
     return f"train and score {count} campaign{'s' * (count > 1)}"
 
 
-def build(night: Night, snapshot: Snapshot) -> Snapshot:
-    if (inputs := CampaignInputs.of(night.project, snapshot)) is None:
-        return snapshot.without([each.name for each in (MODELS, SCORES, SEGMENTS, SEGMENT_LISTS)])
-    store, mark = night.project.store, inputs.fingerprint
+def _train_and_score(night: Night, snapshot: Snapshot, inputs: CampaignInputs) -> Snapshot:
+    store, mark, timeline = night.project.store, inputs.fingerprint, inputs.cohort.timeline
     spec = inputs.take_census(night.runner, store)
     trained = night.runner.run(
         TrainModels, store, spec, inputs.tasks() if spec.groups else [], len(spec.groups)
     )
     models = {each.summary.name: each.model for each in trained}
-    scored = _score(night, snapshot, inputs, models)
+    groups = [[plan.name for plan in group if plan.name in models] for group in spec.groups]
+    scored = _score(night, snapshot, inputs, models, list(filter(None, groups)))
     segments = {name: segment for group in scored for name, segment in group.segments.items()}
 
     summaries = {each.name: each for each in (*spec.training.summaries, *(each.summary for each in trained))}
-    described = {}
-    for position, (name, summary) in enumerate(summaries.items()):
-        finished = _with_segment(summary, segments.get(name))
-        for message in finished.messages:
+    described, chosen = {}, {}
+    for position, campaign in enumerate(inputs.campaigns):
+        name = campaign.name
+        summary = _with_segment(summaries[name], segments.get(name), campaign, timeline.horizon)
+        for message in summary.messages:
             log.warning("campaign %s: %s", name, message)
-        files = (models[name],) if name in models else ()
-        described[name] = Partition(mark, files, ModelFacts(position, finished))
+        described[name] = Partition(
+            mark, (models[name],) if name in models else (), ModelFacts(position, summary)
+        )
+        if name in segments:
+            warn_of_lost(name, segments[name].lost)
+            chosen[forecast_of(campaign, summary, inputs.settings, timeline.scoring_day)] = segments[
+                name
+            ].chosen
 
     scores = sorted(scored[0].scores, key=lambda file: (file.shard, file.checksum)) if scored else []
-    facts = ScoreFacts(inputs.cohort.timeline.scoring_day, inputs.settings.history, inputs.settings.recipe)
+    facts = ScoreFacts(timeline.scoring_day, timeline.history, inputs.settings.recipe)
     lists = {
         export_name(name, kind): Partition[None](mark, (file,))
         for name, segment in segments.items()
@@ -66,24 +96,61 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     snapshot = SEGMENTS.put(
         snapshot, {name: Partition(mark, (each.file,)) for name, each in segments.items()}
     )
-    return SEGMENT_LISTS.put(snapshot, lists)
+    return publish(night.project, SEGMENT_LISTS.put(snapshot, lists), chosen)
 
 
-def _score(night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File]) -> list[Scored]:
-    previous = {name: segment.files[0] for name, segment in SEGMENTS.of(night.before).items()}
-    entries = [Entry(c, models[c.name], previous.get(c.name)) for c in inputs.campaigns if c.name in models]
-    spec = ScoreSpec(inputs.cohort, entries, EVENTS.of(snapshot).forgotten)
+def _score(
+    night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File], groups: list[list[str]]
+) -> list[Scored]:
+    """Campaigns share a reducer in the groups that they were trained in."""
+    previous, entries = _last_segments(night), {}
+    for campaign in (each for each in inputs.campaigns if each.name in models):
+        published = [file for day in PUBLISHED.days(snapshot, campaign.name).values() for file in day.files]
+        entries[campaign.name] = Entry(
+            campaign, models[campaign.name], previous.get(campaign.name), published[-1:]
+        )
+    spec = ScoreSpec(
+        inputs.cohort, [[entries[name] for name in group] for group in groups], EVENTS.of(snapshot).forgotten
+    )
     tasks = inputs.tasks(inputs.cohort.timeline.scoring_day) if entries else []
     return night.runner.run(ScoreUsers, night.project.store, spec, tasks, len(spec.groups))
 
 
-def _with_segment(summary: Summary, segment: Segment | None) -> Summary:
+def _last_segments(night: Night) -> dict[str, File]:
+    with suppress(DamagedFileError, FileNotFoundError):  # then this is the rebuild that mends them
+        return {name: segment.files[0] for name, segment in SEGMENTS.of(night.before).items()}
+    return {}
+
+
+def _with_first_history(night: Night, snapshot: Snapshot, inputs: CampaignInputs) -> Snapshot:
+    """A store of the first version has no history, and its last segments begin one."""
+    if not SEGMENTS.is_outdated(night.before) or not (segments := _last_segments(night)):
+        return snapshot
+    day, models, chosen = SCORES.of(night.before)[ALL].facts.day, MODELS.of(night.before), {}
+    for campaign in (replace(each, holdout=None) for each in inputs.campaigns if each.name in segments):
+        if file := as_chosen(night.project, snapshot, campaign.name, segments[campaign.name]):
+            chosen[forecast_of(campaign, models[campaign.name].facts.summary, inputs.settings, day)] = file
+    return publish(night.project, snapshot, chosen)
+
+
+def _with_segment(summary: Summary, segment: Segment | None, campaign: Campaign, horizon: int) -> Summary:
     if segment is None and summary.learned_from:
-        return Summary(name=summary.name, messages=("no user is an example: all are excluded or unexposed",))
+        nobody = "no user is an example: all are excluded or unexposed"
+        return Summary(name=summary.name, messages=(nobody,), collapse=summary.collapse, rank=summary.rank)
     if segment is None:
         return summary
+    size, messages = segment.file.rows, summary.messages
+    if hint := just_converted(campaign, segment.just_converted, size, horizon):
+        messages = (*messages, hint)
     # A model of seeds gives the chance of being a seed, which is no conversion.
-    expected = segment.expected if summary.learned_from == "conversions" else None
+    is_forecast = summary.learned_from == "conversions"
     return replace(
-        summary, users=segment.users, segment_size=segment.file.rows, expected_conversions=expected
+        summary,
+        messages=messages,
+        users=segment.users,
+        segment_size=size,
+        held_out=segment.chosen.rows - size if campaign.holdout else None,
+        expected_conversions=segment.expected if is_forecast else None,
+        expected_value=segment.expected_value if is_forecast else None,
+        just_converted=segment.just_converted if campaign.conversion else None,
     )

@@ -1,0 +1,49 @@
+"""Reading scores and published segments. Nothing can remake an old segment, so a lost one stops no run."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import pyarrow as pa
+
+from storage.files import File
+from storage.ledger import Forgotten
+from storage.store import DamagedFileError, Store
+from targeting.models.model import Model
+
+
+class Salvage:
+    """Reads the files that can be read, and notes the paths of the others."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.lost = store, list[str]()
+
+    def read(self, file: File, columns: list[str] | None = None) -> pa.Table | None:
+        try:
+            return self._store.read_table(file, columns)
+        except (DamagedFileError, FileNotFoundError):
+            self.lost.append(file.path)
+            return None
+
+    def tables(self, files: Iterable[File], columns: list[str] | None = None) -> Iterator[pa.Table]:
+        return (table for file in files if (table := self.read(file, columns)) is not None)
+
+
+def read_model(store: Store, file: File) -> Model:
+    return msgspec.json.decode(next(store.read_lines(file)), type=Model)
+
+
+def score_column(campaign: str, name: str = "score") -> str:
+    """Its name in a file of scores. Parquet reads a dot as nesting, and a campaign may be called "user"."""
+    return f"{name}:{campaign.replace('.', ':')}"
+
+
+def scores_of(table: pa.Table, campaign: str, names: list[str]) -> pa.Table:
+    """These columns of one campaign in a file of scores, for the users whom it does not exclude."""
+    columns = {name: table[score_column(campaign, name)] for name in names}
+    return pa.table({"user": table["user"], **columns}).filter(columns["score"].is_valid())
+
+
+def without_forgotten(table: pa.Table, forgotten: Forgotten) -> pa.Table:
+    if not forgotten.hashes:
+        return table
+    return table.filter(pa.array([user not in forgotten for user in table["user"].to_pylist()], pa.bool_()))

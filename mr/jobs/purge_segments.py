@@ -1,0 +1,30 @@
+"""Job: published segments, rewritten without the forgotten users."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from mr.inputs.segments import Salvage, without_forgotten
+from mr.runtime.job import Job
+from storage.files import File
+from storage.ledger import Forgotten
+
+
+class Purged(Struct, frozen=True):
+    path: str
+    remains: File | None  # None if it could not be read, and so has to go whole
+
+
+class PurgeSegments(Job[Forgotten, list[File], Purged]):
+    """A file that holds none of them is left as it is, and has no result."""
+
+    def mapper(self, _: None, files: list[File]) -> Iterator[tuple[None, Purged]]:
+        for file in files:
+            if (chosen := Salvage(self.store).read(file)) is None:
+                yield None, Purged(file.path, None)
+            elif len(kept := without_forgotten(chosen, self.spec)) < len(chosen):
+                yield None, Purged(file.path, self.store.write_table(file.folder, kept))
+
+
+if __name__ == "__main__":
+    PurgeSegments.run()

@@ -1,0 +1,35 @@
+"""Who converted among some events, and for how much. Profiles could not tell a category's value."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.blocks import encode, group, plain, whole
+from modules.api import Day
+from modules.host import Host
+from targeting.examples.subjects import Subject, amounts_of
+from targeting.settings import Action
+
+CONVERSIONS = pa.schema({"user": pa.string(), "value": pa.float64()})
+
+
+def conversions(events: pa.Table, actions: Sequence[Action], host: Host) -> Iterator[pa.Table]:
+    """For each action, a row for each event that is one. They are matched as the models' labels are."""
+    names = ["type", "item", "category"]
+    kinds, firsts = group(*(encode(events[name])[0] for name in names))
+    days = [
+        Day("", {kind: {item or "": 1}}, {kind: {category: 1}} if category else {})
+        for kind, item, category in zip(*events.select(names).take(firsts).to_pydict().values(), strict=True)
+    ]
+    matches = amounts_of(host.builtin_features(days), [Subject.of(action) for action in actions]).tocsc()
+    for start, stop in zip(matches.indptr[:-1], matches.indptr[1:], strict=True):
+        found = events.filter(np.isin(kinds, matches.indices[start:stop]))
+        yield pa.table([plain(whole(found["user"])), found["value"].fill_null(0)], schema=CONVERSIONS)
+
+
+def by_user(rows: pa.Table) -> pa.Table:
+    """One row for each user. Values are summed in one order, whichever they came in."""
+    rows = rows.sort_by([("user", "ascending"), ("value", "ascending")]).combine_chunks()
+    summed = rows.group_by("user", use_threads=False).aggregate([("value", "sum")]).sort_by("user")
+    return pa.table([summed["user"], summed["value_sum"]], schema=CONVERSIONS)

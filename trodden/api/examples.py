@@ -1,0 +1,62 @@
+"""A campaign's training examples, for a model of one's own."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from difflib import get_close_matches
+
+import pyarrow as pa
+
+from clickstream.errors import TroddenError, UsageError
+from mr.runtime.runners import open_runner
+from storage.snapshot import Snapshot
+from targeting.examples.flat import ROWS, flat_examples
+from targeting.examples.sampling import Sampling
+from trodden.nightly.campaign_inputs import CampaignInputs
+from trodden.nightly.stages.base import Watcher
+from trodden.project import CONFIG, Config, Project, stream
+
+
+def examples(name: str, *, config: Config = CONFIG) -> pa.Table:
+    """A row for each `feature` of each `user` and `target_day`, with the example's `label`.
+
+    `amount` is the feature's sum over the days before the target day, so nothing of the target window is in
+    it. `weight` is the number of users that the example stands for, which undoes the sampling.
+    """
+    return pa.concat_tables(stream_examples(name, config=config))
+
+
+def stream_examples(name: str, *, config: Config = CONFIG) -> Iterator[pa.Table]:
+    """The same in pieces, of which there is at least one."""
+    return stream(config, "profiles", lambda project, snapshot: _pieces(project, snapshot, name))
+
+
+def _pieces(project: Project, snapshot: Snapshot, name: str) -> Iterator[pa.Table]:
+    if name not in (names := [campaign.name for campaign in project.settings.campaign]):
+        nearest = ", ".join(map(repr, get_close_matches(name, names, 5, cutoff=0)))
+        raise UsageError(
+            f"the settings have no campaign {name!r}" + f"; the nearest are {nearest}" * bool(names)
+        )
+    if (inputs := CampaignInputs.of(project, snapshot)) is None:
+        raise TroddenError("the store has no users to learn from")
+    sampling = _sampling(project, snapshot, inputs, name)
+    activities = (each for task in inputs.tasks() for each in inputs.cohort.read(project.store, task))
+    tables = (flat_examples(activity, inputs.cohort.timeline, sampling) for activity in activities)
+    yield ROWS.empty_table()
+    while True:
+        with redirect_stdout(sys.stderr):  # a user's module may print, but the rows must not go there too
+            table = next(tables, None)
+        if table is None:
+            return
+        yield table
+
+
+def _sampling(project: Project, snapshot: Snapshot, inputs: CampaignInputs, name: str) -> Sampling:
+    """At the rates that a run would train on."""
+    with open_runner(project.settings.runner, project.folder, Watcher()) as runner:
+        training = inputs.take_census(runner, project.store.preparing(snapshot.version + 1)).training
+    for plan in training.models:
+        if plan.name == name:
+            return Sampling([training.sampling.goals[plan.goal]], [plan.rate], training.sampling.shared_rate)
+    messages = next(each.messages for each in training.summaries if each.name == name)
+    raise TroddenError(f"campaign {name} has no examples: {'; '.join(messages)}")

@@ -1,0 +1,72 @@
+"""Why users were chosen. It is worked out when asked for: stored for everyone, it would dwarf the scores."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
+
+import numpy as np
+import pyarrow as pa
+
+from modules.host import Host
+from mr.inputs.segments import read_model
+from profiles.codec import line_start, user_key
+from storage.snapshot import Snapshot
+from targeting.examples.activity import Activity, in_blocks
+from targeting.examples.histories import Histories
+from targeting.examples.spend import daily_spend
+from targeting.examples.timeline import Timeline
+from targeting.models.reasons import Explainer
+from targeting.results.wording import money
+from targeting.settings import Action
+from trodden.datasets.base import ALL
+from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS
+from trodden.datasets.profiles import covering
+from trodden.datasets.published import PUBLISHED
+from trodden.nightly.module_chain import read_chain
+from trodden.project import Project
+
+_REASONS = 3
+_PEERS = 500  # the top of the segment, which a user is set apart from
+
+
+def with_reasons(project: Project, snapshot: Snapshot, name: str, users: pa.Table) -> pa.Table:
+    with redirect_stdout(sys.stderr):  # a user's module may print
+        found = dict(_reasons(project, snapshot, name, set(users["user"].to_pylist())))
+    reasons = [found.get(user, []) for user in users["user"].to_pylist()]
+    return users.append_column("reasons", pa.array(reasons, pa.list_(pa.string())))
+
+
+def _reasons(
+    project: Project, snapshot: Snapshot, name: str, users: set[str]
+) -> Iterator[tuple[str, list[str]]]:
+    night, store = SCORES.of(snapshot)[ALL].facts, project.store
+    timeline = Timeline(0, night.day, night.history, 0, ())
+    model = read_model(store, MODELS.of(snapshot)[name].files[0])
+    asked = PUBLISHED.days(snapshot, name)[night.day].facts.forecast.question if model.value else None
+    explainer, host = Explainer(model), Host(read_chain(project))
+
+    def blocks(wanted: Iterable[str], days: int) -> Iterator[tuple[Activity, Histories]]:
+        keys = {user_key(line_start(user)) for user in wanted}
+        profiles = covering(snapshot, range(night.day - days, night.day))
+        lines = (
+            line for n in profiles.parts for line in profiles.part(n).lines(store) if user_key(line) in keys
+        )
+        for activity in in_blocks(lines, host):
+            targets = np.full(len(activity), night.day)
+            yield activity, activity.histories(np.arange(len(activity)), targets, night.history)
+
+    peers = store.read_table(SEGMENTS.of(snapshot)[name].files[0], ["user"])["user"][:_PEERS].to_pylist()
+    shares = explainer.shares(histories for _, histories in blocks(peers, night.history))
+    for activity, histories in blocks(users, timeline.memory if asked else night.history):
+        reasons = explainer.reasons(histories, shares, _REASONS)
+        if asked:
+            spent = _spent(activity, asked.conversion, timeline.memory, project.settings.currency)
+            reasons = [[*first, *rest][:_REASONS] for first, rest in zip(spent, reasons, strict=True)]
+        yield from zip(activity.users.to_pylist(), reasons, strict=True)
+
+
+def _spent(activity: Activity, conversion: Action, days: int, currency: str) -> Iterator[list[str]]:
+    """Profiles only estimate a category's value."""
+    about = "about " * (conversion.category is not None)
+    for amount in np.bincount(activity.owners, daily_spend(activity, conversion), len(activity)).tolist():
+        yield [f"spent {about}{money(amount, currency)} in the last {days} days"] * (amount > 0)

@@ -1,0 +1,52 @@
+"""Adding a night's segments to the history."""
+
+import pyarrow as pa
+
+from clickstream.blocks import whole
+from mr.inputs.segments import Salvage, without_forgotten
+from storage.files import File
+from storage.snapshot import Snapshot
+from targeting.models.segments import CHOSEN
+from targeting.results.arms import own_draws
+from targeting.results.records import Forecast, Question
+from targeting.settings import Campaign, TargetingSettings
+from targeting.summary import Summary
+from trodden.datasets.base import Partition
+from trodden.datasets.events import EVENTS
+from trodden.datasets.published import PUBLISHED, PublishedFacts, key_of
+from trodden.project import Project
+
+
+def forecast_of(campaign: Campaign, summary: Summary, settings: TargetingSettings, day: int) -> Forecast:
+    conversion = campaign.conversion
+    asked = Question(conversion, settings.history, settings.horizon, campaign.exclude) if conversion else None
+    return Forecast(
+        campaign=campaign.name,
+        day=day,
+        question=asked,
+        holdout=campaign.held_out_share,
+        by_value=campaign.rank == "value",
+        from_seeds=summary.learned_from == "seeds",
+        lift=summary.lift,
+    )
+
+
+def publish(project: Project, snapshot: Snapshot, chosen: dict[Forecast, File]) -> Snapshot:
+    """One that equals an earlier publication of its day takes that one's place, which also mends it."""
+    published = dict(PUBLISHED.of(snapshot))
+    for forecast, file in chosen.items():
+        key = key_of(forecast)
+        earlier = published[key].files if key in published else ()
+        files = (*(each for each in earlier if each.checksum != file.checksum), file)
+        published[key] = Partition("", files, PublishedFacts(forecast, project.calendar.start(forecast.day)))
+    return PUBLISHED.put(snapshot, published)
+
+
+def as_chosen(project: Project, snapshot: Snapshot, campaign: str, segment: File) -> File | None:
+    """A segment from before there was a history, in the history's form. It had no hold-out."""
+    if (members := Salvage(project.store).read(segment)) is None:
+        return None
+    members = without_forgotten(members, EVENTS.of(snapshot).forgotten)
+    draws, size = own_draws(campaign, whole(members["user"])), len(members)
+    columns = [members["user"], members["score"], pa.nulls(size, pa.float64()), draws, pa.repeat(False, size)]
+    return project.store.write_table(PUBLISHED.name, pa.table(columns, schema=CHOSEN).combine_chunks())
