@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trodden.api.clicks import clicks as clicks
     from trodden.api.decompose import decompose as decompose
     from trodden.api.events import events as events
+    from trodden.api.examples import examples as examples
     from trodden.api.experiment import experiment as experiment
     from trodden.api.features import features as features
     from trodden.api.forget import forget as forget
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from trodden.api.predict import predict as predict
     from trodden.api.profiles import profiles as profiles
     from trodden.api.report import write_report as write_report
+    from trodden.api.results import results as results
     from trodden.api.run import run as run
     from trodden.api.segment import segment as segment
     from trodden.api.sessions import sessions as sessions
@@ -51,6 +53,7 @@ _EXPORTS = {
     "trodden.api.clicks": ("clicks",),
     "trodden.api.decompose": ("decompose",),
     "trodden.api.events": ("events",),
+    "trodden.api.examples": ("examples",),
     "trodden.api.experiment": ("experiment",),
     "trodden.api.features": ("features",),
     "trodden.api.forget": ("forget",),
@@ -61,6 +64,7 @@ _EXPORTS = {
     "trodden.api.predict": ("predict",),
     "trodden.api.profiles": ("profiles",),
     "trodden.api.report": ("write_report",),
+    "trodden.api.results": ("results",),
     "trodden.api.run": ("run",),
     "trodden.api.segment": ("segment",),
     "trodden.api.sessions": ("sessions",),

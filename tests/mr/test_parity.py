@@ -72,7 +72,6 @@ SECOND_NIGHT_QUESTIONS = (
     "anomalies",
     "campaigns",
     "segment buyers --all",
-    "results",
     "experiment",
 )
 
