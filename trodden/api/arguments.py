@@ -1,6 +1,5 @@
 """What users type, as the store spells it."""
 
-from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
@@ -29,16 +28,6 @@ def times_between(project: Project, first: When | None, last: When | None) -> ra
     """Microseconds from the start of `first` to the end of `last`. A time with no zone is local."""
     start = -_FAR if first is None else _instants(project, first).start
     return _forward(range(start, _FAR if last is None else _instants(project, last).stop), first, last)
-
-
-def steps_of(project: Project, steps: Sequence[str] | str) -> list[str]:
-    """Typed names, cleaned as logged ones are. Those of the `sessions` format never are."""
-    from clickstream.naming.pages import name_step
-
-    typed = [steps] if isinstance(steps, str) else list(steps)
-    if all(source.format == "sessions" for source in project.settings.source):
-        return typed
-    return [name_step(step, project.settings.naming) for step in typed]
 
 
 def _instants(project: Project, when: When) -> range:

@@ -16,8 +16,9 @@ from dect.click_rates import rates_by_path, rates_by_view, rates_over_time
 from dect.clicks import Views, Within, add_tallies
 from dect.moments import EVENT, matching
 from storage.snapshot import Snapshot
-from trodden.api.arguments import When, steps_of, times_between
+from trodden.api.arguments import When, times_between
 from trodden.datasets.sessions import SessionReader
+from trodden.datasets.steps import steps_of
 from trodden.project import CONFIG, Config, Project, read
 
 By = Literal["total", "batch", "day", "week", "view"]

@@ -19,12 +19,12 @@ from dect.funnels.progress import Funnel, Progress, session_progress
 from dect.funnels.settings import Per, funnel_lengths
 from dect.funnels.tables import count_steps, funnel_table
 from dect.funnels.users import user_progress
-from dect.moments import EVENT, matching
+from dect.moments import matching
 from storage.snapshot import Snapshot
-from trodden.api.arguments import When, steps_of, times_between
+from trodden.api.arguments import When, times_between
 from trodden.datasets.journeys import JourneyReader
-from trodden.datasets.sessions import SESSIONS, SessionReader
-from trodden.datasets.tree import PathReader
+from trodden.datasets.sessions import SessionReader
+from trodden.datasets.steps import funnel_of
 from trodden.project import CONFIG, Config, Project, read
 
 By = Literal["total", "day", "week"]
@@ -112,18 +112,10 @@ class FunnelQuery:
         except ValueError as error:
             raise UsageError(str(error)) from None
 
-    def funnel(self, project: Project, snapshot: Snapshot) -> Funnel:
-        steps = steps_of(project, self.steps)
-        patterns = {step for step in steps if "*" in step}
-        if patterns:
-            patterns -= set(PathReader(project, snapshot).step_names().to_pylist())
-            patterns -= {
-                EVENT + kind for day in SESSIONS.of(snapshot).values() for kind in day.facts.event_types
-            }
-        return Funnel(steps, frozenset(patterns), *funnel_lengths(self.per, self.within, self.tolerance))
-
     def table(self, project: Project, snapshot: Snapshot) -> pa.Table:
-        funnel = self.funnel(project, snapshot)
+        funnel = funnel_of(
+            project, snapshot, self.steps, *funnel_lengths(self.per, self.within, self.tolerance)
+        )
         ends = [(self.since, self.until), *([self.compare] if self.compare else [])]
         periods = [times_between(project, *each) for each in ends]
         batches = (

@@ -13,8 +13,9 @@ from clickstream.slices import Split, Where
 from dect.paths import Paths, Step
 from dect.selection import Points, Sums, dense_points, sparse_points
 from storage.snapshot import Snapshot
-from trodden.api.arguments import When, steps_of, times_between
+from trodden.api.arguments import When, times_between
 from trodden.datasets.sliced_paths import SlicedPaths
+from trodden.datasets.steps import steps_of
 from trodden.datasets.tree import Grain, PathFilter, PathReader
 from trodden.project import CONFIG, Config, Project, read, stream
 

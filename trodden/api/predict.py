@@ -13,9 +13,9 @@ from dect.paths import Paths, Step
 from dect.prediction import HALF_LIFE_DAYS, Model
 from dect.series import Series
 from storage.snapshot import Snapshot
-from trodden.api.arguments import steps_of
 from trodden.datasets.digests import DIGESTS, shard_count
 from trodden.datasets.sessions import warn_of_unseen
+from trodden.datasets.steps import steps_of
 from trodden.project import CONFIG, Config, Project, read
 
 _HALF_LIVES_READ = 16  # an older visit would weigh under 1/65,000
