@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from clickstream.blocks import Mask, lists, offsets_of, whole
+from clickstream.identity.names import device_names
 from storage.files import File
 from storage.ledger import Forgotten
 from storage.store import DamagedFileError, Store
@@ -44,6 +48,22 @@ def scores_of(table: pa.Table, campaign: str, names: list[str]) -> pa.Table:
 
 
 def without_forgotten(table: pa.Table, forgotten: Forgotten) -> pa.Table:
+    """Without their rows, and without their devices in the lists of others."""
+
+    def are_kept(persons: pa.Array) -> Mask:
+        return np.array([person not in forgotten for person in persons.to_pylist()], np.bool_)
+
     if not forgotten.hashes:
         return table
-    return table.filter(pa.array([user not in forgotten for user in table["user"].to_pylist()], pa.bool_()))
+    table = table.filter(are_kept(table["user"]))
+    if "devices" not in table.column_names:
+        return table
+    owners, devices = (
+        pc.list_parent_indices(whole(table["devices"])),
+        pc.list_flatten(whole(table["devices"])),
+    )
+    kept = are_kept(device_names(devices))
+    counts = np.bincount(owners.to_numpy()[kept], minlength=len(table))
+    return table.drop_columns("devices").append_column(
+        "devices", lists(offsets_of(counts), devices.filter(kept))
+    )

@@ -6,6 +6,7 @@ did. A campaign's reducer stores these outcomes, and sets all its segments again
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby
 
 import msgspec
@@ -14,18 +15,22 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from clickstream.blocks import times_of
+from clickstream.identity.people import People
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar
 from modules.host import Chain, Host
-from mr.inputs.events import EventTask, read_events
+from mr.inputs.events import EventTask
+from mr.inputs.people import read_by_person
 from mr.inputs.segments import Salvage
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from profiles.daily import tally as tally_events
 from profiles.daily import without_duplicates
 from storage.files import File
+from storage.people import Links
 from storage.profiles import Covering
 from targeting.examples.activity import in_blocks
+from targeting.results.arms import unlinked
 from targeting.results.base_rates import base_rates
 from targeting.results.conversions import CONVERSIONS, by_user, conversions
 from targeting.results.records import BaseRate, Forecast, Result
@@ -49,6 +54,7 @@ class JudgeSpec(Struct, frozen=True):
     chain: Chain
     naming: Naming
     timezone: str
+    links: Links | None
     campaigns: list[list[Publication]]  # each one's, by day
 
     @property
@@ -94,15 +100,22 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
         published, salvage = self.spec.campaigns[number], Salvage(self.store)
         by_day = groupby(blocks, lambda block: block.order)
         outcomes = {day: self._outcome(some) for day, some in by_day if day != _WAKING}
+        # No block comes for a day with no data in its whole span.
+        unseen = {each.forecast.day for each in published if not each.outcome} - outcomes.keys()
+        outcomes |= {day: self._outcome(iter(())) for day in unseen}
         days = (
             JudgedDay(each.forecast, chosen, self.store.read_table(outcome.converters), outcome.base.rate)
             for each in published
             if (chosen := salvage.read(each.chosen)) is not None
             for outcome in [each.outcome or outcomes[each.forecast.day]]
         )
-        results = list(tally(days, lambda ids: ids))
+        results = list(tally(days, self._people.heirs if self._people else unlinked))
         file = self.store.write_lines("results", map(msgspec.json.encode, results))
         yield None, Judged(published[0].forecast.campaign, outcomes, file, results[-2:], salvage.lost)
+
+    @cached_property
+    def _people(self) -> People | None:
+        return self.spec.links.read(self.store) if self.spec.links else None
 
     def _converters(self, day: int, files: EventTask) -> Iterator[tuple[int, Block]]:
         waiting = defaultdict(list)
@@ -111,7 +124,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
                 waiting[forecast.question.conversion].append((number, forecast.day))
         types, calendar, tallies = pa.array({each.type for each in waiting}), Calendar(self.spec.timezone), []
         for file in files:
-            events = read_events(self.store, [file], self.spec.naming)
+            events = read_by_person(self.store, [file], self.spec.naming, self._people)
             events = events.filter(pc.is_in(events["type"].cast(pa.string()), types))
             tallies.append(tally_events(events.filter(calendar.days(times_of(events)) == day)))
         events = without_duplicates(pa.concat_tables(tallies, promote_options="default").combine_chunks())

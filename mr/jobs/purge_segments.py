@@ -22,7 +22,7 @@ class PurgeSegments(Job[Forgotten, list[File], Purged]):
         for file in files:
             if (chosen := Salvage(self.store).read(file)) is None:
                 yield None, Purged(file.path, None)
-            elif len(kept := without_forgotten(chosen, self.spec)) < len(chosen):
+            elif not (kept := without_forgotten(chosen, self.spec)).equals(chosen):
                 yield None, Purged(file.path, self.store.write_table(file.folder, kept))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.csv
 from msgspec import Struct
 
 from clickstream.blocks import mask_of, whole
+from clickstream.identity.people import People
 from clickstream.spreadsheets import defused
 from mr.inputs.cohort import Cohort
 from mr.inputs.segments import Salvage, read_model, score_column, scores_of, without_forgotten
@@ -17,13 +19,15 @@ from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
 from storage.ledger import Forgotten
+from storage.people import Links
 from storage.profiles import Covering
 from targeting.examples.activity import Activity
 from targeting.examples.labels import Goal, Labeller
 from targeting.examples.spend import measure_spend
+from targeting.matrices import Floats
 from targeting.models.model import Scorer
-from targeting.models.segments import CHOSEN, Leaders, arm_of, missing_from
-from targeting.results.arms import own_draws
+from targeting.models.segments import CHOSEN, Leaders, arm_of, missing_from, with_accounts, with_devices
+from targeting.results.arms import inherited_draws, own_draws
 from targeting.settings import Campaign
 
 _SCORES_PER_FILE = 2_000_000
@@ -33,7 +37,7 @@ class Entry(Struct, frozen=True):
     campaign: Campaign
     model: File
     previous: File | None  # its segment after the run before
-    published: list[File]  # all whom it has chosen, the earliest first
+    published: list[File]  # whom it has chosen, the earliest first: as far back as arms may be inherited
 
     @property
     def columns(self) -> list[str]:
@@ -45,6 +49,7 @@ class ScoreSpec(Struct, frozen=True):
     cohort: Cohort
     groups: list[list[Entry]]  # one for each reducer
     forgotten: Forgotten
+    links: Links | None
 
     @property
     def entries(self) -> list[Entry]:
@@ -133,12 +138,15 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
 
     def _segment(self, entry: Entry, best: pa.Table, users: int) -> Segment:
         salvage, by_value = Salvage(self.store), entry.campaign.rank == "value"
-        draws = own_draws(entry.campaign.name, whole(best["user"]))
+        draws = self._draws(entry, whole(best["user"]), salvage)
         held_out = draws < entry.campaign.held_out_share
         values = best["expected_value"] if by_value else pa.nulls(len(best), pa.float64())
         chosen = pa.table([best["user"], best["score"], values, draws, held_out], schema=CHOSEN)
         members = best.filter(~held_out).drop_columns("just_converted")
         lists = {"members": members, **self._changes(members, self._before(entry, salvage))}
+        if self._people:
+            chosen = with_devices(chosen, self._people)
+            lists = {kind: with_accounts(table) for kind, table in lists.items()}
         return Segment(
             users=users,
             expected=math.fsum(members["score"].to_numpy()),
@@ -149,6 +157,16 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
             lists={kind: self._write_csv(table) for kind, table in lists.items()},
             lost=salvage.lost,
         )
+
+    @cached_property
+    def _people(self) -> People | None:
+        return self.spec.links.read(self.store) if self.spec.links else None
+
+    def _draws(self, entry: Entry, users: pa.StringArray, salvage: Salvage) -> Floats:
+        if not (self._people and entry.campaign.holdout):
+            return own_draws(entry.campaign.name, users)
+        earlier = salvage.tables(entry.published, ["user", "draw"])
+        return inherited_draws(entry.campaign.name, users, earlier, self._people.heirs)
 
     def _before(self, entry: Entry, salvage: Salvage) -> pa.Table:
         """The segment of the run before, or failing that its copy in the history."""

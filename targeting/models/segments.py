@@ -6,9 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import whole
+from clickstream.blocks import lists, offsets_of, whole
+from clickstream.identity.names import accounts_of
+from clickstream.identity.people import People
 
-# All who were chosen, in the segment or in its hold-out. The `draw` decides which.
+# All who were chosen, in the segment or in its hold-out. The `draw` decides which. Where persons are
+# linked, a further column lists each one's `devices`.
 CHOSEN = pa.schema(
     {
         "user": pa.string(),
@@ -46,6 +49,26 @@ def ranked(scored: pa.Table) -> pa.Table:
 def arm_of(chosen: pa.Table, *, held_out: bool = False) -> pa.Table:
     """The segment, or its hold-out."""
     return chosen.filter(pc.equal(chosen["held_out"], held_out))
+
+
+def with_accounts(users: pa.Table) -> pa.Table:
+    return users.append_column("account", accounts_of(whole(users["user"])))
+
+
+def with_devices(users: pa.Table, people: People) -> pa.Table:
+    """With a list of each person's `devices`."""
+    pairs = people.devices(users["user"])
+    counts = np.bincount(pc.index_in(pairs["user"], whole(users["user"])).to_numpy(), minlength=len(users))
+    return users.append_column("devices", lists(offsets_of(counts), whole(pairs["device"])))
+
+
+def by_device(users: pa.Table) -> pa.Table:
+    """A row for each `device`. A user who has no list of `devices` is one."""
+    if "devices" not in users.column_names:
+        return users.append_column("device", users["user"])
+    devices = whole(users["devices"])
+    rows = users.drop_columns("devices").take(pc.list_parent_indices(devices))
+    return rows.append_column("device", pc.list_flatten(devices))
 
 
 def missing_from(users: pa.Table, others: pa.Table, key: str = "user") -> pa.Table:

@@ -17,6 +17,11 @@ from targeting.matrices import Floats
 Heirs = Callable[[pa.StringArray], pa.StringArray]
 
 
+def unlinked(ids: pa.StringArray) -> pa.StringArray:
+    """The `Heirs` where no source has accounts."""
+    return ids
+
+
 def own_draws(campaign: str, users: pa.StringArray) -> Floats:
     """From 0 to 1. A change to this would move users between the arms of running campaigns."""
     salt = mix(hash_names(pa.array([campaign])))

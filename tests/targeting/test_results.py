@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from targeting.results.arms import inherited_draws, own_draws
+from targeting.results.arms import inherited_draws, own_draws, unlinked
 from targeting.results.records import Forecast
 from targeting.results.tally import JudgedDay, tally
 from targeting.results.uplift import Arm, Trial, measure_uplift
@@ -16,10 +16,6 @@ USERS = pa.array([f"u{n}" for n in range(20_000)])
 
 def heirs_by(accounts):
     return lambda ids: pa.array([accounts.get(each, each) for each in ids.to_pylist()], pa.string())
-
-
-def unlinked(ids):
-    return ids
 
 
 def day_of(day, users, held_out, converters, values=None, holdout=0.2, score=0.1):

@@ -1,6 +1,6 @@
 """A campaign's users, best first: tonight's, a past day's, or what has changed since."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,10 +12,11 @@ from mr.inputs.segments import score_column, scores_of
 from storage.files import File
 from storage.snapshot import Snapshot
 from storage.store import DamagedFileError
-from targeting.models.segments import arm_of, changes_since, ranked
+from targeting.models.segments import arm_of, by_device, changes_since, ranked, with_accounts, with_devices
 from trodden.api.arguments import When, day_of
 from trodden.datasets.base import ALL
 from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS, check_campaign
+from trodden.datasets.people import PROFILE_LINKS
 from trodden.datasets.published import PUBLISHED, lost_file
 from trodden.project import CONFIG, Config, Project, read
 
@@ -29,6 +30,7 @@ def segment(
     date: When | None = None,
     held_out: bool = False,
     since: When | None = None,
+    devices: bool = False,
     config: Config = CONFIG,
 ) -> pa.Table:
     """The `user` and `score` of a campaign's segment, or of `all` active users whom it does not exclude.
@@ -36,6 +38,7 @@ def segment(
     A score is the probability of converting within the horizon. `reasons` adds what sets each user apart.
     `date` gives the segment of a past scoring day, and `held_out` the hold-out in place of the segment.
     `since` gives each user whose membership differs from any segment of that day, with the `change`.
+    `devices` gives a row for each `device` of each user.
     """
     if limit is not None and limit < 1:
         raise UsageError(f"a limit is at least 1, not {limit}")
@@ -50,11 +53,13 @@ def segment(
 
     def reader(project: Project, snapshot: Snapshot) -> pa.Table:
         check_campaign(snapshot, name)
-        lists = _Lists(project, snapshot, name, held_out)
+        lists = _Lists(project, snapshot, name, held_out, devices)
         users = lists.published(day_of(date))[-1] if date else lists.everyone() if all else lists.tonight()
         if since:
-            users = changes_since(lists.published(day_of(since), every=True), users)
-        users = users[:limit]
+            users = changes_since(
+                lists.published(day_of(since), every=True), users, "device" if devices else "user"
+            )
+        users = with_accounts(users[:limit]) if PROFILE_LINKS.of(snapshot) else users[:limit]
         if not reasons:
             return users
         from trodden.api.reasons import with_reasons
@@ -72,12 +77,13 @@ class _Lists:
     snapshot: Snapshot
     name: str
     held_out: bool
+    devices: bool
 
     def tonight(self) -> pa.Table:
         file = self._tonights_file()
-        if self.held_out:
+        if self.held_out or (self.devices and PROFILE_LINKS.of(self.snapshot)):
             return self.published(SCORES.of(self.snapshot)[ALL].facts.day)[-1]
-        return self.project.store.read_table(file)
+        return self._shaped(self.project.store.read_table(file))
 
     def everyone(self) -> pa.Table:
         """With a hold-out, a column says who is in it, since they must get nothing."""
@@ -87,10 +93,12 @@ class _Lists:
         columns = ["user", *(score_column(self.name, each) for each in names)]
         parts = (self.project.store.read_table(file, columns) for file in scores.files)
         users = ranked(pa.concat_tables(scores_of(part, self.name, names) for part in parts))
-        if summary.held_out is None:
-            return users
-        held_out = _Lists(self.project, self.snapshot, self.name, held_out=True).tonight()
-        return users.append_column("held_out", pc.is_in(users["user"], whole(held_out["user"])))
+        if summary.held_out is not None:
+            held_out = replace(self, held_out=True, devices=False).tonight()
+            users = users.append_column("held_out", pc.is_in(users["user"], whole(held_out["user"])))
+        if self.devices and (links := PROFILE_LINKS.links(self.snapshot)):
+            users = with_devices(users, links.read(self.project.store))
+        return self._shaped(users)
 
     def published(self, day: int, *, every: bool = False) -> list[pa.Table]:
         """The last one that was published for a day, or `every` one."""
@@ -110,9 +118,14 @@ class _Lists:
         forecast, files = days[day].facts.forecast, days[day].files
         if self.held_out and not every and not forecast.holdout:
             raise UsageError(f"campaign {self.name} had no `holdout` on {day_name(day)}")
-        columns = ["user", "score", *["expected_value"] * forecast.by_value]
+        hidden = ["draw", "held_out", *["expected_value"] * (not forecast.by_value)]
         tables = map(self._read_published, files if every else files[-1:])
-        return [arm_of(table, held_out=self.held_out).select(columns) for table in tables]
+        return [self._shaped(arm_of(table, held_out=self.held_out).drop_columns(hidden)) for table in tables]
+
+    def _shaped(self, users: pa.Table) -> pa.Table:
+        if self.devices:
+            return by_device(users)
+        return users.select([name for name in users.column_names if name != "devices"])
 
     def _read_published(self, file: File) -> pa.Table:
         try:

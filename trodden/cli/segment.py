@@ -20,6 +20,7 @@ _ROWS_SHOWN = 30
 @click.option("--date", metavar="DAY", help="The segment that was published for a past scoring day.")
 @click.option("--held-out", is_flag=True, help="Those who were chosen and left out, in place of the segment.")
 @click.option("--since", metavar="DAY", help="Who has entered or left since any segment of that scoring day.")
+@click.option("--devices", is_flag=True, help="A row for each device of each user.")
 @click.option("--limit", type=click.IntRange(1), help=f"Only the best. [default: {_ROWS_SHOWN} in a table]")
 @listing_options
 def command(
@@ -29,6 +30,7 @@ def command(
     date: str | None,
     held_out: bool,
     since: str | None,
+    devices: bool,
     limit: int | None,
     format: str,
     output: Path | None,
@@ -51,6 +53,7 @@ def command(
         date=date,
         held_out=held_out,
         since=since,
+        devices=devices,
         config=config,
     )
     write_result(users, format, output, _glance if is_glance else None)

@@ -91,9 +91,9 @@ OUTCOMES = Derived(
 RESULTS = Derived(name="results", stage="targeting", schema=Result, facts=ResultFacts)
 
 
-def key_of(forecast: Forecast) -> str:
+def key_of(campaign: str, day: int) -> str:
     """In the published segments and their outcomes."""
-    return f"{day_name(forecast.day)}/{forecast.campaign}"
+    return f"{day_name(day)}/{campaign}"
 
 
 def lost_file(path: str) -> str:

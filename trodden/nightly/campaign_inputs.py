@@ -21,6 +21,7 @@ from targeting.examples.training_plan import Seeds, plan_training, possible_goal
 from targeting.settings import Action, Campaign, TargetingSettings
 from trodden.datasets.campaigns import MODELS
 from trodden.datasets.events import EVENTS
+from trodden.datasets.people import persons_named
 from trodden.datasets.profiles import DAILY, covering, profile_days
 from trodden.nightly.module_chain import check_loads, read_chain, read_text
 from trodden.project import Project
@@ -49,7 +50,8 @@ class CampaignInputs:
             if campaign.seeds:
                 lines = read_text(project, campaign.seeds, "seeds").split("\n")
                 users = {user for line in lines if (user := line.strip())}
-                seeds[campaign.name] = frozenset(u for u in users if u not in EVENTS.of(snapshot).forgotten)
+                kept = (user for user in users if user not in EVENTS.of(snapshot).forgotten)
+                seeds[campaign.name] = frozenset(persons_named(project.store, snapshot, kept))
         return cls(snapshot, cohort, settings.targeting, campaigns, seeds)
 
     @property

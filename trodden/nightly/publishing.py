@@ -35,7 +35,7 @@ def publish(project: Project, snapshot: Snapshot, chosen: dict[Forecast, File]) 
     """One that equals an earlier publication of its day takes that one's place, which also mends it."""
     published = dict(PUBLISHED.of(snapshot))
     for forecast, file in chosen.items():
-        key = key_of(forecast)
+        key = key_of(forecast.campaign, forecast.day)
         earlier = published[key].files if key in published else ()
         files = (*(each for each in earlier if each.checksum != file.checksum), file)
         published[key] = Partition("", files, PublishedFacts(forecast, project.calendar.start(forecast.day)))

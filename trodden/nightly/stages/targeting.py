@@ -26,6 +26,7 @@ from trodden.datasets.campaigns import (
     export_name,
 )
 from trodden.datasets.events import EVENTS
+from trodden.datasets.people import links
 from trodden.datasets.published import PUBLISHED, warn_of_lost
 from trodden.nightly.campaign_inputs import CampaignInputs
 from trodden.nightly.judging import Judging
@@ -103,14 +104,20 @@ def _score(
     night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File], groups: list[list[str]]
 ) -> list[Scored]:
     """Campaigns share a reducer in the groups that they were trained in."""
-    previous, entries = _last_segments(night), {}
+    previous, linked, entries = _last_segments(night), links(snapshot), {}
     for campaign in (each for each in inputs.campaigns if each.name in models):
         published = [file for day in PUBLISHED.days(snapshot, campaign.name).values() for file in day.files]
         entries[campaign.name] = Entry(
-            campaign, models[campaign.name], previous.get(campaign.name), published[-1:]
+            campaign,
+            models[campaign.name],
+            previous.get(campaign.name),
+            published if linked and campaign.holdout else published[-1:],
         )
     spec = ScoreSpec(
-        inputs.cohort, [[entries[name] for name in group] for group in groups], EVENTS.of(snapshot).forgotten
+        inputs.cohort,
+        [[entries[name] for name in group] for group in groups],
+        EVENTS.of(snapshot).forgotten,
+        linked,
     )
     tasks = inputs.tasks(inputs.cohort.timeline.scoring_day) if entries else []
     return night.runner.run(ScoreUsers, night.project.store, spec, tasks, len(spec.groups))
