@@ -1,9 +1,11 @@
-"""Trodden's night as an Airflow 3 DAG. Trodden has an environment of its own, so it runs as a command."""
+"""Trodden's night as an Airflow 3 DAG. Trodden has an environment of its own, so it runs as a command.
+
+The news goes to the URLs of [notify]. With none, it is only printed in the task's log.
+"""
 
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
 
 TRODDEN = "/opt/trodden/bin/trodden"
@@ -16,20 +18,11 @@ with DAG(
     catchup=False,  # one run catches up on any number of days
     max_active_runs=1,
 ):
-    run = BashOperator(
+    BashOperator(
         task_id="run",
-        bash_command=f"{TRODDEN} run",
+        bash_command=f"{TRODDEN} run --notify --time-limit 4h",
         cwd=SITE,
-        retries=2,  # a run is safe to repeat
+        execution_timeout=timedelta(hours=5),  # after Trodden's own limit, which leaves it time to say so
+        retries=2,  # a run is safe to repeat, and the same failure is told once a day
         retry_delay=timedelta(minutes=10),
     )
-    incidents = BashOperator(
-        task_id="fail_on_incidents",
-        bash_command=f'{TRODDEN} anomalies --since "$(date -d yesterday +%F)" --fail',
-        cwd=SITE,
-        trigger_rule="all_done",  # a file that is held back fails the run, which still commits the others
-    )
-    # A DAG's state is that of its last tasks, so this one keeps a failed run from passing.
-    done = EmptyOperator(task_id="done")
-    run >> incidents
-    [run, incidents] >> done

@@ -4,7 +4,9 @@ import csv
 import io
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+import pyarrow as pa
 from click.testing import CliRunner
 
 from storage import commits
@@ -87,6 +89,11 @@ class Site:
     def files(self):
         """All that the newest commit names."""
         return {self.store / file.path for file in registry.files(self.snapshot())}
+
+    def contents(self):
+        """The bytes of every file in the store, with the JSON Lines unpacked."""
+        for file in filter(Path.is_file, self.store.rglob("*")):
+            yield pa.input_stream(file).read()
 
     def snapshot(self):
         return commits.latest(Project.load(self.config).store)

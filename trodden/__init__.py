@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from modules.api import Module as Module
     from modules.api import Record as Record
     from modules.contract import check_module as check_module
+    from trodden.api.ack import ack as ack
     from trodden.api.anomalies import anomalies as anomalies
     from trodden.api.anomalies import missing_data as missing_data
     from trodden.api.campaigns import campaigns as campaigns
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from trodden.api.funnel import funnel as funnel
     from trodden.api.gc import gc as gc
     from trodden.api.locate import locate as locate
+    from trodden.api.news import news as news
+    from trodden.api.notify import notify as notify
     from trodden.api.paths import paths as paths
     from trodden.api.predict import predict as predict
     from trodden.api.profiles import profiles as profiles
@@ -48,6 +51,7 @@ _EXPORTS = {
     "clickstream.errors": ("TroddenError", "UsageError"),
     "modules.api": ("Day", "Module", "Record"),
     "modules.contract": ("check_module",),
+    "trodden.api.ack": ("ack",),
     "trodden.api.anomalies": ("anomalies", "missing_data"),
     "trodden.api.campaigns": ("campaigns",),
     "trodden.api.clicks": ("clicks",),
@@ -60,6 +64,8 @@ _EXPORTS = {
     "trodden.api.funnel": ("funnel",),
     "trodden.api.gc": ("gc",),
     "trodden.api.locate": ("locate",),
+    "trodden.api.news": ("news",),
+    "trodden.api.notify": ("notify",),
     "trodden.api.paths": ("paths",),
     "trodden.api.predict": ("predict",),
     "trodden.api.profiles": ("profiles",),

@@ -26,6 +26,7 @@ from modules.settings import FeatureSettings
 from mr.runtime.settings import RunnerSettings
 from profiles.settings import ProfileSettings
 from targeting.settings import Campaign, TargetingSettings, check_campaign_names
+from trodden.notices.settings import NotifySettings
 
 
 class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -44,6 +45,7 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     anomalies: AnomalySettings = field(default_factory=AnomalySettings)
     goal: Annotated[tuple[Goal, ...], Meta(max_length=20)] = ()
     known: tuple[Known, ...] = ()
+    notify: NotifySettings = field(default_factory=NotifySettings)
     targeting: TargetingSettings = field(default_factory=TargetingSettings)
     campaign: tuple[Campaign, ...] = ()
     runner: RunnerSettings = field(default_factory=RunnerSettings)
@@ -71,8 +73,17 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 def load_settings(path: Path) -> Settings:
+    return _converted(path, _values(path))
+
+
+def load_notify_settings(path: Path) -> NotifySettings:
+    """Whatever may be wrong with the others."""
+    return _converted(path, {"notify": _values(path).get("notify", {})}).notify
+
+
+def _values(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         raise UsageError(
             f"there is no {path}: write one with `trodden init FILE...`, or name one with -c"
@@ -81,6 +92,9 @@ def load_settings(path: Path) -> Settings:
         raise UsageError(f"{path} is not UTF-8, as TOML must be: save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"{path}: {error}") from None
+
+
+def _converted(path: Path, values: dict[str, Any]) -> Settings:
     try:
         return msgspec.convert(values, Settings)
     except msgspec.ValidationError as error:

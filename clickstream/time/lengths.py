@@ -7,12 +7,14 @@ DAY = 86_400 * SECOND
 _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": 3_600 * SECOND, "d": DAY}
 
 
-def duration(text: str, key: str) -> int:
+def duration(text: str, key: str, *, is_bounded: bool = True) -> int:
     """
     >>> duration("30m", "timeout") // SECOND
     1800
     """
     match = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", text.strip())
-    if not match or (length := int(match[1]) * _UNITS[match[2]]) > 366 * DAY:
-        raise ValueError(f'{key} is {text!r}, not a length up to a year such as "90s", "30m", "6h" or "1d"')
+    length = int(match[1]) * _UNITS[match[2]] if match else 0
+    if not length or (is_bounded and length > 366 * DAY):
+        bound = " up to a year" * is_bounded
+        raise ValueError(f'{key} is {text!r}, not a length{bound} such as "90s", "30m", "6h" or "1d"')
     return length

@@ -37,6 +37,11 @@ def sentence(incident: Incident, batches: Batches, currency: str = "USD") -> str
     return " ".join([*sentences, *_consequences(incident, currency)])
 
 
+def loss(incident: Incident, currency: str) -> str:
+    """Such as "95 orders and $5,900 lost"; empty unless it is a measurable loss."""
+    return (incident.cost and incident.is_loss and _effect(incident.cost, currency)) or ""
+
+
 def audience(who: Sequence[Slice]) -> str:
     """
     >>> audience([{"browser": "Safari", "device": "mobile"}, {"country": "Spain", "plan": "pro"}])

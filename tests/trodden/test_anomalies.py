@@ -79,7 +79,8 @@ def test_night_by_night_the_id_stays_and_the_rest_equals_one_run(tmp_path):
             nights += nightly.rows("anomalies")
     assert [row["kind"] for row in nights] == ["ravine", "plateau", "plateau"]
     assert len({row["id"] for row in nights}) == 1
-    assert [{**row, "id": nights[-1]["id"]} for row in whole.rows("anomalies")] == nights[-1:]
+    history = {name: nights[0][name] for name in ("id", "first_seen")}
+    assert [row | history for row in whole.rows("anomalies")] == nights[-1:]
     nightly.cli("verify")
 
 

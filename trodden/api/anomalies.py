@@ -1,20 +1,25 @@
 """Incidents on paths, and the stretches of missing data that are none."""
 
 import logging
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import to_builtins
 from msgspec.structs import asdict, astuple
 
-from clickstream.time.calendar import instant
+from clickstream.time.calendar import instant, moment_of
 from dect.incidents.incident import Incident
-from dect.incidents.wording import sentence
+from dect.incidents.wording import period, sentence
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
+from trodden.datasets.acks import ACKS
 from trodden.datasets.incidents import gaps, is_muted, search_facts, stored_incidents
+from trodden.datasets.news import STORIES
 from trodden.project import CONFIG, Config, Project, read
+from trodden.state.freshness import searched_end
 
 log = logging.getLogger("trodden")
 
@@ -43,17 +48,33 @@ SCHEMA = pa.schema(
         "few_users": pa.bool_(),
         "mix": pa.bool_(),
         **dict.fromkeys(_COST, pa.float64()),
+        "first_seen": _TIME,
+        "note": pa.string(),
     }
 )
+
+
+@dataclass(frozen=True)
+class Review:
+    """A period's incidents, muted ones included, and all that could make their absence a false all-clear."""
+
+    incidents: pa.Table
+    watched: int
+    missing: list[str]  # when, in words
+    lateness: str | None  # a sentence, if the data ends before the period begins
 
 
 def anomalies(since: When | None = None, *, muted: bool = False, config: Config = CONFIG) -> pa.Table:
     """The incidents, gravest first: measurable losses by their size, then the others by their `excess`.
 
-    With `since`, a day or a time, only those that had not ended by then. Those that `[[known]]` mutes
-    are left out unless `muted`. Where history or traffic is too little to judge, a warning says so.
+    With `since`, a day or a time, only those that are ongoing or had not ended by then. Those that `ack`
+    or `[[known]]` mutes are left out unless `muted`. Where history or traffic is too little to judge, or
+    the data ends before `since`, a warning says so.
     """
-    return read(config, "anomalies", partial(incident_table, since=since, muted=muted))
+    found = review(since, config=config)
+    if found.lateness:
+        log.warning(found.lateness)
+    return found.incidents if muted else found.incidents.filter(~pc.field("muted"))
 
 
 def missing_data(*, config: Config = CONFIG) -> pa.Table:
@@ -61,19 +82,42 @@ def missing_data(*, config: Config = CONFIG) -> pa.Table:
     return read(config, "paths", gap_table)
 
 
-def incident_table(project: Project, snapshot: Snapshot, since: When | None, muted: bool) -> pa.Table:
-    first = times_between(project, since, None).start
-    if note := search_facts(snapshot).note:
-        log.warning(note)
-    rows = []
-    for incident in stored_incidents(project.store, snapshot):
-        known = is_muted(project, incident)
-        if incident.end > first and (muted or not known):
-            told = {
-                "muted": known,
-                "sentence": sentence(incident, project.batches, project.settings.currency),
-            }
-            rows.append(_fields(incident) | told)
+def review(since: When | None = None, *, config: Config = CONFIG) -> Review:
+    def look(project: Project, snapshot: Snapshot) -> Review:
+        first, facts = times_between(project, since, None).start, search_facts(snapshot)
+        if facts.note:
+            log.warning(facts.note)
+        stretches = gaps(project, snapshot, instant(datetime.now(UTC)))
+        missing = [period(start, end, project.batches) for start, end in stretches if end > first]
+        lateness = None if since is None else _lateness(project, snapshot, since, first)
+        return Review(_incident_table(project, snapshot, first), facts.watched, missing, lateness)
+
+    return read(config, "anomalies", look)
+
+
+def _lateness(project: Project, snapshot: Snapshot, since: When, first: int) -> str | None:
+    if (end := searched_end(project, snapshot)) is None:
+        return f"There is no data, so nothing is known of the time since {since}."
+    if end > first:
+        return None
+    last = moment_of(end).astimezone(ZoneInfo(project.settings.timezone))
+    return f"The data ends before {since}, at {last:%Y-%m-%d %H:%M}, so nothing is known of the time since."
+
+
+def _incident_table(project: Project, snapshot: Snapshot, first: int) -> pa.Table:
+    first_seen = {story.id: story.first_seen for story in STORIES.read_records(project.store, snapshot)}
+    notes = {id: ack.facts.note for id, ack in ACKS.of(snapshot).items()}
+    rows = [
+        _fields(incident)
+        | {
+            "muted": is_muted(project, snapshot, incident),
+            "sentence": sentence(incident, project.batches, project.settings.currency),
+            "first_seen": first_seen.get(incident.id),
+            "note": notes.get(incident.id),
+        }
+        for incident in stored_incidents(project.store, snapshot)
+        if incident.ongoing or incident.end > first
+    ]
     return pa.Table.from_pylist(rows, SCHEMA)
 
 

@@ -8,6 +8,7 @@ import msgspec
 from clickstream.errors import UsageError
 from mr.runtime.settings import RunnerName
 from storage import commits
+from trodden.api.notify import notifying
 from trodden.datasets import registry
 from trodden.nightly import night, plan
 from trodden.nightly.plan import Part, Step
@@ -31,6 +32,7 @@ def run(
     runner: RunnerName | None = None,
     workers: int | None = None,
     time_limit: str | None = None,
+    notify: bool = False,
     dry_run: bool = False,
     rebuild: bool = False,
     save_jobs: Path | None = None,
@@ -40,7 +42,20 @@ def run(
     """Read the new logs and rebuild what is stale: everything, or `only` one part and what it needs.
 
     `rebuild` makes it all anew from the stored events, which mends any damaged file but theirs.
+    `notify` then sends the news, whatever the outcome.
     """
+    if notify and not dry_run:
+        with notifying(config):
+            return run(
+                only,
+                runner=runner,
+                workers=workers,
+                time_limit=time_limit,
+                rebuild=rebuild,
+                save_jobs=save_jobs,
+                progress=progress,
+                config=config,
+            )
     if only is not None and only not in plan.LAST_STAGE:
         raise UsageError(f"there is no part called {only!r}")
     project = with_runner(Project.load(config), runner, workers, time_limit)

@@ -1,26 +1,19 @@
 """trodden anomalies"""
 
 import logging
-import shutil
 import sys
-import textwrap
 from pathlib import Path
 from typing import Any
 
 import click
 import pyarrow as pa
 
-from clickstream.time.calendar import instant
-from dect.incidents.wording import period
-from storage.snapshot import Snapshot
-from trodden.api.anomalies import gap_table, incident_table
-from trodden.api.arguments import times_between
+from clickstream.errors import TroddenError
+from trodden.api.anomalies import review
 from trodden.cli.options import listing_options
 from trodden.cli.output import write_result
 from trodden.cli.tables import show_context, show_target
-from trodden.cli.terminal import printable
-from trodden.datasets.incidents import search_facts
-from trodden.project import Project, read
+from trodden.cli.terminal import indented
 
 log = logging.getLogger("trodden")
 
@@ -29,9 +22,11 @@ _GAPS_SHOWN = 10
 
 
 @click.command()
-@click.option("--since", metavar="DAY", help="Only those that had not ended by this day or time.")
-@click.option("--fail", is_flag=True, help="Exit 1 if there is an incident that is not muted.")
-@click.option("--muted", is_flag=True, help="Also those that [[known]] mutes.")
+@click.option("--since", metavar="DAY", help="Only those that are ongoing, or had not ended by then.")
+@click.option(
+    "--fail", is_flag=True, help="Exit 1 on an unmuted incident, or if the data ends before --since."
+)
+@click.option("--muted", is_flag=True, help="Also those that ack or [[known]] mutes.")
 @listing_options
 def command(
     since: str | None, fail: bool, muted: bool, format: str, output: Path | None, config: Path
@@ -47,30 +42,26 @@ def command(
       trodden anomalies --since "$(date -d yesterday +%F)" --fail
       trodden anomalies --format jsonl
     """
-
-    def look(project: Project, snapshot: Snapshot) -> tuple[pa.Table, list[str], int]:
-        first = times_between(project, since, None).start
-        gaps = [
-            (instant(gap["start"]), instant(gap["end"])) for gap in gap_table(project, snapshot).to_pylist()
-        ]
-        missing = [period(start, end, project.batches) for start, end in gaps if end > first]
-        return incident_table(project, snapshot, since, muted=True), missing, search_facts(snapshot).watched
-
-    incidents, missing, watched = read(config, "anomalies", look)
+    found = review(since, config=config)
+    incidents, missing, watched = found.incidents, found.missing, found.watched
     heard = incidents.filter(pa.array([not each for each in incidents["muted"].to_pylist()], pa.bool_()))
     shown = incidents if muted else heard
     remarks = [f"Data is missing {when}." for when in missing[-_GAPS_SHOWN:]]
     if earlier := len(missing) - len(remarks):
         remarks.insert(0, f"Data is missing in {earlier:,} earlier stretches too.")
     if hidden := len(incidents) - len(shown):
-        remarks.append(f"{hidden:,} muted by [[known]]; --muted shows them.")
+        remarks.append(f"{hidden:,} muted by ack or [[known]]; --muted shows them.")
+    if found.lateness:
+        remarks.append(found.lateness)
 
     if format != "table":
         for remark in remarks:
             log.warning(remark)
     nothing = f"No incidents on the {watched:,} paths that are watched." if watched else "No path was judged."
-    paragraphs = [_told(row) for row in shown.to_pylist()] or [nothing]
+    paragraphs = [_told(row) for row in shown.to_pylist()] or [nothing] * (not found.lateness)
     write_result(shown, format, output, lambda _: "\n\n".join([*paragraphs, "\n".join(remarks)]))
+    if fail and found.lateness:
+        raise TroddenError(f"the data ends before {since}")
     if fail and len(heard):
         sys.exit(1)
 
@@ -82,9 +73,9 @@ def _told(row: dict[str, Any]) -> str:
         paths = "; ".join(_path(each) for each in related[:_RELATED_SHOWN])
         more = len(related) - _RELATED_SHOWN
         lines.append(f"Moved with it: {paths}" + f"; and {more:,} more" * (more > 0))
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    wrapper = textwrap.TextWrapper(width, "  ", "  ", break_long_words=False, break_on_hyphens=False)
-    return "\n".join([f"{row['id']}  {', '.join(tags)}", *(wrapper.fill(printable(line)) for line in lines)])
+    if row["note"]:
+        lines.append(f"Note: {row['note']}")
+    return "\n".join([f"{row['id']}  {', '.join(tags)}", *map(indented, lines)])
 
 
 def _path(path: dict[str, Any]) -> str:

@@ -38,6 +38,11 @@ _COMMANDS = {
         "segment": "The users most likely to convert, best first.",
         "experiment": "Compare weightings and feature selections on your data.",
     },
+    "News": {
+        "news": "What runs have found worth telling.",
+        "notify": "Send the unsent news, as one message.",
+        "ack": "Mute an incident.",
+    },
     "Upkeep": {
         "forget": "Erase users from the store, for good.",
         "verify": "Check the store against its checksums and a rebuild.",

@@ -1,23 +1,21 @@
 """Logs and progress on standard error: bars on a terminal, plain lines anywhere else."""
 
 import logging
-import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-# Control characters, and the marks that turn the direction of the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from clickstream.text import printable as printable
 
 
-def printable(text: str) -> str:
-    r"""Text that a terminal shows and does not act on.
-
-    >>> print(printable("a\x1b[2J\n"))
-    a\x1b[2J\n
-    """
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+def indented(text: str) -> str:
+    """A paragraph under a heading, wrapped if it goes to a terminal."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    wrapper = textwrap.TextWrapper(width, "  ", "  ", break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(printable(text))
 
 
 class _Lines(logging.Handler):

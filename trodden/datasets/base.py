@@ -1,5 +1,6 @@
 """What it takes to be a dataset. Its kind decides what `verify`, `forget` and `--rebuild` do with it."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from clickstream.errors import TroddenError
 from storage.files import File
 from storage.ledger import Forgotten
 from storage.snapshot import Manifest, Snapshot
-from storage.store import Store
+from storage.store import DamagedFileError, Store
 
 if TYPE_CHECKING:
     from mr.runtime.runners import Runner
+
+log = logging.getLogger("trodden")
 
 Content = TypeVar("Content")
 Facts = TypeVar("Facts")
@@ -158,3 +161,12 @@ class History(Partitioned[Facts]):
     """What earlier nights found or published. Nothing can remake it, so each must say how it is purged."""
 
     kind = "history"
+
+    def salvage(self, snapshot: Snapshot, store: Store) -> Snapshot:
+        try:
+            for file in self.files(snapshot):
+                store.read(file)
+        except (DamagedFileError, FileNotFoundError):
+            log.warning("the history of %s is damaged and cannot be remade: it starts anew", self.name)
+            return snapshot.without([self.name])
+        return snapshot

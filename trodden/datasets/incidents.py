@@ -11,10 +11,13 @@ from dect.incidents.history import FINEST
 from dect.incidents.identity import Sighting
 from dect.incidents.incident import Incident
 from dect.incidents.muting import mutes
+from dect.incidents.stories import listed
 from storage.snapshot import Snapshot
 from storage.store import Store
+from trodden.datasets.acks import ACKS
 from trodden.datasets.base import ALL, Derived, History, Purge
 from trodden.datasets.digests import sessions_by_batch
+from trodden.datasets.news import STORIES
 from trodden.project import Project
 
 
@@ -33,15 +36,26 @@ INCIDENTS = Derived(name="incidents", stage="anomalies", schema=Incident, facts=
 INCIDENT_IDS = IncidentIds(name="incident_ids", schema=Sighting, facts=NoneType)
 
 
-def stored_incidents(store: Store, snapshot: Snapshot) -> list[Incident]:
-    """Gravest first, with their ids."""
+def found_incidents(store: Store, snapshot: Snapshot) -> list[Incident]:
+    """Those of the last search, with their ids."""
     incidents, sightings = INCIDENTS.read_records(store, snapshot), INCIDENT_IDS.read_records(store, snapshot)
     return [replace(incident, id=seen.id) for incident, seen in zip(incidents, sightings, strict=False)]
 
 
-def is_muted(project: Project, incident: Incident) -> bool:
+def stored_incidents(store: Store, snapshot: Snapshot) -> list[Incident]:
+    """Gravest first, with their ids. One that was told stays as it was while the search wavers."""
+    return listed(found_incidents(store, snapshot), STORIES.read_records(store, snapshot))
+
+
+def is_muted(project: Project, snapshot: Snapshot, incident: Incident) -> bool:
     settings = project.settings
-    return any(mutes(known, incident, settings.naming, project.calendar) for known in settings.known)
+    is_known = any(mutes(known, incident, settings.naming, project.calendar) for known in settings.known)
+    return is_known or incident.id in ACKS.of(snapshot)
+
+
+def muted_ids(project: Project, snapshot: Snapshot) -> set[str]:
+    incidents = stored_incidents(project.store, snapshot) if project.settings.known else []
+    return {*ACKS.of(snapshot), *(each.id for each in incidents if is_muted(project, snapshot, each))}
 
 
 def search_facts(snapshot: Snapshot) -> SearchFacts:

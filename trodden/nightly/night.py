@@ -18,6 +18,7 @@ from storage.store import Store
 from trodden.datasets import registry
 from trodden.datasets.events import EVENTS, EventIndex
 from trodden.nightly import plan
+from trodden.nightly.news.record import with_news
 from trodden.nightly.stages.base import Night, Watcher, log, some_days
 from trodden.project import Project
 
@@ -53,6 +54,13 @@ def _abandon(store: Store, before: Snapshot) -> bool:
 
 
 def build(night: Night, snapshot: Snapshot, stages: list[str]) -> tuple[Snapshot, list[plan.Step]]:
+    """The news comes after all that it tells of, and before the report, which shows incidents as told."""
+    snapshot, steps = _build(night, snapshot, [name for name in stages if name != "report"])
+    snapshot, last = _build(night, with_news(night, snapshot), [name for name in stages if name == "report"])
+    return snapshot, steps + last
+
+
+def _build(night: Night, snapshot: Snapshot, stages: list[str]) -> tuple[Snapshot, list[plan.Step]]:
     steps, done = [], list[str]()
     for builder, together in plan.builders(stages):
         snapshot = plan.marked_built(night.project, snapshot, done)

@@ -44,10 +44,10 @@ def unmuted_incidents(draft: Draft) -> list[Incident]:
     """Gravest first."""
     project = draft.project
     stored = stored_incidents(project.store, draft.snapshot)
-    incidents = [incident for incident in stored if not is_muted(project, incident)]
+    incidents = [incident for incident in stored if not is_muted(project, draft.snapshot, incident)]
     if muted := len(stored) - len(incidents):
         draft.left_out.append(
-            (f"{counted(muted, 'incident')} muted by [[known]].", "trodden anomalies --muted")
+            (f"{counted(muted, 'incident')} muted by ack or [[known]].", "trodden anomalies --muted")
         )
     if (more := len(incidents) - MOST_INCIDENTS) > 0:
         draft.left_out.append((f"{counted(more, 'lesser incident')}.", "trodden anomalies"))

@@ -56,4 +56,6 @@ def overview_of(project: Project, snapshot: Snapshot) -> Overview:
 
 def _incidents(project: Project, snapshot: Snapshot) -> Incidents:
     found = stored_incidents(project.store, snapshot)
-    return Incidents(sum(not is_muted(project, each) for each in found), search_facts(snapshot).note)
+    return Incidents(
+        sum(not is_muted(project, snapshot, each) for each in found), search_facts(snapshot).note
+    )

@@ -1,0 +1,130 @@
+"""Following incidents from search to search, so that each turn is told once and what was told stays put.
+
+Each search starts afresh, so near a threshold it may drop an incident, end it or name it anew, and take that
+back the next night. A story goes along only once the evidence is clear. Until then it is held as last found.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from clickstream.time.lengths import DAY
+from dect.incidents.incident import Incident, gravity
+from dect.incidents.observation import WEEK, Observation, Search, Told
+
+State = Literal["untold", "ongoing", "ended", "withdrawn", "expired"]
+TurnKind = Literal["new", "worse", "ended", "withdrawn"]
+Reason = Literal["back", "deeper", "costly", "usual", "revised", "method", "faded"]
+
+_PATIENCE = WEEK  # of new data that does not bear an incident out; every weekday has then had its say
+
+
+class Story(Struct, frozen=True, omit_defaults=True):
+    id: str
+    first_seen: int
+    state: State = "untold"  # what its reader believes
+    told: Told | None = None
+    last: Observation | None = None  # while it is ongoing or ended
+    held: Incident | None = (
+        None  # what is listed in place of what the last search found, if it found anything
+    )
+    is_renamed: bool = False  # the last search named another path for it
+
+
+class Turn(NamedTuple):
+    kind: TurnKind
+    incident: Incident
+    reason: Reason | None = None
+    factor: float = 1  # times as bad as it was told to be
+
+
+def follow(
+    stories: Iterable[Story], search: Search, now: int, is_old: Callable[[Incident], bool] = lambda _: False
+) -> tuple[list[Story], list[Turn]]:
+    """The stories after one more search, and their turns. One that `is_old` begins without a word."""
+    found, earlier = {incident.id: incident for incident in search.incidents}, {s.id: s for s in stories}
+    steps = []
+    for id in {**found, **earlier}:
+        story = earlier.get(id, Story(id, now))
+        if id not in found:
+            steps.append(_missed(story, search))
+        elif story.last and story.told:
+            steps.append(_continued(story, story.told, story.last, Observation.of(found[id], search)))
+        else:
+            steps.append(_begun(story, Observation.of(found[id], search), is_old(found[id])))
+    return [story for story, _ in steps], [turn for _, turn in steps if turn]
+
+
+def listed(incidents: Iterable[Incident], stories: Iterable[Story]) -> list[Incident]:
+    """The search's incidents and those that are held, gravest first."""
+    held = {story.id: story.held for story in stories if story.held}
+    return sorted(({incident.id: incident for incident in incidents} | held).values(), key=gravity)
+
+
+def withdrawn(story: Story) -> Story:
+    return Story(story.id, story.first_seen, "withdrawn")
+
+
+def _begun(story: Story, tonight: Observation, is_old: bool) -> tuple[Story, Turn | None]:
+    incident = tonight.incident
+    if story.state == "expired" or (not incident.ongoing and incident.end < tonight.until - WEEK):
+        return story, None
+    if story.state == "withdrawn":
+        return _as_told(story, tonight), Turn("worse", incident, "back")
+    return _as_told(story, tonight), None if is_old else Turn("new", incident)
+
+
+def _continued(
+    story: Story, told: Told, last: Observation, tonight: Observation
+) -> tuple[Story, Turn | None]:
+    incident = tonight.incident
+    if story.state == "ongoing" and not incident.ongoing:
+        if tonight.has_recovered() or tonight.method != last.method:
+            return _as_told(story, tonight), Turn("ended", incident)
+        return replace(story, held=_going_on(last.incident, tonight.until)), None
+    if story.state == "ended" and incident.ongoing:
+        return _as_told(story, tonight), Turn("worse", incident, "back")
+    if incident.subject != last.incident.subject:
+        told = replace(Told.of(tonight), is_loss=told.is_loss)  # its size is now in another unit
+    if severity := tonight.worsened(told, last):
+        deeper = replace(_as_told(story, tonight), told=replace(Told.of(tonight), severity=severity))
+        return deeper, Turn("worse", incident, "deeper", severity / told.severity)
+    if tonight.is_plain_loss() and not told.is_loss:
+        return _as_told(story, tonight), Turn("worse", incident, "costly")
+    is_renamed = (incident.subject, incident.path) != (last.incident.subject, last.incident.path)
+    if is_renamed and not story.is_renamed and tonight.method == last.method:
+        return replace(story, held=_going_on(last.incident, tonight.until), is_renamed=True), None
+    return Story(story.id, story.first_seen, story.state, told, tonight), None
+
+
+def _missed(story: Story, search: Search) -> tuple[Story, Turn | None]:
+    if (last := story.last) is None:
+        return story, None
+    incident = last.incident
+    if last.since < search.since and incident.start < search.since + WEEK:
+        # The time before it has left the search, so nothing is left to tell it from.
+        ending = Turn("ended", story.held or incident, "usual") if story.state == "ongoing" else None
+        return Story(story.id, story.first_seen, "expired"), ending
+    if last.method != search.method:
+        return withdrawn(story), Turn("withdrawn", incident, "method")
+    if last.is_revised(search):
+        return withdrawn(story), Turn("withdrawn", incident, "revised")
+    if search.until - last.until >= _PATIENCE:
+        return withdrawn(story), Turn("withdrawn", incident, "faded")
+    if incident.kind != "plateau" and search.until > last.until:
+        incident = replace(incident, ongoing=False)  # had it gone on, it would have been found
+    return replace(story, held=_going_on(incident, search.until)), None
+
+
+def _as_told(story: Story, tonight: Observation) -> Story:
+    state: State = "ongoing" if tonight.incident.ongoing else "ended"
+    return Story(story.id, story.first_seen, state, Told.of(tonight), tonight)
+
+
+def _going_on(incident: Incident, until: int) -> Incident:
+    """An ongoing incident ends where the data does, and is a plateau once it has lasted a day."""
+    if not incident.ongoing:
+        return incident
+    return replace(incident, end=until, kind="plateau" if until - incident.start >= DAY else incident.kind)

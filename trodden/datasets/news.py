@@ -1,0 +1,90 @@
+"""What has been told, and how the incidents that were told stand. Both quote the logs."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dect.incidents.stories import Story
+from storage.snapshot import Snapshot
+from storage.store import Store
+from trodden.datasets.base import ALL, History, Partition, Purge
+from trodden.notices.item import Item
+
+
+class NewsFacts(Struct, frozen=True, omit_defaults=True):
+    problems: tuple[str, ...] = ()  # the topics of those that held after the last run
+    gaps: tuple[tuple[int, int], ...] = ()  # the missing stretches that were told
+    is_suspect: bool = False  # users are being forgotten
+
+
+class StoryFacts(Struct, frozen=True, omit_defaults=True):
+    until: int = 0  # the end of the data that was searched
+    is_suspect: bool = False
+
+
+class News(History[NewsFacts]):
+    def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot:
+        """Which names were only a forgotten user's shows once all is remade. The night then erases them.
+
+        An expired item that is still to be sent only loses its names.
+        """
+        if ALL not in self.of(snapshot):
+            return snapshot
+        if purge.forgotten is not None:
+            snapshot = self.with_facts(snapshot, replace(self.facts_of(snapshot), is_suspect=True))
+        if (horizon := purge.horizon) is None:
+            return snapshot
+
+        def unexpired(items: list[Item]) -> list[Item]:
+            kept = (item for item in items if item.about > horizon or not item.sent)
+            return [item if item.about > horizon else item.without_names() for item in kept]
+
+        return self.changed(purge.store, snapshot, unexpired)
+
+    def facts_of(self, snapshot: Snapshot) -> NewsFacts:
+        return self._partition(snapshot).facts
+
+    def with_facts(self, snapshot: Snapshot, facts: NewsFacts) -> Snapshot:
+        if facts == self.facts_of(snapshot):
+            return snapshot
+        return self.put(snapshot, {ALL: replace(self._partition(snapshot), facts=facts)})
+
+    def changed(
+        self, store: Store, snapshot: Snapshot, change: Callable[[list[Item]], list[Item]]
+    ) -> Snapshot:
+        """With other items, oldest first. Nothing is written unless they differ."""
+        items = self.read_records(store, snapshot)
+        if (changed := change(items)) == items:
+            return snapshot
+        file = store.write_lines(self.name, map(msgspec.json.encode, changed))
+        return self.put(snapshot, {ALL: replace(self._partition(snapshot), files=(file,))})
+
+    def added(self, store: Store, snapshot: Snapshot, items: Sequence[Item]) -> Snapshot:
+        return self.changed(store, snapshot, lambda earlier: [*earlier, *items]) if items else snapshot
+
+    def _partition(self, snapshot: Snapshot) -> Partition[NewsFacts]:
+        """Its fingerprint never changes, so that sending makes nothing stale."""
+        return self.of(snapshot).get(ALL, Partition("", facts=NewsFacts()))
+
+
+class Stories(History[StoryFacts]):
+    """The fingerprint is that of the search which they have followed."""
+
+    def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot:
+        """The night drops what has left the search, and screens names as it does for the news."""
+        stored = self.of(snapshot).get(ALL)
+        if stored is None or purge.forgotten is None:
+            return snapshot
+        return self.put(snapshot, {ALL: replace(stored, facts=replace(stored.facts, is_suspect=True))})
+
+    def holding(
+        self, store: Store, snapshot: Snapshot, stories: Sequence[Story], search: str, until: int
+    ) -> Snapshot:
+        files = (store.write_lines(self.name, map(msgspec.json.encode, stories)),) if stories else ()
+        return self.put(snapshot, {ALL: Partition(search, files, StoryFacts(until))})
+
+
+NEWS = News(name="news", schema=Item, facts=NewsFacts)
+STORIES = Stories(name="incident_stories", schema=Story, facts=StoryFacts)

@@ -1,0 +1,30 @@
+"""A commit that changes only history, such as what was sent or muted."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from clickstream.errors import TroddenError
+from storage import commits, filesystems
+from storage.snapshot import Snapshot
+from storage.store import Store
+from trodden.datasets import registry
+
+
+def amend(store: Store, change: Callable[[Store, Snapshot], Snapshot]) -> Snapshot:
+    """Commit what `change` makes of the newest commit, if it differs. The time of the last run stays."""
+    with filesystems.exclusive(store.locate("lock")):
+        before = commits.latest(store)
+        registry.check_known(before)
+        if not before.version and commits.has_uncommitted(store, before):
+            raise TroddenError(f"{store.url} has files but no commit")  # which a first commit would sweep
+        store = store.preparing(before.version + 1)
+        if (after := change(store, before)) == before:
+            return before
+        after = commits.commit(
+            store, replace(after, version=before.version + 1, writer=store.writer, erases=False)
+        )
+        with suppress(OSError, TroddenError):  # every run does it again
+            commits.collect_garbage(store, after, registry.files, registry.exports(after), keep_previous=True)
+        return after

@@ -1,0 +1,75 @@
+"""Tonight's search, against the stories of the incidents."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable
+from itertools import accumulate
+
+from dect.incidents.history import searched
+from dect.incidents.incident import Incident
+from dect.incidents.observation import WEEK, Search
+from dect.incidents.stories import follow
+from storage.files import fingerprint
+from storage.snapshot import Snapshot
+from trodden.datasets.acks import ACKS
+from trodden.datasets.base import ALL
+from trodden.datasets.digests import sessions_by_batch
+from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.incidents import INCIDENT_IDS, INCIDENTS, found_incidents, is_muted
+from trodden.datasets.news import NEWS, STORIES
+from trodden.nightly.stages.base import Night
+from trodden.notices.incidents import item_of
+from trodden.project import Project
+from trodden.state.built import built_with
+from trodden.state.freshness import data_end
+
+
+def followed(night: Night, snapshot: Snapshot) -> Snapshot:
+    project, store = night.project, night.project.store
+    if snapshot.built.get("anomalies") != built_with(project, snapshot):
+        return snapshot
+    found, stored = INCIDENTS.of(snapshot).get(ALL), STORIES.of(snapshot).get(ALL)
+    if (wanted := found.fingerprint if found else "") == (stored.fingerprint if stored else ""):
+        return snapshot
+    search = _search(project, snapshot)
+    is_old = _shown_before(night, search.until) if stored is None else lambda _: False
+    stories, turns = follow(STORIES.read_records(store, snapshot), search, night.now, is_old)
+    items = [
+        item_of(turn, project.batches, project.settings.currency, night.now)
+        for turn in sorted(turns, key=lambda turn: turn.incident.start)
+        if not is_muted(project, snapshot, turn.incident)
+    ]
+    remembered = {sighting.id for sighting in INCIDENT_IDS.read_records(store, snapshot)}
+    stories = [story for story in stories if story.last or story.id in remembered]
+    snapshot = STORIES.holding(store, snapshot, stories, wanted, data_end(project, snapshot) or 0)
+    return NEWS.added(store, ACKS.only(snapshot, {story.id for story in stories}), items)
+
+
+def _shown_before(night: Night, until: int) -> Callable[[Incident], bool]:
+    """A store from before there was news has long listed its incidents. Only a loss bears repeating."""
+    ids = {sighting.id for sighting in INCIDENT_IDS.read_records(night.project.store, night.before)}
+    return lambda incident: incident.id in ids and incident.start < until - WEEK and not incident.is_loss
+
+
+def _search(project: Project, snapshot: Snapshot) -> Search:
+    settings, by_batch = project.settings, sessions_by_batch(snapshot)
+    index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
+    starts, totals = [*map(project.batches.start, by_batch)], [0, *accumulate(by_batch.values())]
+
+    def sessions(start: int, end: int) -> int:
+        return totals[bisect_left(starts, end)] - totals[bisect_left(starts, start)]
+
+    def rows(start: int, end: int, until: int) -> dict[int, int]:
+        """A file that lies mostly after `until` only carries on from there."""
+        by_log = Counter[int]()
+        for each in index.between(start, end):
+            if each.file.first + each.file.last < 2 * until:
+                by_log[each.log] += each.file.rows
+        return dict(by_log)
+
+    since = until = 0
+    if by_batch:
+        grid = searched(project.batches, by_batch, settings.anomalies)
+        since, until = int(grid.edges[0]), int(grid.edges[grid.sessions.nonzero()[0][-1] + 1])
+    method = fingerprint(built_with(project, snapshot).settings, settings.anomalies, INCIDENTS.version)
+    return Search(found_incidents(project.store, snapshot), since, until, method, sessions, rows)

@@ -1,0 +1,1 @@
+"""Items of news, the message that they make, and its way to people. Nothing here opens the store."""

@@ -1,0 +1,40 @@
+"""The turns of incidents, as items."""
+
+from clickstream.time.calendar import Batches
+from dect.incidents.incident import Incident, gravity
+from dect.incidents.stories import Reason, Turn
+from dect.incidents.wording import loss, period, sentence
+from trodden.notices.item import Item
+
+_LEADS: dict[Reason, str] = {
+    "back": "It is back.",
+    "deeper": "It is now about {factor:,.0f} times as bad.",
+    "costly": "Its cost now shows.",
+    "usual": "It has lasted so long that it now counts as usual.",
+    "revised": "Late, corrected or erased data no longer shows this:",
+    "method": "With today's settings, this is no incident:",
+    "faded": "A week of later data has not borne this out:",
+}
+
+
+def item_of(turn: Turn, batches: Batches, currency: str, now: int) -> Item:
+    incident = turn.incident
+    lead = [_LEADS[turn.reason].format(factor=turn.factor)] if turn.reason else []
+    when = period(incident.start, incident.end, batches, ongoing=incident.ongoing)
+    return Item(
+        time=now,
+        kind=turn.kind,
+        topic=incident.id,
+        sentence=" ".join([*lead, sentence(incident, batches, currency)]),
+        about=incident.end,
+        names=tuple(sorted(names_in(incident))),
+        nameless=" ".join([*lead, f"A change {when}, whose names have been erased."]),
+        loss="" if turn.kind == "withdrawn" else loss(incident, currency),
+        rank=tuple(map(float, gravity(incident))),
+    )
+
+
+def names_in(incident: Incident) -> set[str]:
+    """The pages, event types and attributes' values that its sentence quotes."""
+    values = (value for each in incident.who for value in each.values())
+    return {name for name in (*incident.path.context, incident.path.target, *values) if name is not None}

@@ -1,0 +1,41 @@
+"""One thing that is told."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+Kind = Literal["new", "worse", "ended", "withdrawn", "data", "campaign"]
+
+# Topics, beside the incidents' ids and the other problems with the data.
+FAILURE, STALE, SAMPLE = "failure", "stale", "sample"
+CAMPAIGN = "campaign/"  # and its name
+
+
+class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    time: int  # when it was recorded
+    kind: Kind
+    topic: str  # a later item on it outdates an earlier one
+    sentence: str
+    about: int  # the end of the data that it tells of, by which it expires
+    # What the sentence quotes from the logs, and what is said instead once any of that must be erased.
+    names: tuple[str, ...] = ()
+    nameless: str = ""
+    loss: str = ""  # in a few words, where an incident cost something measurable
+    rank: tuple[float, ...] = ()  # among its like; the least comes first
+    sent: bool = False
+    reached: tuple[str, ...] = ()  # the keys of the channels that have it, while some other does not
+
+    @property
+    def incident(self) -> str | None:
+        return None if self.kind in ("data", "campaign") else self.topic
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.time, self.topic
+
+    def marked_as(self, other: "Item") -> "Item":
+        return replace(self, sent=other.sent, reached=other.reached)
+
+    def without_names(self) -> "Item":
+        return replace(self, sentence=self.nameless, names=(), nameless="") if self.names else self
