@@ -19,6 +19,7 @@ _CAMPAIGN = ("source", "medium", "campaign")
 BUILT_IN = (*Client._fields, "country", "host", *_CAMPAIGN)
 
 _HOST = r"^(?:[A-Za-z][\w+.-]*:)?//(?:[^/?#]*@)?(?P<host>[^/?#:\[\s]+)"
+_REFERRER = r"^(?:(?:[A-Za-z][\w+.-]*:)?//(?:[^/?#]*@)?)?(?P<host>[\pL\d-]+(?:\.[\pL\d-]+)+)(?:[:/?#]|$)"
 _ADDRESS = r"^[\d.]+$"
 _VISIT_GAP = 30 * 60 * SECOND
 
@@ -33,6 +34,10 @@ class AttributeReader:
             for name in dict.fromkeys((*BUILT_IN, *source.attributes))
             if source.attributes.get(name, True)
         ]
+        # What the settings name is not also inferred, unless they name a referrer for it too.
+        self._implicit = set(BUILT_IN) - set(source.attributes)
+        if source.columns.referrer:
+            self._implicit.add("source")
         self._referred, self._midway = Counter[str](), Counter[str]()
 
     @property
@@ -41,11 +46,11 @@ class AttributeReader:
         return [host for host, count in self._midway.most_common() if 2 * count > self._referred[host]]
 
     def added_to(self, events: pa.Table, columns: Mapping[str, pa.Array], kept: Mask) -> pa.Table:
-        """A built-in attribute is left out where no row has it. One that the settings name replaces it."""
+        """A built-in attribute is left out where no row has it."""
         implied = dict(self._implied(events, columns, kept))
         for name in self._names:
             is_named = name in self._source.attributes
-            choices = (columns.get(ATTRIBUTE + name), None if is_named else implied.get(name))
+            choices = (columns.get(ATTRIBUTE + name), implied.get(name) if name in self._implicit else None)
             given = [column for column in choices if column is not None]
             if given and ((values := first_given(given)).null_count < len(events) or is_named):
                 events = events.append_column(ATTRIBUTE + name, values)
@@ -56,10 +61,10 @@ class AttributeReader:
     def _implied(
         self, events: pa.Table, columns: Mapping[str, pa.Array], kept: Mask
     ) -> Iterator[tuple[str, pa.Array]]:
-        wanted = set(BUILT_IN) - set(self._source.attributes)
+        wanted = self._implicit
         if "agent" in columns and wanted.intersection(Client._fields):
             yield from _clients(columns["agent"], kept)
-        has_visits = self._source.is_server_log or "referrer" in columns
+        has_visits = self._source.is_server_log or "referrer" in columns or bool(self._source.columns.url)
         if not (has_visits or "url" in columns) or not wanted.intersection(("host", *_CAMPAIGN)):
             return
         urls = encoded(columns.get("url", events["item"]))
@@ -67,7 +72,7 @@ class AttributeReader:
         yield "host", hosts
         tags = dict(_campaign_tags(urls)) if has_visits else {}
         if "referrer" in columns:
-            outside = self._outside(_hosts(encoded(columns["referrer"])), hosts, events, kept)
+            outside = self._outside(_hosts(encoded(columns["referrer"]), _REFERRER), hosts, events, kept)
             tags["source"] = first_given([tags["source"], outside]) if "source" in tags else outside
         yield from tags.items()
 
@@ -109,8 +114,8 @@ def _clients(agents: pa.DictionaryArray, kept: Mask) -> Iterator[tuple[str, pa.A
         yield name, names_at(pa.array([client[place] for client in clients], pa.string()), codes_of(used))
 
 
-def _hosts(urls: pa.DictionaryArray) -> pa.DictionaryArray:
-    hosts = pc.utf8_lower(pc.struct_field(pc.extract_regex(urls.dictionary, _HOST), "host"))
+def _hosts(urls: pa.DictionaryArray, pattern: str = _HOST) -> pa.DictionaryArray:
+    hosts = pc.utf8_lower(pc.struct_field(pc.extract_regex(urls.dictionary, pattern), "host"))
     return names_at(pc.if_else(pc.match_substring_regex(hosts, _ADDRESS), None, hosts), codes_of(urls))
 
 

@@ -1,6 +1,7 @@
 """Gives cells their meaning, in the same way for every format, and accounts for every row."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -18,6 +19,7 @@ from clickstream.blocks import (
     from_codes,
     mask_of,
     names_at,
+    per_value,
     plain,
     without,
 )
@@ -27,7 +29,7 @@ from clickstream.reading.amounts import AmountReader
 from clickstream.reading.attributes import AttributeReader
 from clickstream.reading.cells import Cells, Fault
 from clickstream.reading.convention import AmbiguousError
-from clickstream.reading.layout import EMPTY, NOBODY
+from clickstream.reading.layout import EMPTY, NO_VALUE, NOBODY
 from clickstream.reading.source import Source
 from clickstream.reading.times import TimeReader
 from clickstream.time.datetext import DAY
@@ -82,6 +84,13 @@ class Interpreter:
         self.has_seen_all = False  # so no later row will show a second currency
 
     def rows(self, cells: Cells) -> Rows:
+        if not self._source.unwrap:
+            return self._rows(cells)
+        rows = self._rows(replace(cells, faults=[]))  # a container also prints errors and greetings
+        other = [(line, "other output") for line, _ in cells.faults]
+        return replace(rows, filtered=_with_faults(rows.filtered, other))
+
+    def _rows(self, cells: Cells) -> Rows:
         size = len(cells.lines)
         if not size:
             return Rows(
@@ -92,6 +101,10 @@ class Interpreter:
             for role, cell in cells.columns.items()
         }
         _check_lengths(columns, cells)
+        if "request" in columns:
+            for role, column in traffic.split_requests(columns["request"]).items():
+                if not getattr(self._source.columns, role):
+                    columns[role] = column
         absent = pa.nulls(size, pa.string())
         verdicts = _Verdicts(cells)
 
@@ -117,6 +130,7 @@ class Interpreter:
         if self._source.format != "sessions":
             verdicts.drop("no user", mask_of(users.is_null()))
         types = self._types(columns.get("type"), size)
+        columns |= _located(columns, types, self._source)
         for reason, rows in traffic.unwanted(columns, types, self._source):
             verdicts.drop(reason, rows)
 
@@ -188,6 +202,23 @@ def _with_own_devices(users: pa.DictionaryArray, accounts: pa.DictionaryArray) -
         return users
     own = pc.binary_join_element_wise("account:", accounts.dictionary, "")
     return encoded(pc.coalesce(plain(users), own.take(accounts.indices)))
+
+
+def _located(columns: dict[str, pa.Array], types: pa.DictionaryArray, source: Source) -> dict[str, pa.Array]:
+    """The `url` and the `item`, where the log has a URL in pieces or on every kind of event."""
+    role = "url" if source.columns.url else "item"
+    if role not in columns or not (source.columns.url or "query" in columns):
+        return {}
+    urls = plain(without(columns[role], EMPTY))
+    if "query" in columns:
+        queries = pc.ascii_ltrim(plain(without(columns["query"], NO_VALUE)), "?")
+        urls = pc.coalesce(pc.binary_join_element_wise(urls, queries, "?"), urls)
+    if role == "item":
+        return {"item": encoded(urls)}
+    is_page = per_value(types, pc.equal(types.dictionary, "page"))
+    others = plain(columns.get("item", pa.nulls(len(urls), pa.string())))
+    whole_urls = traffic.with_hosts(urls, columns["host"]) if "host" in columns else urls
+    return {"url": whole_urls, "item": encoded(pc.coalesce(pc.if_else(is_page, urls, None), others))}
 
 
 def _items(columns: dict[str, pa.Array], size: int) -> pa.DictionaryArray:

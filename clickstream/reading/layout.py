@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 from clickstream.attributes import ATTRIBUTE
 from clickstream.blocks import ABSENT, codes_of, decode, encoded, plain, unify, without
 from clickstream.errors import UnreadableLogError
+from clickstream.reading.formats.nesting import text_fields
 from clickstream.reading.source import Source, fold, names_of
 
 Roles = Mapping[str, tuple[str, ...]]
@@ -34,6 +35,7 @@ class Layout:
 
     roles: Roles
     required: frozenset[str]
+    json_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, source: Source, defaults: Roles = TABLE_ROLES) -> "Layout":
@@ -51,15 +53,24 @@ class Layout:
             accounts = names_of(source.columns.account)
             roles["user"] = tuple(name for name in roles.get("user", ()) if name not in accounts)
         roles |= {ATTRIBUTE + name: names_of(column) for name, column in source.attributes.items()}
-        if "source" in source.attributes:  # which is all that a referrer is read for
+        if (
+            "source" in source.attributes and not source.columns.referrer
+        ):  # which is all that a referrer is read for
             roles["referrer"] = ()
         if source.hashes_users:
             roles["user"] = ()
-        return cls({role: names for role, names in roles.items() if names}, frozenset(required))
+        return cls(
+            {role: names for role, names in roles.items() if names}, frozenset(required), source.json_columns
+        )
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self.roles.values() for name in names))
+        """The columns to read."""
+        return list(dict.fromkeys(self.holder(name) for names in self.roles.values() for name in names))
+
+    def holder(self, name: str) -> str:
+        """The column that a name is read from: its own, unless it is a field of JSON in another."""
+        return next((column for column in self.json_columns if name.startswith(f"{column}.")), name)
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
         """The place in `header` of each name that it has. An exact spelling wins over a like one."""
@@ -80,7 +91,8 @@ class Layout:
         return [
             role
             for role, names in self.roles.items()
-            if role in self.required and not (all if role == "time" else any)(name in found for name in names)
+            if role in self.required
+            and not (all if role == "time" else any)(self.holder(name) in found for name in names)
         ]
 
     def check(self, found: Collection[str], header: Iterable[str]) -> None:
@@ -99,7 +111,7 @@ class Layout:
 
     def assign(self, by_name: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
         """One column for each role that any of `by_name` fills."""
-        columns = {}
+        by_name, columns = {**by_name, **self._json_fields(by_name)}, {}
         for role, names in self.roles.items():
             found = [by_name[name] for name in names if name in by_name]
             if len(found) == 1:
@@ -109,6 +121,14 @@ class Layout:
             elif found:
                 columns[role] = _merged(role, [plain(column).cast(pa.string()) for column in found])
         return columns
+
+    def _json_fields(self, by_name: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+        fields: dict[str, pa.Array] = {}
+        for column in set(self.json_columns) & set(by_name):
+            inside = [name for names in self.roles.values() for name in names if self.holder(name) == column]
+            found = text_fields([{column: text} for text in by_name[column].to_pylist()], inside)
+            fields |= dict.fromkeys(inside, pa.nulls(len(by_name[column]), pa.string())) | found
+        return fields
 
 
 def first_given(columns: Sequence[pa.Array]) -> pa.DictionaryArray:

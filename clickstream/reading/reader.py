@@ -15,6 +15,7 @@ from clickstream.errors import UnreadableLogError
 from clickstream.event import Rows
 from clickstream.reading import streams
 from clickstream.reading.cells import Cells, batched
+from clickstream.reading.formats.wrapped import unwrapped
 from clickstream.reading.interpreter import Interpreter
 from clickstream.reading.source import Source
 
@@ -67,7 +68,8 @@ def read_cells(content: BinaryIO, source: Source, groups: range | None = None) -
     if _is_parquet(content):
         yield from module.read_parquet(content, source, groups)
     elif source.format != "parquet":
-        yield from module.read_text(streams.chunks_of(content), source)
+        chunks = streams.chunks_of(content)
+        yield from module.read_text(unwrapped(chunks, source) if source.unwrap else chunks, source)
 
 
 def _is_parquet(stream: BinaryIO) -> bool:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, field
 
-Format = Literal["csv", "jsonl", "parquet", "sessions", "ga4", "access-log", "w3c", "snowplow"]
+Format = Literal["csv", "jsonl", "parquet", "sessions", "ga4", "access-log", "w3c", "snowplow", "regex"]
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal[".", ","]
 
@@ -22,6 +22,7 @@ RESERVED_NAMES = frozenset(
     {"user", "account", "person", "time", "type", "item", "category", "value", "id", "part"}
     | {"start", "end", "steps", "goals"}
 )
+_ONLY_FOR = {"pattern": ("regex",), "json_columns": ("csv", "parquet"), "explode": ("jsonl",)}
 _PRIVATE_FIELDS = {
     "access-log": ("address", "agent"),
     "w3c": ("c_ip", "x_forwarded_for", "cs(user_agent)"),
@@ -53,9 +54,12 @@ class Columns(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     value: Column = None
     id: Column = None
     account: Column = None  # of whoever is signed in. The user is then a device
+    url: Column = None  # of the page on which the event happened. It is the item of a page view
+    query: Column = None  # where a log has it apart from the path
     # What a server logs about a request. These decide what is a page view, and are never stored.
     address: Column = None
     agent: Column = None
+    request: Column = None  # such as "GET /cart HTTP/1.1", for a log with no item or no method of its own
     method: Column = None
     status: Column = None
     host: Column = None
@@ -78,6 +82,10 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     delimiter: str | None = None
     header: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
+    pattern: str | None = None
+    json_columns: tuple[str, ...] = ()
+    explode: str | None = None
+    unwrap: str | None = None
 
     time_format: str | None = None
     date_order: DateOrder | None = None
@@ -101,6 +109,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self._check_spelling()
+        self._check_shape()
         self._check_time()
         self._check_filters()
         self._check_attributes()
@@ -116,6 +125,15 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             raise ValueError(f"`encoding` {self.encoding!r} is not a known text encoding") from None
         if self.delimiter is not None and not re.fullmatch(r"[\x01-\t !#-/:-@|~^]", self.delimiter):
             raise ValueError(f'`delimiter` must be one character such as ";", not {self.delimiter!r}')
+
+    def _check_shape(self) -> None:
+        for setting, formats in _ONLY_FOR.items():
+            if getattr(self, setting) and self.format not in formats:
+                raise ValueError(f"`{setting}` is only for the format {' or '.join(formats)}")
+        if self.unwrap and self.format == "parquet":
+            raise ValueError("`unwrap` is only for text")
+        if self.format == "regex":
+            _check_pattern(self.pattern or "")
 
     def _check_time(self) -> None:
         if self.time_format is not None and self.time_format not in NUMERIC_TIME_FORMATS:
@@ -159,13 +177,30 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     @property
     def is_server_log(self) -> bool:
         """Whether rows are requests, of which only some are page views."""
-        return self.format in ("access-log", "w3c") or bool(self.columns.method or self.columns.status)
+        columns = self.columns
+        return self.format in ("access-log", "w3c") or bool(
+            columns.method or columns.status or columns.request
+        )
 
     @property
     def hashes_users(self) -> bool:
         """Whether the user is made from the address and the agent."""
         has_address = self.format in ("access-log", "w3c") or bool(self.columns.address)
         return has_address and not self.columns.user
+
+
+def _check_pattern(pattern: str) -> None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    try:
+        groups = pc.extract_regex(pa.array([""]), pattern).type.names
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f"`pattern` takes RE2's syntax, with (?P<name>...) or (?:...) groups: {error}"
+        ) from None
+    if not groups or len(set(groups)) < len(groups):
+        raise ValueError('the format "regex" needs a `pattern` with one (?P<name>...) group for each column')
 
 
 def _check_directives(time_format: str) -> None:

@@ -4,8 +4,10 @@ import codecs
 import gzip
 import io
 import re
+import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import BinaryIO, cast
@@ -22,8 +24,9 @@ _CODECS = {
     "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
     "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),  # a frame, or a skippable one
 }
+_ZIP = b"PK\x03\x04"
 _UNREAD_KINDS = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook: unpack it, or save it as CSV",
+    _ZIP: "a zip archive or an Excel workbook: unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save it as CSV",
     b"\xfd7zXZ": "an xz archive: use gzip, bz2 or zstd",
 }
@@ -79,8 +82,11 @@ def codec_of(head: bytes) -> str | None:
 def unpacked(raw: BinaryIO, max_expansion: int) -> Iterator[bytes]:
     """The bytes of a seekable file, with all members decompressed if it is an archive."""
     raw.seek(0)
-    codec = codec_of(raw.read(10))
+    head = raw.read(10)
+    if head.startswith(_ZIP) and _is_zipped_export(raw):
+        return _unzipped(raw, max_expansion)
     raw.seek(0)
+    codec = codec_of(head)
     return _decompressed(raw, codec, max_expansion) if codec else chunks_of(raw)
 
 
@@ -99,6 +105,27 @@ def _decompressed(raw: BinaryIO, codec: str, max_expansion: int) -> Iterator[byt
         raise UnreadableLogError(f"the {codec} archive is damaged or cut short ({error})") from None
 
 
+def _is_zipped_export(raw: BinaryIO) -> bool:
+    """Amplitude delivers a zip archive with a file of JSON lines for each hour."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(raw) as archive:
+        return all(name.endswith((".json.gz", "/")) for name in archive.namelist())
+    return False
+
+
+def _unzipped(raw: BinaryIO, max_expansion: int) -> Iterator[bytes]:
+    size, limit = 0, max(limits.FREE_EXPANSION_BYTES, max_expansion * raw.seek(0, io.SEEK_END))
+    try:
+        with zipfile.ZipFile(raw) as archive:
+            for name in sorted(archive.namelist()):
+                with archive.open(name) as member, gzip.open(member) as stream:
+                    for chunk in chain(chunks_of(cast(BinaryIO, stream)), [b"\n"]):
+                        if (size := size + len(chunk)) > limit:
+                            raise limits.large_expansion(max_expansion)
+                        yield chunk
+    except (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError) as error:
+        raise UnreadableLogError(f"the zip archive is damaged or cut short ({error})") from None
+
+
 def as_text(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     """UTF-8 with no byte-order mark, and with line feeds where a file ends its lines in CR alone.
 
@@ -106,11 +133,19 @@ def as_text(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     """
     if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         chunks = _transcoded(chunks, encoding)
-    head, chunks = peek(chunks)
+    head, chunks = peek(_after_hole(chunks))
     chunks = chain([next(chunks).removeprefix(codecs.BOM_UTF8)], chunks)
     if _FIRST_LINE_ENDS_IN_CR.match(head) and head.count(b"\r") > 2 * head.count(b"\n"):
         return (chunk.replace(b"\r", b"\n") for chunk in chunks)
     return chunks
+
+
+def _after_hole(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A server that writes on after logrotate's copytruncate leaves NUL bytes where the old lines were."""
+    for chunk in chunks:
+        if text := chunk.lstrip(b"\0"):
+            yield text
+            yield from chunks
 
 
 def undecodable(encoding: str, place: str) -> UnreadableLogError:

@@ -132,6 +132,13 @@ def hashed_users(addresses: pa.Array, agents: pa.Array | None, salt: str) -> pa.
     return from_codes(users.cast(pa.string()), codes_of(pairs))
 
 
+def split_requests(requests: pa.Array) -> dict[str, pa.Array]:
+    """The method and the item. What is no request has an empty method, which no filter keeps."""
+    texts = encoded(requests)
+    found = pc.extract_regex(texts.dictionary, r"^(?:(?P<method>\S+) (?P<item>.+?)(?: HTTP/[\d.]+)?$)?")
+    return {role: names_at(pc.struct_field(found, role), codes_of(texts)) for role in ("method", "item")}
+
+
 def with_hosts(urls: pa.Array, hosts: pa.Array) -> pa.Array:
     """Whole URLs, where a log gives the host apart from the path."""
     hosts, urls = plain(without(hosts, NOBODY)), plain(urls)

@@ -21,6 +21,7 @@ SAVED = {
     "CR": CLEAN.replace("\n", "\r"),
     "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
     "no last newline": CLEAN.rstrip(),
+    "hole left by copytruncate": "\0" * 100_000 + CLEAN,
     "Ctrl-Z": CLEAN + "\x1a",
     "header in capitals": HEADER.upper() + FIRST + SECOND,
     "spaces in the header": " User , Time,item ,type,value\n" + FIRST + SECOND,

@@ -13,23 +13,25 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickstream.attributes import attribute_names
 from clickstream.errors import UsageError
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
-from clickstream.reading.source import DateOrder, DecimalMark, Format, Source
+from clickstream.reading.source import DateOrder, DecimalMark, Format, Source, names_of
 from trodden.cli.options import config_option
 from trodden.cli.output import write_text
 from trodden.cli.summary import laid_out
 from trodden.cli.tables import show_table
 from trodden.cli.terminal import printable
 from trodden.init.advice import Advice, advise
+from trodden.init.checks import doubts, linking
 from trodden.init.document import settings_text, suggestions
-from trodden.init.files import find_files
-from trodden.init.sources import Given, propose_sources
-from trodden.init.trial import Trial
+from trodden.init.files import find_files, pattern_like
+from trodden.init.sources import Given, Proposal, propose_sources
 from trodden.settings import load_settings
 
-_ROLES = ("user", "time", "item", "type", "category", "value", "id")
+_ROLES = ("user", "time", "type", "item", "category", "value", "id")
+_NAMES_SHOWN = 12
 _ROWS_SHOWN = 5
 _CELL_WIDTH = 60
 
@@ -38,12 +40,14 @@ _CELL_WIDTH = 60
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--format", type=click.Choice(get_args(Format)), help="The logs' format.")
 @click.option("--user", metavar="COLUMN", help="The column that names the user.")
+@click.option("--account", metavar="COLUMN", help='Who is signed in, to link devices by. "" links none.')
 @click.option("--time", metavar="COLUMN", multiple=True, help="The time. Give it twice for date and time.")
 @click.option("--item", metavar="COLUMN", help='The URL, query or product. Here and below, "" means none.')
 @click.option("--type", metavar="COLUMN", help="The kind of event.")
 @click.option("--category", metavar="COLUMN", help="The item's category.")
 @click.option("--value", metavar="COLUMN", help="An amount, such as revenue.")
 @click.option("--id", metavar="COLUMN", help="An id by which repeated events count once.")
+@click.option("--pattern", metavar="REGEX", help="For lines of any shape: a (?P<name>...) for each column.")
 @click.option("--time-format", metavar="PATTERN", help='As for strptime: "%d/%m/%Y %H:%M".')
 @click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="How to read 03/04/2026.")
 @click.option("--year", type=int, help="For dates that have none.")
@@ -68,15 +72,13 @@ def command(files: tuple[str, ...], timezone: str, force: bool, config: Path, **
     if os.path.lexists(config) and not force:
         raise UsageError(f"{config} exists: replace it with --force, or name another file with -c")
     given, target = _given(flags | {"salt": _earlier_salt(config)}, timezone), config.absolute()
-    logs = [file for file in find_files(files) if file.url != str(target)]
-    if not logs:
-        raise UsageError(f"{config} is where the settings go, so it cannot be a log too")
-    trials = propose_sources(logs, given, str(target.parent), time.time_ns() // 1000)
-    advice = advise(trials, timezone)
+    proposals = propose_sources(find_files(files), given, str(target), time.time_ns() // 1000)
+    advice = advise([proposal.trial for proposal in proposals], timezone)
     config.parent.mkdir(parents=True, exist_ok=True)
     with config.open("w" if force else "x", encoding="utf-8") as file:
-        file.write(settings_text(trials, advice, timezone))
-    write_text("\n\n".join([*map(_preview, trials), _outcome(trials, advice, timezone, config)]), None)
+        file.write(settings_text(proposals, advice, timezone))
+    previews = (_preview(proposal, advice.naming) for proposal in proposals)
+    write_text("\n\n".join([*previews, _outcome(proposals, advice, timezone, config)]), None)
 
 
 def _earlier_salt(config: Path) -> str | None:
@@ -89,7 +91,9 @@ def _earlier_salt(config: Path) -> str | None:
 def _given(flags: dict[str, Any], timezone: str) -> Given:
     flags["time"] = flags["time"][0] if len(flags["time"]) == 1 else flags["time"] or None
     flags = {name: value for name, value in flags.items() if value is not None}
-    columns = {role: flags.pop(role) for role in _ROLES if role in flags}
+    columns = {role: flags.pop(role) for role in (*_ROLES, "account") if role in flags}
+    if "pattern" in flags:
+        flags.setdefault("format", "regex")
     try:
         checked = msgspec.convert({"files": ["*"], "timezone": timezone, "columns": columns, **flags}, Source)
     except msgspec.ValidationError as error:
@@ -98,15 +102,25 @@ def _given(flags: dict[str, Any], timezone: str) -> Given:
     return Given(source, flags.get("format"), flags.get("encoding"), columns, timezone)
 
 
-def _preview(trial: Trial) -> str:
+def _preview(proposal: Proposal, naming: Naming) -> str:
+    trial = proposal.trial
     source, kept = trial.source, trial.events.filter(pc.equal(trial.events["part"], 0)).num_rows
     dropped = [_reasons("filtered", trial.filtered), _reasons("rejected", trial.rejected)]
+    tool, container = proposal.tool and f"from {proposal.tool}", source.unwrap and "in Docker's JSON"
+    encoding = f"in {source.encoding}" if source.encoding != "utf-8" else None
     lines = [
         ("files", ", ".join(source.files)),
-        ("format", source.format + (f", in {source.encoding}" if source.encoding != "utf-8" else "")),
+        ("format", ", ".join(filter(None, [source.format, tool, container, encoding]))),
         ("sample", ", ".join([f"{kept:,} row{'s' * (kept != 1)} kept", *filter(None, dropped)])),
     ]
-    shown = name_events(trial.events.slice(0, _ROWS_SHOWN), Naming()).select(_ROLES)
+    if attributes := attribute_names(trial.events):
+        lines.append(("attributes", ", ".join(attributes)))
+    if source.columns.account and trial.events.num_rows:
+        lines.append(("account", f"{', '.join(names_of(source.columns.account))}: {linking(trial.events)}"))
+    if unread := proposal.unread:
+        more = f" and {len(unread) - _NAMES_SHOWN:,} more" if len(unread) > _NAMES_SHOWN else ""
+        lines.append(("unread", ", ".join(unread[:_NAMES_SHOWN]) + more))
+    shown = name_events(trial.events.slice(0, _ROWS_SHOWN), naming).select(_ROLES)
     rows = [
         {name: _shortened(value) for name, value in row.items() if shown[name].null_count < shown.num_rows}
         for row in shown.to_pylist()
@@ -123,21 +137,25 @@ def _shortened(value: object) -> object:
     return f"{value[: _CELL_WIDTH - 1]}…" if isinstance(value, str) and len(value) > _CELL_WIDTH else value
 
 
-def _outcome(trials: list[Trial], advice: Advice, timezone: str, config: Path) -> str:
+def _outcome(proposals: list[Proposal], advice: Advice, timezone: str, config: Path) -> str:
     lines = [
         ("paths", f"batch {advice.batch}, window {advice.window}, min_visits {advice.min_visits}"),
-        *(("note", note) for note in _notes(trials, advice, timezone)),
+        *(("note", note) for note in _notes(proposals, advice, timezone)),
+        *(("warning", doubt) for proposal in proposals for doubt in doubts(proposal, advice.naming)),
         *(("consider", suggestion) for suggestion in suggestions(advice)),
     ]
     run = "trodden run" if config == Path("trodden.toml") else f"trodden run -c {config}"
     return f"{laid_out(lines)}\n\n" + printable(f"Wrote {config}. Next: {run}")
 
 
-def _notes(trials: list[Trial], advice: Advice, timezone: str) -> Iterator[str]:
-    if any(trial.used_timezone for trial in trials):
+def _notes(proposals: list[Proposal], advice: Advice, timezone: str) -> Iterator[str]:
+    if any(proposal.trial.used_timezone for proposal in proposals):
         yield f"the times name no zone, and are read as {timezone}: see `timezone`"
     if advice.types != ["page"]:
         yield f'no event has the type "page", so the steps are the types {", ".join(advice.types)}'
-    for trial in trials:
-        if trial.filtered and not trial.events.num_rows:
-            yield f"no row of {trial.source.files[0]} passes the filters, so it will add no event"
+    if advice.naming.hash_routes:
+        yield "the URLs have routes after #, so those are the pages: see `hash_routes`"
+    for proposal in proposals:
+        name = proposal.trial.source.files[0]
+        if not set("*?[").intersection(name) and (wider := pattern_like([name])) != name:
+            yield f"later files will not be read: {wider} would find them, and others that you did not name"

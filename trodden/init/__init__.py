@@ -1,4 +1,5 @@
 """`trodden init`: from logs that were never seen before to a settings file.
 
-sniff (format) -> columns (roles) -> trial (the real readers) -> advice (path settings) -> document
+sniff (format) -> samples -> choice (roles, by tools or columns) -> trial (the real readers)
+    -> advice (path settings) and checks -> document
 """

@@ -29,6 +29,8 @@ _IDS = (
     r"[0-9a-fA-F]{16,}",
     r"[A-Za-z_-]*\d{4,}",
 )
+_ROUTE = re.compile("#!?/")
+_SOME_ROUTES = 0.01
 _SEARCH = re.compile(r"[?&](q|query|s|search|keywords?|term)=[^&#]")
 
 
@@ -43,17 +45,19 @@ class Advice:
     case_twins: tuple[str, str] | None = None
     rewrites: list[tuple[Rewrite, int]] = field(default_factory=list)  # with the pages that each would join
     search: EventRule | None = None
+    naming: Naming = field(default_factory=Naming)
 
 
 def advise(trials: list[Trial], timezone: str) -> Advice:
     logged = concat_events(trial.events for trial in trials).unify_dictionaries().combine_chunks()
-    counts = _counts(logged["type"])
+    counts = counts_of(logged["type"])
     types = (
         ["page"]
         if "page" in counts or not counts
         else sorted(name for name, _ in counts.most_common(_MOST_TYPES))
     )
-    steps = _steps(name_events(logged, Naming()), types)
+    naming = Naming(hash_routes=_has_routes(logged))
+    steps = _steps(name_events(logged, naming), types)
     ranges = [trial.times for trial in trials if trial.times]
     if not ranges:
         return Advice(types, "1h", 1, 1)
@@ -61,7 +65,7 @@ def advise(trials: list[Trial], timezone: str) -> Advice:
     total = sum(_steps(trial.events, types).num_rows / trial.share for trial in trials)
     first, last = min(start for start, _ in ranges), max(end for _, end in ranges)
     batch, window = _batch(total, last - first, _has_dates_only(steps, timezone))
-    pages = _counts(steps["item"]) if types == ["page"] else Counter()
+    pages = counts_of(steps["item"]) if types == ["page"] else Counter()
     repeated = _repeated_share(steps)
     return Advice(
         types,
@@ -73,14 +77,20 @@ def advise(trials: list[Trial], timezone: str) -> Advice:
         _case_twins(pages),
         _rewrites(pages),
         None if "search" in counts else _search(logged),
+        naming,
     )
 
 
-def _counts(column: pa.ChunkedArray) -> Counter[str]:
+def counts_of(column: pa.ChunkedArray) -> Counter[str]:
     names = encoded(column)
     codes = codes_of(names)
     counts = np.bincount(codes[codes >= 0], minlength=len(names.dictionary)).tolist()
     return +Counter(dict(zip(names.dictionary.to_pylist(), counts, strict=True)))
+
+
+def _has_routes(events: pa.Table) -> bool:
+    urls = counts_of(events.filter(mask_of(pc.equal(events["type"], "page")))["item"])
+    return sum(count for url, count in urls.items() if _ROUTE.search(url)) > _SOME_ROUTES * urls.total()
 
 
 def _steps(events: pa.Table, types: list[str]) -> pa.Table:
@@ -110,7 +120,9 @@ def _repeated_share(steps: pa.Table) -> float:
     names = np.where(is_page, codes_of(encoded(steps["item"])), -2 - codes_of(encoded(steps["type"])))
     users, times = codes_of(encoded(steps["user"])), steps["time"].cast(pa.int64()).to_numpy()
     order = np.lexsort((times, users))
+    ids = codes_of(encoded(steps["id"]))[order]
     follows = (np.diff(users[order]) == 0) & (users[order][1:] >= 0)
+    follows &= (np.diff(times[order]) > 0) | (np.diff(ids) != 0) | (ids[1:] < 0)  # a duplicate counts once
     follows &= np.diff(times[order]) <= SessionSettings().longest_gap
     return float(np.mean(np.diff(names[order])[follows] == 0)) if follows.sum() >= 10 else 0
 
@@ -151,7 +163,7 @@ def _literal(text: str) -> str:
 
 
 def _search(events: pa.Table) -> EventRule | None:
-    urls = _counts(events.filter(mask_of(pc.equal(events["type"], "page")))["item"])
+    urls = counts_of(events.filter(mask_of(pc.equal(events["type"], "page")))["item"])
     forms = Counter(
         (re.sub(r"^https?://[^/?]*", "", url.partition("?")[0]) or "/", found[1])
         for url in urls

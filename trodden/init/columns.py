@@ -6,10 +6,10 @@ from contextlib import suppress
 from functools import partial
 
 from clickstream.errors import UsageError
-from clickstream.reading.layout import NOBODY, TABLE_ROLES
-from clickstream.reading.source import Column, fold
+from clickstream.reading.source import Column, fold, names_of
 from clickstream.time import datetext
-from trodden.init.sniff import Table
+from trodden.init.details import usual_attributes
+from trodden.init.table import ADDRESS, LOG_LINE, URL, Table, distinct, filled, holds, key, leaf, share
 
 # Usual names, the likeliest first, in lower case and with no separators.
 _NAMES = {
@@ -18,15 +18,19 @@ _NAMES = {
     "user": "user userid uid visitorid visitor customerid customer anonymousid userpseudoid distinctid "
     "clientid fullvisitorid cookieid cookie deviceid domainuserid memberid accountid username "
     "sessionid session usersession",
+    "device": "anonymousid anonid deviceid cookieid cookie visitorid visitor userpseudoid clientid "
+    "fullvisitorid domainuserid browserid device",
+    "account": "userid accountid account customerid customer memberid member loginid login username user "
+    "remoteuser",
     "item": "item url page path uri pagepath pageurl pagelocation currenturl requesturi requesturl "
-    "requestpath pathname screen screenname pagename itemid productid product sku articleid contentid "
-    "query searchterm searchquery keyword",
+    "requestpath csuristem pathname screen screenname pagename itemid productid product sku "
+    "articleid contentid query searchterm searchquery keyword",
     "type": "type eventtype event eventname action actiontype behaviortype behavior behaviour activity kind",
     "category": "category itemcategory productcategory categorycode categoryname categoryid",
     "value": "value revenue amount total price",
     "id": "id eventid messageid insertid uuid",
     "address": "clientip ip ipaddress remoteaddr remoteip remoteaddress clientaddress "
-    "clienthost remotehost cip",
+    "clienthost remotehost cip address",
     "agent": "useragent httpuseragent agent ua csuseragent",
     "method": "method requestmethod httpmethod csmethod verb",
     "status": "status statuscode httpstatus responsecode responsestatus response scstatus code",
@@ -38,12 +42,14 @@ _HINTS = {
     "item": "url|uri|page|path|item|product|screen",
     "type": "type|event|action",
 }
-_ABSENT = frozenset(NOBODY.to_pylist())
-_URL = re.compile(r"/|https?://")
-_ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?$|[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}$")
 _CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*(?:\s*[AaPp][Mm])?(?:Z|\s?[-+][\d:]+)?$")
 _NUMBER = re.compile(r"\D{0,4}\d[\d\s.,'eE+-]*\D{0,4}$")
 _METHOD = re.compile("(?i)(GET|POST|HEAD|PUT|PATCH|DELETE|OPTIONS)$")
+_ID = re.compile(r"\S*\d\S*$")
+_KIND_OF_DEVICE = re.compile("(?i)i?phone|ipad|android|pixel|galaxy|sm-|mac|windows")
+_MAY_BE_TIME = re.compile(r"(?=.*\d.*\d).{4,45}$")
+_ROWS_TO_VARY = 20
+_REQUEST = re.compile(r"[A-Z]+ \S+ HTTP/[\d.]+$")
 _STATUS = re.compile(r"[1-5]\d\d$")
 # Times that look like epoch numbers, but as such would fall outside these years.
 _NUMERIC_TIMES = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "nanoseconds", "excel")
@@ -59,19 +65,25 @@ def choose_columns(table: Table, given: Mapping[str, Column]) -> dict[str, Colum
     chooser.fill("item", partial(chooser.named, "item"))
     chooser.fill_request()
     chooser.fill("user", chooser.user)
+    chooser.fill("account", chooser.account)
     chooser.fill("id", partial(chooser.named, "id"))
-    chooser.fill("item", chooser.unnamed_item)
+    if "request" not in chooser.roles:
+        chooser.fill("item", chooser.unnamed_item)
     chooser.fill("type", chooser.unnamed_type)
-    # A column with a role's own name is read unless the settings say otherwise.
-    unused = {role: "" for role in TABLE_ROLES if role != "user" and role in map(fold, table)}
-    return {role: (unused | chooser.roles)[role] for role in _NAMES if role in unused | chooser.roles}
+    return chooser.roles
+
+
+def has_times(table: Table) -> bool:
+    """Whether a column has both a time's name and its looks: a long id may pass for an epoch number."""
+    named = re.compile(f"{_HINTS['time']}|^ts?$|_at$")
+    return any(named.search(name.lower()) and share(texts, _is_time) > 0.5 for name, texts in table.items())
 
 
 def numeric_time_format(values: list[str]) -> str | None:
     """The `time_format` for numbers that are no epoch times: 20260131, a spreadsheet's days, nanoseconds."""
-    if _share(values, _is_time) > 0.5:
+    if share(values, _is_time) > 0.5:
         return None
-    fitting = (form for form in _NUMERIC_TIMES if _share(values, partial(_is_time, time_format=form)) > 0.5)
+    fitting = (form for form in _NUMERIC_TIMES if share(values, partial(_is_time, time_format=form)) > 0.5)
     return next(fitting, None)
 
 
@@ -87,17 +99,26 @@ class _Chooser:
     def fill_request(self) -> None:
         """Filters are for the rows of a server's log, and a shop's `status` column is none of that."""
         item = self.roles.get("item")
-        if isinstance(item, str) and _share(self._table.get(item, []), _URL.match) > 0.5:
+        if isinstance(item, str) and share(self._table.get(item, []), URL.match) > 0.5:
             for role in ("method", "status"):
                 self.fill(role, partial(self.named, role))
+        requests = [name for name in self._free() if holds(self._table[name], _REQUEST)]
+        if requests and not ("item" in self.roles and "method" in self.roles):
+            self.roles["request"] = requests[0]
+            self.fill("status", partial(self.named, "status"))
 
     def named(self, role: str) -> Column:
         """The best-named column, followed by any that have values only where it has none."""
         names = self._ranked(role)
-        if role == "type" and len(names) > 1 and _key(names[1]) == "event" and self._filled(names[1]) < 1:
+        if (
+            role == "type"
+            and len(names) > 1
+            and key(names[1]) == "event"
+            and filled(self._table[names[1]]) < 1
+        ):
             return names[1], names[0]  # Segment names an event only where its type is "track"
         if role == "item":
-            names.sort(key=lambda name: _share(self._table[name], _URL.match) <= 0.5)
+            names.sort(key=lambda name: share(self._table[name], URL.match) <= 0.5)
         chosen = names[:1]
         for name in names[1:] if role == "item" else ():
             if not any(self._overlap(name, other) for other in chosen):
@@ -106,44 +127,60 @@ class _Chooser:
 
     def time(self) -> Column:
         named = self._ranked("time") or self._hinted("time")
-        clocks = [name for name in self._free() if _share(self._table[name], _CLOCK.match) > 0.5]
+        clocks = [name for name in self._free() if share(self._table[name], _CLOCK.match) > 0.5]
         dated = [name for name in named if name not in clocks]
         times = [name for name in dated if self._holds_times(name)] or [
-            name for name in self._free() if _share(self._table[name], _is_time) > 0.5
+            name for name in self._free() if share(self._table[name], _is_time) > 0.5
         ]
         if not times and len(dated) == 1:
             return dated[0]
+        if not times and not any(holds(self._table[name], _MAY_BE_TIME) for name in self._free()):
+            raise UsageError(
+                "no column holds a time. If the log is no table, describe its lines with --pattern"
+            )
         if len(times) != 1 and not (times and times[0] in self._ranked("time")):
-            spelt = [name for name in times if _share(self._table[name], str.isdigit) < 0.5]
+            spelt = [name for name in times if share(self._table[name], str.isdigit) < 0.5]
             times = [self._only("time", spelt if len(spelt) == 1 else times)]
         has_clock = any(":" in text for text in self._table[times[0]])
         return (times[0], clocks[0]) if len(clocks) == 1 and not has_clock else times[0]
 
     def user(self) -> Column:
+        devices = [name for name in self._ranked("device") if filled(self._table[name]) > 0.5]
+        if devices and self.roles.get("account", self._ranked("account")):
+            return devices[0]
         named = self._ranked("user")
-        full = [name for name in named if self._filled(name) >= 0.9]
+        full = [name for name in named if filled(self._table[name]) >= 0.9]
         address = self.named("address") or self._client_host()
         if full:
             name = full[0]
         elif address:
             name = ""
         elif named:
-            return tuple(named) if len(named) > 1 else named[0]
+            return max(named, key=lambda name: filled(self._table[name]))
         else:
-            others = [
-                name for name in self._free() if not self._holds_urls(name) and not self._is_amount(name)
-            ]
-            likely = self._hinted("user") or [name for name in others if self._filled(name) >= 0.9]
+            others = [name for name in self._unexplained() if self._may_be_users(name)]
+            likely = self._hinted("user") or [name for name in others if filled(self._table[name]) >= 0.9]
+            if not likely and not others:
+                raise UsageError(
+                    f"no column tells one visitor from another: the log has {', '.join(self._table)}. "
+                    "Log a visitor's id or address"
+                )
             name = self._only("user", [name for name in likely if self._repeats(name)] or likely)
-        if name and _share(self._table[name], _ADDRESS.match) <= 0.5:
+        if name and share(self._table[name], ADDRESS.match) <= 0.5:
             return name
         self.roles["address"] = name or address
         self.fill("host", partial(self.named, "host"))
         return None
 
+    def account(self) -> Column:
+        """Beside a device's id any account will do. Beside another user, only one that some rows lack."""
+        is_device = any(leaf(name) in _NAMES["device"].split() for name in names_of(self.roles.get("user")))
+        names = self._ranked("account")
+        return next((name for name in names if is_device or filled(self._table[name]) < 1), None)
+
     def unnamed_item(self) -> Column:
-        free = self._free()
-        urls = [name for name in free if self._holds_urls(name) and "refer" not in name.lower()]
+        free = self._unexplained()
+        urls = [name for name in free if holds(self._table[name], URL) and "refer" not in name.lower()]
         likely = urls or self._hinted("item") or [name for name in free if not self._is_amount(name)]
         if not likely or (len(likely) > 1 and not urls and "type" in self.roles and not self._hinted("item")):
             return None
@@ -156,7 +193,7 @@ class _Chooser:
     def _client_host(self) -> str | None:
         """In older server logs the `host` is the visitor's."""
         is_request = "method" in self.roles or "status" in self.roles
-        return next((name for name in self._free() if is_request and _key(name) == "host"), None)
+        return next((name for name in self._free() if is_request and key(name) == "host"), None)
 
     def _only(self, role: str, names: list[str]) -> str:
         if len(names) == 1:
@@ -166,27 +203,36 @@ class _Chooser:
 
     def _free(self) -> list[str]:
         """The columns that have no role yet, and that are not empty throughout."""
-        taken = {
-            fold(name)
-            for column in self.roles.values()
-            for name in ([column] if isinstance(column, str) else column or ())
-        }
+        taken = {fold(name) for column in self.roles.values() for name in names_of(column)}
         return [
             name
             for name, texts in self._table.items()
-            if fold(name) not in taken and (self._filled(name) or not texts)
+            if fold(name) not in taken and (filled(self._table[name]) or not texts)
         ]
+
+    def _unexplained(self) -> list[str]:
+        """The free columns that are no usual attribute either."""
+        attributes = usual_attributes(self._table, self._free()).values()
+        return [name for name in self._free() if name not in attributes or name in self._ranked("device")]
+
+    def _may_be_users(self, name: str) -> bool:
+        texts = self._table[name]
+        is_constant = len(texts) >= _ROWS_TO_VARY and distinct(texts) == 1
+        return not (is_constant or holds(texts, URL) or holds(texts, LOG_LINE) or self._is_amount(name))
 
     def _ranked(self, role: str) -> list[str]:
         """A nested field may go by its last name, after those at the top that do."""
         usual = _NAMES[role].split()
         ranks = {}
         for name in self._free():
-            key, leaf = _key(name), _key(name.rpartition(".")[2])
-            if key in usual:
-                ranks[name] = (0, usual.index(key))
-            elif leaf in usual and role not in ("id", "type") and not name.lower().startswith("resp_headers"):
-                ranks[name] = (name.count("."), usual.index(leaf))
+            if key(name) in usual:
+                ranks[name] = (0, usual.index(key(name)))
+            elif (
+                leaf(name) in usual
+                and role not in ("id", "type")
+                and not name.lower().startswith("resp_headers")
+            ):
+                ranks[name] = (name.count("."), usual.index(leaf(name)))
         return [name for name in sorted(ranks, key=ranks.__getitem__) if self._suits(role, name)]
 
     def _hinted(self, role: str) -> list[str]:
@@ -196,37 +242,24 @@ class _Chooser:
 
     def _suits(self, role: str, name: str) -> bool:
         texts = self._table[name]
+        if role == "device" and leaf(name) == "device":  # which may be its kind, not its id
+            return holds(texts, _ID) and not holds(texts, _KIND_OF_DEVICE)
         shape = {"value": _NUMBER, "method": _METHOD, "status": _STATUS}.get(role)
-        return not texts or shape is None or _share(texts, shape.match) >= 0.5
+        if role == "address" and leaf(name) == "address":  # which may be a street
+            shape = ADDRESS
+        return not texts or shape is None or share(texts, shape.match) >= 0.5
 
     def _holds_times(self, name: str) -> bool:
-        return _share(self._table[name], _is_time) > 0.5 or bool(numeric_time_format(self._table[name]))
-
-    def _holds_urls(self, name: str) -> bool:
-        return _share(self._table[name], _URL.match) > 0.5
+        return share(self._table[name], _is_time) > 0.5 or bool(numeric_time_format(self._table[name]))
 
     def _is_amount(self, name: str) -> bool:
-        return _share(self._table[name], re.compile(r"-?\d{1,6}[.,]\d{1,4}$").match) > 0.5
-
-    def _filled(self, name: str) -> float:
-        texts = self._table[name]
-        return sum(text not in _ABSENT for text in texts) / len(texts) if texts else 1
+        return share(self._table[name], re.compile(r"-?\d{1,6}[.,]\d{1,4}$").match) > 0.5
 
     def _repeats(self, name: str) -> bool:
         return 1 < len(set(self._table[name])) < len(self._table[name])
 
     def _overlap(self, name: str, other: str) -> bool:
         return any(map(all, zip(self._table[name], self._table[other], strict=True)))
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _share(texts: list[str], test: Callable[[str], object]) -> float:
-    """Of the first values that are there."""
-    present = [text for text in texts if text not in _ABSENT][:200]
-    return sum(bool(test(text)) for text in present) / max(1, len(present))
 
 
 def _is_time(text: str, time_format: str | None = None) -> bool:

@@ -1,16 +1,24 @@
 """Writes what was found as a short, commented settings file."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
 from clickstream.reading.source import Source
 from trodden.init.advice import Advice
-from trodden.init.trial import Trial
+from trodden.init.sources import Proposal
 
+_WIDTH = 110
 _SOURCE_NOTES = {
     "files": "a pattern such as logs/*.gz also finds tomorrow's files",
+    "attributes": "name = column, for --where and --split",
+    "own_hosts": "a referrer on these is the site itself, and no visit's source",
+    "in_usd": "the logs have several currencies, so amounts are GA4's own in US dollars",
+    "explode": "each element of this list is a row",
+    "unwrap": "this field of each JSON line holds a line of the log",
+    "json_columns": "these hold JSON, whose fields go by dotted names",
     "header": "the files have none of their own",
     "rename_types": 'only the type "page" is named by its item',
     "salt": "a user is a hash of address and agent under this key: keep it secret, and never change it",
@@ -24,8 +32,8 @@ _FILTERS = """\
 # drop_robots = true"""
 
 
-def settings_text(trials: list[Trial], advice: Advice, timezone: str) -> str:
-    return "\n".join(_lines(trials, advice, timezone)) + "\n"
+def settings_text(proposals: list[Proposal], advice: Advice, timezone: str) -> str:
+    return "\n".join(_lines(proposals, advice, timezone)) + "\n"
 
 
 def suggestions(advice: Advice) -> Iterator[str]:
@@ -47,11 +55,7 @@ def toml(value: object) -> str:
     { "a b" = ["x\u000a", '^\d+'], c = 1 }
     """
     if isinstance(value, dict):
-        pairs = (
-            f"{key if re.fullmatch('[A-Za-z_]+', key) else toml(key)} = {toml(each)}"
-            for key, each in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}"
+        return f"{{ {', '.join(_pairs(value))} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(toml, value))}]"
     if not isinstance(value, str):
@@ -61,6 +65,11 @@ def toml(value: object) -> str:
     return '"' + "".join(map(_escaped, value)) + '"'
 
 
+def _pairs(table: dict[str, object]) -> Iterator[str]:
+    for key, value in table.items():
+        yield f"{key if re.fullmatch('[A-Za-z_]+', key) else toml(key)} = {toml(value)}"
+
+
 def _escaped(letter: str) -> str:
     if letter in '"\\':
         return f"\\{letter}"
@@ -68,15 +77,18 @@ def _escaped(letter: str) -> str:
     return letter if letter.isprintable() else f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
-def _lines(trials: list[Trial], advice: Advice, timezone: str) -> Iterator[str]:
+def _lines(proposals: list[Proposal], advice: Advice, timezone: str) -> Iterator[str]:
+    trials = [proposal.trial for proposal in proposals]
     yield "# Written by `trodden init`. Paths start at this file's folder."
     yield 'store = "store"  # a folder, s3://... or hdfs://...'
     zone_note = ", and the zone of these logs' times" if any(trial.used_timezone for trial in trials) else ""
     yield f"timezone = {toml(timezone)}  # where a day begins{zone_note}"
     if advice.case_twins:
         yield f"# lowercase = true  # {_case_reason(advice.case_twins)}"
-    for trial in trials:
-        yield from _source_lines(trial.source)
+    if advice.naming.hash_routes:
+        yield "hash_routes = true  # /#/cart is the page /cart"
+    for proposal in proposals:
+        yield from _source_lines(proposal)
     yield from _paths_lines(advice)
     for rule, count in advice.rewrites:
         yield f"\n# {count:,} pages of the sample differ only by an id. This makes them one step."
@@ -88,8 +100,9 @@ def _lines(trials: list[Trial], advice: Advice, timezone: str) -> Iterator[str]:
     yield '# [[campaign]]\n# name = "buyers"\n# conversion = { type = "purchase" }'
 
 
-def _source_lines(source: Source) -> Iterator[str]:
-    yield "\n[[source]]"
+def _source_lines(proposal: Proposal) -> Iterator[str]:
+    source, tables = proposal.trial.source, []
+    yield "\n[[source]]" + (f"  # {proposal.tool}" if proposal.tool else "")
     defaults = asdict(Source(files=("",))) | {"format": None}
     for key, value in asdict(source).items():
         if value == defaults[key]:
@@ -97,9 +110,20 @@ def _source_lines(source: Source) -> Iterator[str]:
         if key == "columns":
             value = {role: column for role, column in asdict(value).items() if column is not None}
         note = None if key == "files" and "*" in value[0] else _SOURCE_NOTES.get(key)
-        yield f"{key} = {toml(value)}" + (f"  # {note}" if note else "")
+        line, comment = f"{key} = {toml(value)}", f"  # {note}" if note else ""
+        if isinstance(value, dict) and len(line) > _WIDTH:
+            tables += [f"\n[source.{key}]{comment}", *_pairs(value)]
+        else:
+            yield line + comment
     if source.is_server_log:
         yield _FILTERS
+    if proposal.unread:
+        names = ", ".join(name if name.isprintable() else toml(name) for name in proposal.unread)
+        text = f"These columns are left unread. Any can be one of the `attributes`: {names}"
+        yield from textwrap.wrap(
+            text, _WIDTH, initial_indent="# ", subsequent_indent="# ", max_lines=8, placeholder=" ..."
+        )
+    yield from tables
 
 
 def _paths_lines(advice: Advice) -> Iterator[str]:

@@ -1,39 +1,42 @@
-"""Tells a log's format and encoding from its first bytes, and takes a look at its columns."""
+"""Tells a log's format and encoding from its first bytes."""
 
-import csv
-import io
+import logging
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 from msgspec.structs import replace
 
 from clickstream.errors import UnreadableLogError
 from clickstream.reading import streams
-from clickstream.reading.formats import parquet, snowplow
-from clickstream.reading.formats.header import DELIMITERS, TITLE_LINES
-from clickstream.reading.formats.jsonl import flattened
-from clickstream.reading.formats.records import read_records, text_of
+from clickstream.reading.formats import regex, snowplow
+from clickstream.reading.formats.lines import Block
+from clickstream.reading.formats.nesting import object_of
+from clickstream.reading.formats.wrapped import unwrapped
 from clickstream.reading.reader import PARQUET_MAGIC, open_log
-from clickstream.reading.source import Format, Source, fold
+from clickstream.reading.source import Format, Source
+from trodden.init import samples
+from trodden.init.samples import Settings
+from trodden.init.table import Table, share
+from trodden.init.tools import TOOLS
 
-Table = dict[str, list[str]]  # the first rows of each column, with "" where there is no value
-
-SAMPLE_ROWS = 2000
 _HEAD_BYTES = 1 << 20
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
-_GA4_FIELDS = {"event_name", "event_timestamp", "user_pseudo_id", "event_params"}
+_ENCODINGS = {"ascii": None, "utf-8": "utf-8", "cp1252": "cp1252", "utf-16le": "utf-16", "utf-16be": "utf-16"}
+_GA4_FIELDS = {"event_name", "event_timestamp", "event_params"}
+_DOCKER_FIELDS = {"log", "stream", "time"}
 _LINE_SHAPES: dict[Format, re.Pattern[str]] = {
+    "jsonl": re.compile(r'\{".*'),
     "access-log": re.compile(r'(?:[^\s"]+ ){2,9}\S+ \[[^]]{8,40}\] ".*" \d{3} .*'),
     "snowplow": re.compile(rf"(?:[^\t]*\t){{{snowplow.FIELDS['event_name']},{snowplow.WIDTH}}}[^\t]*"),
     "sessions": re.compile(r"\d{9,13}(?:\.\d+)?\t[^\t]+\t?"),
 }
-_LOOKS_LIKE_DATA = re.compile(r"^\W*\d|\d:\d\d|^/|^https?:")
+# Of the lines must have a format's shape. A container prints much besides its requests.
+_MOST, _SOME = 0.5, 0.1
+
+logging.getLogger("bs4.dammit").disabled = True  # it warns of what `_encoding` reports
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,9 @@ class Glimpse:
     """What the start of a file shows."""
 
     format: Format
+    columns: Table
+    settings: Settings = field(default_factory=dict)
     encoding: str | None = None  # None where any of the usual ones would do
-    columns: Table = field(default_factory=dict)  # of a format with no fixed columns
-    delimiter: str | None = None  # of a table with no header
-    lines: list[str] = field(default_factory=list)
 
 
 def glimpse(
@@ -53,38 +55,28 @@ def glimpse(
     """Look at a stored file, or return None if it is empty. The encoding is judged by `scan_chunks` MiB."""
     head, chunks = streams.peek(streams.unpacked(raw, known.max_expansion), _HEAD_BYTES)
     if head.startswith(PARQUET_MAGIC):
-        with open_log(raw, replace(known, format="parquet")) as content:
-            columns = _parquet_columns(content, known)
-        return Glimpse(given_format or ("ga4" if set(columns) >= _GA4_FIELDS else "parquet"), None, columns)
+        with open_log(raw, Source(files=known.files, format="parquet")) as content:
+            return _of_records("parquet", *samples.of_parquet(content, known), given_format)
 
     encoding = given_encoding or _encoding(_start(chunks, scan_chunks))
-    with open_log(raw, replace(known, format="csv", encoding=encoding or "utf-8")) as content:
-        head = content.read(_HEAD_BYTES)
-        text = head.decode(errors="replace")
-        whole_lines = text if len(head) < _HEAD_BYTES else text.rpartition("\n")[0]
-        lines = [line.rstrip("\r") for line in whole_lines.split("\n") if line.strip()][:SAMPLE_ROWS]
-        if not text.strip():
+    with open_log(raw, Source(files=known.files, encoding=encoding or "utf-8")) as content:
+        head, chunks = streams.peek(streams.chunks_of(content), _HEAD_BYTES)
+        if not head.strip():
             return None
-        kind = given_format or _format(text, lines)
-        if kind == "csv":
-            columns, delimiter = _csv_columns(whole_lines)
-            return Glimpse(kind, encoding, columns, delimiter)
-        if kind != "jsonl":
-            return Glimpse(kind, encoding, lines=lines)
-        columns = _json_columns(chain([head], streams.chunks_of(content)), known)
-        return Glimpse(given_format or ("ga4" if set(columns) >= _GA4_FIELDS else "jsonl"), encoding, columns)
+        wrapping = {"unwrap": "log"} if _is_docker_log(head) else {}
+        if wrapping:
+            head, chunks = streams.peek(unwrapped(chunks, replace(known, **wrapping)), _HEAD_BYTES)
+        found = _of_text(head, chunks, known, given_format, _SOME if wrapping else _MOST)
+    return Glimpse(found.format, found.columns, found.settings | wrapping, encoding)
 
 
 def _encoding(sample: bytes) -> str | None:
-    """The strictest of the encodings that fit, or None for ASCII."""
-    matches = from_bytes(sample, threshold=1.0, cp_isolation=_ENCODINGS)
-    fitting = {name for match in matches for name in match.could_be_from_charset}
-    if not fitting:
+    text = UnicodeDammit(sample or b" ", user_encodings=["ascii", "utf-8", "cp1252"])
+    if text.contains_replacement_characters or text.original_encoding not in _ENCODINGS:
         raise UnreadableLogError(
             "it is not text in UTF-8, UTF-16 or Windows-1252: if it is text, set `encoding`"
         )
-    name = min(fitting, key=_ENCODINGS.index)
-    return None if name == "ascii" else name.replace("_", "-")
+    return _ENCODINGS[text.original_encoding]
 
 
 def _start(chunks: Iterator[bytes], count: int) -> bytes:
@@ -95,86 +87,43 @@ def _start(chunks: Iterator[bytes], count: int) -> bytes:
     return head[: next((end for end in range(len(head) // 2 * 2, 0, -2) if head[end - 2 : end].isascii()), 0)]
 
 
-def _format(text: str, lines: list[str]) -> Format:
-    if re.match(r'\s*(?:\[\s*)?\{\s*["}]', text) or 2 * sum(line.startswith('{"') for line in lines) > len(
-        lines
-    ):
+def _is_docker_log(head: bytes) -> bool:
+    first = head.lstrip().partition(b"\n")[0].decode(errors="replace")
+    return set(object_of(first)) - {"attrs"} == _DOCKER_FIELDS
+
+
+def _of_text(
+    head: bytes, chunks: Iterator[bytes], known: Source, given: Format | None, least: float
+) -> Glimpse:
+    text = head.decode(errors="replace").removesuffix("\x1a")
+    whole_lines = text if len(head) < _HEAD_BYTES else text.rpartition("\n")[0]
+    block = Block.of(whole_lines.strip("\r\n").encode() + b"\n", 1).part(0, samples.ROWS)
+    lines = [line[:100_000] for _, line in block.texts()]
+    kind = given or _format(text, lines, least)
+    if kind in ("jsonl", "ga4"):
+        return _of_records("jsonl", *samples.of_json(chunks, known), given)
+    if kind not in ("csv", "regex"):
+        return Glimpse(kind, samples.of_fixed_fields(kind, block, known))
+    for pattern in filter(None, [known.pattern] if given else [tool.pattern for tool in TOOLS]):
+        cells = regex.groups_of(block, pattern)
+        if given or len(cells.lines) > least * len(lines):
+            return Glimpse("regex", samples.as_table(cells.columns), {"pattern": pattern})
+    return Glimpse("csv", *samples.of_csv(block, known))
+
+
+def _of_records(kind: Format, columns: Table, settings: Settings, given: Format | None) -> Glimpse:
+    if given == "ga4" or (not given and set(columns) >= _GA4_FIELDS):
+        return Glimpse("ga4", columns)
+    return Glimpse(given or kind, columns, settings)
+
+
+def _format(text: str, lines: list[str], least: float) -> Format:
+    if re.match(r'\s*(?:\[\s*)?\{\s*["}]', text):
         return "jsonl"
     if any(line.lower().startswith("#fields:") for line in lines):
         return "w3c"
     for kind, shape in _LINE_SHAPES.items():
-        if 2 * sum(bool(shape.fullmatch(line[:100_000])) for line in lines[:100]) > len(lines[:100]):
+        if share(lines, shape.fullmatch) > least:
             has_header = kind == "sessions" and not lines[0][0].isdigit()
             return "csv" if has_header else kind
     return "csv"
-
-
-def _csv_columns(text: str) -> tuple[Table, str | None]:
-    splits = {delimiter: _csv_rows(text, delimiter) for delimiter in DELIMITERS}
-    delimiter = max(splits, key=lambda delimiter: _fit(splits[delimiter]))
-    rows = splits[delimiter]
-    if not _fit(rows)[0]:
-        raise UnreadableLogError("it is no table or log of a known kind: if it should be, set `format`")
-    place = _header_place(rows)
-    if place is None:
-        width = Counter(map(len, rows)).most_common(1)[0][0]
-        names = [f"column{number}" for number in range(1, width + 1)]
-    else:
-        names, rows = [name.strip() for name in rows[place]], rows[place + 1 :]
-        rows = [row for row in rows if set(map(fold, row)) != set(map(fold, names))]  # joined files
-    columns = {
-        name: [row[column].strip() if column < len(row) else "" for row in rows]
-        for column, name in enumerate(names)
-        if name
-    }
-    return columns, delimiter if place is None else None
-
-
-def _csv_rows(text: str, delimiter: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    with suppress(csv.Error):
-        for row in islice(
-            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), SAMPLE_ROWS
-        ):
-            if "".join(row).strip():
-                rows.append(row)
-    return rows
-
-
-def _fit(rows: list[list[str]]) -> tuple[bool, bool, float, int]:
-    """The right delimiter cuts the header, and most rows into equally many cells."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    if not widths:
-        return False, False, 0, 0
-    width, count = widths.most_common(1)[0]
-    is_table = 2 * widths.total() >= len(rows) or len(rows) < 20
-    return is_table, _header_place(rows) is not None, round(count / len(rows), 1), width
-
-
-def _header_place(rows: list[list[str]]) -> int | None:
-    """The first of the fullest rows that hold only words. A title is shorter, and data has a time."""
-    filled = [[cell for cell in row if cell.strip()] for row in rows[:TITLE_LINES]]
-    sizes = [0 if any(map(_LOOKS_LIKE_DATA.search, cells)) else len(cells) for cells in filled]
-    usual = sorted(map(len, filled))[len(filled) // 2]
-    return sizes.index(max(sizes)) if max(sizes) >= max(2, 0.75 * usual) else None
-
-
-def _json_columns(chunks: Iterator[bytes], known: Source) -> Table:
-    records = (record for stretch in read_records(chunks, known) for record in stretch.records)
-    rows = [flattened(record) for record in islice(records, SAMPLE_ROWS)]
-    common = Counter(name for row in rows for name in row).most_common(500)
-    return {name: [text_of(row.get(name)) or "" for row in rows] for name, _ in common}
-
-
-def _parquet_columns(content: BinaryIO, known: Source) -> Table:
-    with parquet.parquet_errors():
-        empty = parquet.schema_of(content).empty_table()
-        batches = parquet.read_batches(content, known, empty.column_names, None, SAMPLE_ROWS)
-        table = next((table for _, table in batches), empty)
-    return {
-        name: [
-            "" if isinstance(value, list | dict) else parquet.value_text(value) or ""
-            for value in column.to_pylist()
-        ]
-        for name, column in parquet.flattened(table).items()
-    }

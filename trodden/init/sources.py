@@ -12,17 +12,19 @@ from clickstream.errors import UsageError
 from clickstream.reading.source import Column, Columns, Format, Source, fold
 from storage import filesystems
 from storage.filesystems import FileInfo
-from trodden.init.columns import choose_columns, numeric_time_format
+from trodden.init.choice import NAMED_COLUMNS, Choice, choose
+from trodden.init.columns import numeric_time_format
 from trodden.init.files import patterns_for
-from trodden.init.sniff import Glimpse, Table, glimpse
+from trodden.init.sniff import Glimpse, glimpse
+from trodden.init.table import URL, Table, holds
 from trodden.init.trial import Trial, explained, spread, try_source
 
-_NAMED_COLUMNS = ("csv", "jsonl", "parquet")
 _GLIMPSED_FILES = 40
 _SCANNED_MIB = 200  # shared among the files, in search of a byte that shows the encoding
-_PAGE_VIEW = re.compile(r"\W*(page|page[ _-]?view(ed)?|view(ed)?[ _-]?page|pv)", re.IGNORECASE)
+_PAGE_VIEW = re.compile(r"\W*(page|page[ _-]?view(ed)?|(view|load)(ed)?[ _-]?(a )?page|pv)", re.IGNORECASE)
 _UNDECODED_BYTES = re.compile("[\udc80-\udcff]+")  # of a file's name, which TOML cannot hold
-_FORWARDED = re.compile(r'(\S+) [^"]*"[^"]*"[^"]*"[^"]*" "[^"]*" "([\da-f.:]{7,})[,"]')
+# Which a day's file may lack, or have no value for, and still be of the same kind.
+_OPTIONAL_ROLES = ("account", "referrer")
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,56 @@ class Given:
     timezone: str = "UTC"
 
 
-def propose_sources(files: list[FileInfo], given: Given, folder: str, now: int) -> list[Trial]:
+@dataclass(frozen=True)
+class Proposal:
+    trial: Trial
+    tool: str | None
+    unread: list[str]  # columns that have values
+    url_columns: list[str]  # among those
+
+
+def propose_sources(
+    typed: Mapping[str, list[FileInfo]], given: Given, config: str, now: int
+) -> list[Proposal]:
+    """`typed` has the files that each of the user's patterns matches."""
+    files = sorted({file for matches in typed.values() for file in matches if file.url != config})
+    if not files:
+        raise UsageError(f"{config} is where the settings go, so it cannot be a log too")
     salt = given.source.salt or secrets.token_hex(16)
-    trials = []
+    proposals = []
     for glimpses, members in _kinds(files, given):
-        source = _source(glimpses, given, patterns_for([file.url for file in members], folder))
-        source = replace(source, salt=salt if source.hashes_users else "")
-        trial = try_source(source, members, given.timezone, now)
-        if trial.rejected.total() > trial.events.num_rows + trial.filtered.total():
-            raise UsageError(_why_rejected(trial, members[0]))
-        types = {name for chunk in trial.events["type"].chunks for name in chunk.dictionary.to_pylist()}
-        if renamed := {
-            name: "page" for name in sorted(types) if name != "page" and _PAGE_VIEW.fullmatch(name)
-        }:
-            trial = try_source(replace(trial.source, rename_types=renamed), members, given.timezone, now)
-        trials.append(trial)
-    return trials
+        table = _stacked([each.columns for each in glimpses])
+        choice = choose(table, glimpses[0].format, given.columns)
+        source = _source(glimpses, table, choice, given, patterns_for(members, typed, config))
+        trial = _tried(replace(source, salt=salt if source.hashes_users else ""), members, given, now)
+        urls = [name for name in choice.unread if holds(table[name], URL)]
+        proposals.append(Proposal(trial, choice.tool.name if choice.tool else None, choice.unread, urls))
+    return proposals
+
+
+def _tried(source: Source, files: list[FileInfo], given: Given, now: int) -> Trial:
+    timezone = given.timezone
+    trial = try_source(source, files, timezone, now)
+    if trial.rejected.total() > trial.events.num_rows + trial.filtered.total():
+        raise UsageError(_why_rejected(trial, files[0]))
+    if (
+        source.is_server_log
+        and source.columns.account
+        and "account" not in given.columns
+        and not _has_sign_ins(trial)
+    ):
+        return _tried(replace(source, columns=replace(source.columns, account=None)), files, given, now)
+    types = {name for chunk in trial.events["type"].chunks for name in chunk.dictionary.to_pylist()}
+    if renamed := {name: "page" for name in sorted(types) if name != "page" and _PAGE_VIEW.fullmatch(name)}:
+        return try_source(
+            replace(trial.source, rename_types=source.rename_types | renamed), files, timezone, now
+        )
+    return trial
+
+
+def _has_sign_ins(trial: Trial) -> bool:
+    """The names in a server's log may all be those of failed logins."""
+    return bool(len(trial.events) and trial.events["account"].null_count < len(trial.events))
 
 
 def _kinds(files: list[FileInfo], given: Given) -> list[tuple[list[Glimpse], list[FileInfo]]]:
@@ -88,38 +124,41 @@ def _grouped(seen: dict[FileInfo, Glimpse], given: Given) -> list[list[FileInfo]
 
 def _shape(found: Glimpse, given: Given) -> object:
     """Files are of one kind if the same `columns` setting reads them."""
-    if found.format not in _NAMED_COLUMNS:
-        return None
+    reading = tuple(found.settings.get(name) for name in ("pattern", "unwrap", "explode"))
+    if found.format not in NAMED_COLUMNS:
+        return reading
     try:
-        roles = choose_columns(found.columns, given.columns)
+        choice = choose(found.columns, found.format, given.columns)
     except UsageError:
         return None
+    if choice.tool:
+        return reading, choice.tool.name
     if found.format == "jsonl":  # which leaves out the fields that a day's events did not need
-        return roles["time"], "address" in roles
-    return frozenset(
-        (role, fold(str(name))) for role, name in roles.items() if fold(str(name)) not in (role, "")
+        return reading, choice.columns["time"], "address" in choice.columns
+    return reading, frozenset(
+        (role, fold(str(name)))
+        for role, name in choice.columns.items()
+        if role not in _OPTIONAL_ROLES and fold(str(name)) not in (role, "")
     )
 
 
-def _source(glimpses: list[Glimpse], given: Given, patterns: list[str]) -> Source:
-    first = glimpses[0]
-    columns, time_format = dict(given.columns), given.source.time_format
-    if first.format in _NAMED_COLUMNS:
-        table = _stacked([each.columns for each in glimpses])
-        columns = choose_columns(table, given.columns)
-        if time_format is None and isinstance(columns["time"], str):
-            time_format = numeric_time_format(table.get(columns["time"], []))
-    elif first.format == "access-log" and _is_behind_proxy(first.lines):
-        columns["address"] = "extra1"
+def _source(
+    glimpses: list[Glimpse], table: Table, choice: Choice, given: Given, patterns: list[str]
+) -> Source:
+    time, time_format = choice.columns.get("time"), given.source.time_format
+    if time_format is None and isinstance(time, str):
+        time_format = numeric_time_format(table.get(time, []))
     return replace(
         given.source,
         files=tuple(_UNDECODED_BYTES.sub("*", pattern) for pattern in patterns),
-        format=first.format,
-        columns=Columns(**columns),
+        format=glimpses[0].format,
+        columns=Columns(**choice.columns),
+        attributes=dict(choice.attributes),
+        rename_types=dict(choice.tool.types) if choice.tool else {},
+        timezone=choice.tool.timezone if choice.tool else None,
         encoding=next((each.encoding for each in glimpses if each.encoding), given.source.encoding),
-        delimiter=first.delimiter,
-        header=tuple(first.columns) if first.delimiter else (),
         time_format=time_format,
+        **glimpses[0].settings,
     )
 
 
@@ -133,14 +172,6 @@ def _stacked(tables: list[Table]) -> Table:
         for name, texts in stacked.items():
             texts += own.get(name, [""] * size)[:size]
     return stacked
-
-
-def _is_behind_proxy(lines: list[str]) -> bool:
-    """A few addresses ask on behalf of many, which the log gives as X-Forwarded-For."""
-    pairs = [match.groups() for line in lines if (match := _FORWARDED.match(line))]
-    return 10 * len(pairs) > 9 * len(lines) and len({client for _, client in pairs}) > 2 * len(
-        {proxy for proxy, _ in pairs}
-    )
 
 
 def _why_rejected(trial: Trial, file: FileInfo) -> str:

@@ -21,7 +21,7 @@ from storage.filesystems import FileInfo
 
 _FILES = 5
 _BATCHES = 2  # of each file
-_FLAGS = ("format", "encoding", "decimal", "time_format", "date_order", "year")
+_FLAGS = ("format", "encoding", "decimal", "time_format", "date_order", "year", "pattern")
 
 
 @dataclass(frozen=True)

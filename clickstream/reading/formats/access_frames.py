@@ -19,13 +19,17 @@ from clickstream.reading.formats.lines import Block
 MALFORMED = "not an access log line"
 
 _TIME_WIDTH = len("10/Feb/2012:16:42:07 -0500")
+_SHORTEST_TAIL = len(" 200 1234567890")
 _DIGITS = np.array([byte - ord("0") if chr(byte) in "0123456789" else -1000 for byte in range(256)], np.int32)
 _STATUSES = pa.array([f"{status:03}" for status in range(1000)])
 _QUOTE, _OPEN_BRACKET = ord('"'), ord("[")
 
 
 def cut(block: Block, quoted: Iterable[int]) -> Cells:
-    """The columns "client", "time" and "status", and each of the `quoted` fields under its number."""
+    """The columns "client", "time" and "status", and each of the `quoted` fields under its number.
+
+    There is also "tail" if some lines go on at length without quotes.
+    """
     faults = block.faults
     block = _with_hex_escapes(block)
     data = block.data
@@ -61,6 +65,11 @@ def cut(block: Block, quoted: Iterable[int]) -> Cells:
         "time": _slices(data, brackets + 1, opening - len("] ")),
         "status": from_codes(_STATUSES, statuses[is_sound]),
     }
+    # With at most a referrer in quotes, what follows the last quote may be an agent.
+    counts = counts[is_sound]
+    tails = quotes.take(first + counts - 1, mode="clip") + 1
+    if (has_tail := (counts <= 4) & (ends - tails > _SHORTEST_TAIL)).any():
+        columns["tail"] = _slices(data, np.where(has_tail, tails, ends), ends)
     for number in quoted:
         start, stop = (quotes.take(first + 2 * number + side, mode="clip") for side in (0, 1))
         columns[str(number)] = encoded(_slices(data, np.minimum(start + 1, ends), np.minimum(stop, ends)))

@@ -13,7 +13,7 @@ from clickstream.blocks import Mask, codes_of, encoded, from_codes, mask_of, nam
 from clickstream.reading.cells import Cells, batched
 from clickstream.reading.formats.access_frames import MALFORMED, cut
 from clickstream.reading.formats.lines import line_blocks
-from clickstream.reading.layout import Layout, Roles
+from clickstream.reading.layout import Layout, Roles, first_given
 from clickstream.reading.source import Source
 
 ROLES: Roles = {
@@ -25,7 +25,12 @@ _QUOTED = ("request", "referrer", "agent", *(f"extra{number}" for number in rang
 FIELDS = ("host", "address", "remote_user", "time", "method", "url", "status", *_QUOTED[1:])
 
 _BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache while it is cut
-_CLIENT = re.compile(r"(?:(\S*[^\s,]) )??(\S+(?:, \S+)*+) (?:- (.+)|\S+ (\S+))")
+_CLIENT = re.compile(r"(?:((?:\S+, )*+\S*[^\s,]) )??(\S+(?:, \S+)*+) (?:- (.+)|\S+ (\S+))")
+_PRIVATE = r"(?:(?:::ffff:)?(?:10|127|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.[\d.]+|::1|f[cd][\da-f]{2}:.*)"
+_FORWARDED = re.compile(rf"(?!{_PRIVATE}(?:,|$))(?:[\d.]{{7,15}}|[\da-f]*:[\da-f]*:[\da-f:.]*)(?:, .*)?")
+_TAIL = (
+    r"^(?: \d{3} \S+)?(?: (?P<referrer>-|https?://\S+))? (?P<agent>[A-Z]?[a-z][\w.-]*/\d.*?)(?: [\d.-]+)*\s*$"
+)
 _PLAIN_CLIENT = r"^[^ ]+ - -$"
 _REQUEST = re.compile(r"(\S*) ?(.*?)(?: HTTP/[\d.]+)?", re.DOTALL)
 _PLAIN_REQUEST = r"^[A-Z]+ [^ \\]+ HTTP/[0-9.]+$"
@@ -35,6 +40,10 @@ _ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|[bnrtv])")
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     layout = Layout.of(source, ROLES)
     layout.check(FIELDS, FIELDS)
+    return read_fields(chunks, source, layout)
+
+
+def read_fields(chunks: Iterator[bytes], source: Source, layout: Layout) -> Iterator[Cells]:
     quoted = {number: name for number, name in enumerate(_QUOTED) if name in ("request", *layout.names)}
     for cells in batched(cut(block, quoted) for block in line_blocks(chunks, source, _BLOCK_BYTES)):
         yield _entries(cells, quoted, layout) if len(cells.lines) else cells
@@ -47,6 +56,8 @@ def _entries(cells: Cells, quoted: dict[int, str], layout: Layout) -> Cells:
         if name != "request":
             texts = cells.columns[str(number)]
             fields[name] = names_at(_unescaped(texts.dictionary), codes_of(texts))
+    if "tail" in cells.columns:
+        fields |= _unquoted(encoded(cells.columns["tail"]), fields)
 
     is_sound = mask_of(fields["address"].is_valid())
     if is_sound.all():
@@ -58,6 +69,26 @@ def _entries(cells: Cells, quoted: dict[int, str], layout: Layout) -> Cells:
     )
 
 
+def _unquoted(tails: pa.DictionaryArray, fields: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """The agent and the referrer, where the log's format leaves out their quotes."""
+    found = pc.extract_regex(tails.dictionary, _TAIL)
+    return {
+        name: first_given([fields[name], names_at(pc.struct_field(found, name), codes_of(tails))])
+        for name in ("referrer", "agent")
+        if name in fields
+    }
+
+
+def _client_parts(text: str) -> tuple[str | None, str | None, str]:
+    """The host, the address and the user. A public address in front of a private one is a proxy's client."""
+    if not (match := _CLIENT.fullmatch(text)):
+        return None, None, ""
+    host, address, user = match[1], match[2], (match[3] or match[4]).strip('"')
+    if host and _FORWARDED.fullmatch(host) and re.fullmatch(_PRIVATE, address):
+        return None, host, user
+    return host, address, user
+
+
 def _split_clients(clients: pa.DictionaryArray) -> dict[str, pa.Array]:
     """All that comes before the time. The address is null where that is no client."""
     texts, codes = clients.dictionary, codes_of(clients)
@@ -65,12 +96,11 @@ def _split_clients(clients: pa.DictionaryArray) -> dict[str, pa.Array]:
     is_odd = ~mask_of(pc.match_substring_regex(texts, _PLAIN_CLIENT))
     if not is_odd.any():
         return {"address": from_codes(addresses, codes)}
-    matches = map(_CLIENT.fullmatch, texts.filter(is_odd).to_pylist())
-    parts = [match.groups() if match else (None,) * 4 for match in matches]
+    parts = list(map(_client_parts, texts.filter(is_odd).to_pylist()))
     absent = pa.nulls(len(texts), pa.string())
     fields = {
         "address": _patched(addresses, is_odd, [part[1] for part in parts]),
-        "remote_user": _patched(absent, is_odd, [(part[2] or part[3] or "").strip('"') for part in parts]),
+        "remote_user": _patched(absent, is_odd, [part[2] for part in parts]),
     }
     if any(part[0] for part in parts):
         fields["host"] = _patched(absent, is_odd, [part[0] for part in parts])

@@ -43,6 +43,16 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     yield from table.finish()
 
 
+def sample_columns(block: Block, header: Header) -> dict[str, pa.Array]:
+    """Every column of the rows in a block, by its name."""
+    names = list(header.places)
+    table = _Table(
+        header, Layout({"time": (names[0],)} | {f".{name}": (name,) for name in names}, frozenset())
+    )
+    stretches = [*table.read(block), *table.finish()]
+    return {name: pa.concat_arrays([cells.columns[f".{name}"] for cells in stretches]) for name in names}
+
+
 class _Table:
     def __init__(self, header: Header, layout: Layout) -> None:
         self._header, self._layout = header, layout
@@ -107,7 +117,7 @@ class _Table:
 
     @property
     def _time_place(self) -> int:
-        return self._header.places[self._layout.roles["time"][0]]
+        return self._header.places[self._layout.holder(self._layout.roles["time"][0])]
 
     def _has_time(self, row: list[str]) -> bool:
         return self._time_place < len(row) and row[self._time_place][:1].isdigit()

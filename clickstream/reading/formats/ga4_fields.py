@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from clickstream.blocks import ABSENT, NAME, Integers, codes_of, encoded, from_codes, whole, without
 from clickstream.reading.cells import Fault
-from clickstream.reading.formats import jsonl, parquet
+from clickstream.reading.formats import parquet
+from clickstream.reading.formats.nesting import text_fields
 from clickstream.reading.formats.records import Record, read_records, text_of
 from clickstream.reading.layout import Layout, first_given
 from clickstream.reading.source import Source
@@ -141,7 +142,7 @@ def from_json(chunks: Iterator[bytes], source: Source, names: Sequence[str]) -> 
                 nested.append(found)
             else:
                 faults.append((line, "not a GA4 event"))
-        columns = jsonl.text_fields(records, plain_names)
+        columns = text_fields(records, plain_names)
         for place, (name, kind) in enumerate({"items": _ITEMS, **dict.fromkeys(lists, _PARAMETERS)}.items()):
             columns[name] = pa.array([row[place] for row in nested], kind)
         yield Fields(np.array(lines, np.int64), columns, faults)

@@ -89,7 +89,7 @@ def _decodable(block: Block, source: Source) -> Block:
         return block
     lines = block.data.split(b"\n")
     bad = [place for place, line in enumerate(lines) if not _is_utf8(line)]
-    if not source.is_server_log or (block.first_line + bad[0] == 1 and b"\0" in lines[0]):
+    if not source.is_server_log:
         raise streams.undecodable(source.encoding, f"line {block.first_line + bad[0]}")
     for place in bad:
         lines[place] = b""

@@ -47,7 +47,22 @@ class Stretch:
 
 def read_records(chunks: Iterator[bytes], source: Source) -> Iterator[Stretch]:
     head, chunks = streams.peek(chunks)
-    return _streamed(chunks, source) if _NOT_BY_LINE.match(head) else _by_line(chunks, source)
+    stretches = _streamed(chunks, source) if _NOT_BY_LINE.match(head) else _by_line(chunks, source)
+    return (exploded(each, source.explode) for each in stretches) if source.explode else stretches
+
+
+def exploded(stretch: Stretch, key: str) -> Stretch:
+    """A record for each element of the list under `key`, with the other fields of the one that holds it."""
+    inner = Stretch(faults=list(stretch.faults))
+    for line, record in zip(stretch.lines, stretch.records, strict=True):
+        elements = record.get(key)
+        if not (isinstance(elements, list) and all(isinstance(each, dict) for each in elements)):
+            inner.faults.append((line, "no list of objects to `explode`"))
+            continue
+        shared = {name: value for name, value in record.items() if name != key}
+        for element in elements:
+            inner.add(line, shared | element)
+    return inner
 
 
 def text_of(value: object) -> str | None:

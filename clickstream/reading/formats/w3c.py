@@ -29,12 +29,13 @@ ROLES: Roles = {
 }
 _QUERY = "cs-uri-query"
 _UNUSED = pa.array(["-", ""])
+_CLOUDFRONT = re.compile(rb"\.cloudfront\.net\t|\tMozilla/\d\.\d%(?:25)?20")
 _FIELD = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
 
 
 def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
     layout = Layout.of(source, ROLES)
-    layout = Layout({**layout.roles, "query": (_QUERY,)}, layout.required | {"item"})
+    layout = Layout({"query": (_QUERY,), **layout.roles}, layout.required | {"item"})
     fields: Sequence[str] = source.header
     date = None
     for block in line_blocks(chunks, source):
@@ -75,11 +76,18 @@ def _entries(block: Block, fields: Sequence[str], date: str | None, layout: Layo
     roles = layout.assign(columns)
     if (query := roles.pop("query", None)) is not None and layout.roles["item"][0] == "cs-uri-stem":
         roles["item"] = pc.coalesce(pc.binary_join_element_wise(roles["item"], query, "?"), roles["item"])
-    if any(field.startswith("x-edge-") for field in fields):  # CloudFront encodes what was encoded already
+    if _is_cloudfront(fields, block, is_tabbed):  # which encodes what was encoded already
         roles["item"] = pc.replace_substring_regex(roles["item"], "%25([0-9A-Fa-f]{2})", r"%\1")
     if "agent" in roles:
         roles["agent"] = _decoded_agents(roles["agent"])
     return Cells(lines, roles, faults)
+
+
+def _is_cloudfront(fields: Sequence[str], block: Block, is_tabbed: bool) -> bool:
+    """Its fields can be chosen, so it may show only by its own name or by how it writes an agent's spaces."""
+    if any(field.startswith(("x-edge-", "x-host-header")) for field in fields):
+        return True
+    return is_tabbed and ("cs(Host)" in fields or _CLOUDFRONT.search(block.data) is not None)
 
 
 def _unquoted(column: pa.Array) -> pa.Array:

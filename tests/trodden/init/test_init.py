@@ -71,7 +71,7 @@ def test_saved_tables_are_understood_as_the_clean_one(init):
         (f"user,time,url,status\nu,{T},/a,gold\n", {"user": "user", "time": "time", "item": "url"}),
         (
             f"user_id,cookie,time,url\n,c1,{T},/a\nm,c2,{T},/a\n",
-            {"user": "cookie", "time": "time", "item": "url"},
+            {"user": "cookie", "account": "user_id", "time": "time", "item": "url"},
         ),
     ],
 )
@@ -85,22 +85,6 @@ def test_columns_are_found_by_name_or_content(init, table, columns):
 def test_the_last_letter_of_a_long_file_shows_its_encoding(init, encoding):
     _, settings = init({"a.csv": visits(["/a"] * 40_000 + ["/é\u2013"]).encode(encoding)})
     assert settings["source"][0].get("encoding", "utf-8") == encoding
-
-
-def test_a_segment_export(init):
-    common = {"anonymousId": "c1", "messageId": "m1", "timestamp": T, "receivedAt": T}
-    records = [
-        common | {"type": "page", "properties": {"path": "/a", "url": "https://a.com/a"}},
-        common | {"type": "track", "event": "search", "userId": "u", "properties": {"query": "hats"}},
-    ]
-    _, settings = init({"a.json": "\n".join(map(json.dumps, records))})
-    assert settings["source"][0]["columns"] == {
-        "user": "anonymousId",
-        "time": "timestamp",
-        "item": ["properties.url", "properties.query"],
-        "type": ["event", "type"],
-        "id": "messageId",
-    }
 
 
 @pytest.mark.parametrize(
@@ -160,6 +144,13 @@ def test_behind_a_proxy_the_forwarded_address_counts(init):
         (["a.log", "a.log.1", "a.log.2.gz"], ["logs/a.log*"]),
         (["1.csv", "2.csv.gz"], ["logs/*.csv*"]),
         (["2026/01/01/a.csv", "2026/01/02/a.csv"], ["logs/*/*/*/a.csv"]),
+        (["clicks-2026-01-01.csv.gz"], ["logs/clicks-*.csv.gz"]),
+        (["events_20260101-000000000000.csv"], ["logs/events_*.csv"]),
+        (["a_20260101T0905Z_4f2a.csv", "a_20260101T0910Z_77b1.csv"], ["logs/a_*.csv"]),
+        (["a.log.1"], ["logs/a.log*"]),
+        (["access_log-20260101.gz"], ["logs/access_log*"]),
+        (["dt=2026-01-01/part-0000.csv"], ["logs/dt=*/part-*.csv"]),
+        (["v2/top100.csv"], ["logs/v2/top100.csv"]),
         (["a [1].csv"], ["logs/a [[]1].csv"]),
     ],
 )
@@ -170,6 +161,100 @@ def test_file_names_become_a_pattern_for_later_files(init, names, patterns):
 def test_a_pattern_never_takes_in_a_file_that_was_not_named(init, site):
     (site.logs / "3.csv").write_text("private")
     assert init({"1.csv": CLEAN, "2.csv": CLEAN})[1]["source"][0]["files"] == ["logs/1.csv", "logs/2.csv"]
+
+
+def test_a_dated_name_with_siblings_stays_and_the_pattern_is_named(init, site):
+    (site.logs / "a-20260101.csv").write_text("private")
+    output, settings = init({"a-20260102.csv": CLEAN})
+    assert settings["source"][0]["files"] == ["logs/a-20260102.csv"]
+    assert "logs/a-*.csv would find them" in output
+
+
+@pytest.mark.parametrize("typed", ["logs/clicks-*.csv", "logs", "logs/", "{folder}/logs/c*"])
+def test_a_typed_pattern_or_folder_finds_tomorrows_file(init, site, typed, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    site.write("clicks-a.csv", [("u", T, "/a")])
+    site.cli("init", typed.format(folder=site.folder))
+    site.write("clicks-b.csv", [("u", T, "/b")])
+    site.cli("run", "--only", "paths")
+    assert site.events()["kept"] == 2
+
+
+@pytest.mark.parametrize("typed", [".", "*"])
+def test_the_settings_own_folder_is_never_read_whole(init, site, typed, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    (site.folder / "a-20260101.csv").write_text(CLEAN)
+    site.cli("init", typed)
+    assert load_settings(site.config).source[0].files == ("a-*.csv",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("item", ["™ ® €5", "é", "\u00a0ñ°"])
+def test_few_or_odd_letters_never_pass_for_another_encoding(init, item, encoding):
+    _, settings = init({"a.csv": visits([f"/{item}"] * 3).encode(encoding)})
+    assert settings["source"][0].get("encoding", "utf-8") == encoding
+
+
+def test_attributes_and_the_account_are_proposed_and_the_rest_is_named(init):
+    header = "user_id,anonymous_id,time,url,device,Country Code,utm_source,browser,shoe size\n"
+    rows = [("", "d1"), ("7", "d1"), ("7", "d2"), ("", "d3")]
+    table = header + "".join(
+        f"{account},{device},{T},/a,iPhone 15,FR,mail,Mozilla/5.0,9\n" for account, device in rows
+    )
+    output, settings = init({"a.csv": table})
+    source = settings["source"][0]
+    assert source["attributes"] == {"device": "device", "country": "Country Code", "source": "utm_source"}
+    assert (source["columns"]["user"], source["columns"]["account"]) == ("anonymous_id", "user_id")
+    assert "2 of 3 devices sign in, to 1 account. Linking makes about 2 people" in output
+    assert re.search("unread +browser, shoe size\n", output)
+    assert init({"a.csv": table}, "--force", "--account", "")[1]["source"][0]["columns"]["account"] == ""
+
+
+def rows_of(header, row, count=30):
+    return header + "\n" + "".join(row.format(n=n, user=n // 3, time=T) + "\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("log", "warning"),
+    [
+        (rows_of("user,time,url", "x,{time},/{n}"), "one user has 100% of the events: .*--user"),
+        (LINE.format(1, "") * 30, "one user has 100% .*proxy"),
+        (rows_of("user,time,url", "{n},{time},/{user}", 300), "no user has two events"),
+        (rows_of("user,time,url", "{user},{time},/i.php?p={n}"), 'one page, "/i.php": .*as-is'),
+        (rows_of("user,time,type,url", "{user},{time},hit,/{n}"), 'no event is a page view.*hit = "page"'),
+        (
+            rows_of("user,time,url", "192.0.2.{user} - - [{time}] GET /a/b HTTP/1.1,{time},/{n}"),
+            "whole log lines",
+        ),
+        (rows_of("user,time,url", "{user},{time},/{n}"), None),
+    ],
+)
+def test_it_checks_its_own_answer(init, log, warning):
+    output, _ = init({"a": log})
+    assert re.search(f"warning .*{warning}", output) if warning else "warning" not in output
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        (
+            rows_of("time,url,stream,message", "{time},/a,out,192.0.2.{n} asked at {time} by GET /a"),
+            "no column tells",
+        ),
+        (rows_of("", "web1 {time} 192.0.2.{user} /{n} Mozilla/5.0 (KHTML, like Gecko)"), "--pattern"),
+    ],
+)
+def test_it_asks_no_question_without_a_right_answer(init, log, message):
+    output, _ = init({"a": log}, status=2)
+    assert message in output
+    assert "choose with" not in output
+
+
+def test_lines_of_any_shape_take_a_pattern(init):
+    log = rows_of("", "web1 {time} 192.0.2.{user} /{n}")
+    output, settings = init({"a": log}, "--pattern", r"^\S+ (?P<time>\S+) (?P<ip>\S+) (?P<url>\S+)")
+    assert settings["source"][0]["columns"] == {"time": "time", "item": "url", "address": "ip"}
+    assert "30 rows kept" in output
 
 
 def test_each_kind_of_log_becomes_a_source(init):

@@ -1,0 +1,39 @@
+"""Lines of any shape, whose columns are the named groups of the source's `pattern`."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickstream.blocks import mask_of
+from clickstream.reading.cells import Cells
+from clickstream.reading.formats.lines import Block, line_blocks
+from clickstream.reading.layout import Layout
+from clickstream.reading.source import Source
+
+MISMATCH = "no match for `pattern`"
+
+
+def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
+    layout = Layout.of(source)
+    for block in line_blocks(chunks, source):
+        cells = groups_of(block, source.pattern or "")
+        names = list(cells.columns)
+        places = layout.locate(names)
+        layout.check(places, names)
+        columns = layout.assign({name: cells.columns[names[place]] for name, place in places.items()})
+        yield Cells(cells.lines, columns, cells.faults)
+
+
+def groups_of(block: Block, pattern: str) -> Cells:
+    """A column for each group, by its name. One that takes no part in a match is empty."""
+    offsets = pa.array([0, *(block.ends + 1)], pa.int32()).buffers()[1]
+    texts = pc.ascii_trim_whitespace(
+        pa.StringArray.from_buffers(len(block.ends), offsets, pa.py_buffer(block.data))
+    )
+    matches = pc.extract_regex(texts, pattern)
+    is_row, is_match = mask_of(pc.not_equal(texts, "")), mask_of(matches.is_valid())
+    faults = [(line, MISMATCH) for line in block.lines[is_row & ~is_match].tolist()]
+    groups = matches.filter(is_row & is_match).flatten()
+    columns = {group.name: column for group, column in zip(matches.type, groups, strict=True)}
+    return Cells(block.lines[is_row & is_match], columns, block.faults + faults)

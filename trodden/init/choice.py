@@ -1,0 +1,122 @@
+"""What `init` makes of a log's columns: by the tool that wrote them, by the format, or one by one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from clickstream.reading.layout import TABLE_ROLES
+from clickstream.reading.source import Column, Format, fold, names_of
+from trodden.init.columns import choose_columns
+from trodden.init.details import HOST, forwarded_address, usual_attributes
+from trodden.init.table import ADDRESS, AGENT, URL, Table, holds, leaf, present
+from trodden.init.tools import Tool, columns_in, spelt_in, tool_of
+
+NAMED_COLUMNS = ("csv", "jsonl", "parquet", "regex")
+_ACCOUNTS = {"ga4": "user_id", "snowplow": "user_id", "access-log": "remote_user", "w3c": "cs-username"}
+_QUERIES = ("args", "querystring", "csuriquery", "urlquery")
+# A sample of JSON may leave out a field of these roles that tomorrow's file has, as with no purchase.
+_RARE = ("user", "type", "item", "category", "value")
+
+
+@dataclass(frozen=True)
+class Choice:
+    columns: dict[str, Column]
+    attributes: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    tool: Tool | None = None
+    unread: list[str] = field(default_factory=list)  # the other columns that have values
+
+
+def choose(table: Table, kind: Format, given: Mapping[str, Column]) -> Choice:
+    """Raises UsageError with the choices where the sample leaves a role open."""
+    if kind not in NAMED_COLUMNS:
+        return Choice(_of_format(table, kind) | dict(given))
+    attributes: Mapping[str, str | tuple[str, ...]]
+    if tool := tool_of(table):
+        columns = _of_tool(table, tool, is_sparse=kind == "jsonl") | dict(given)
+        if given.get("item"):
+            columns.pop("url", None)
+        if "address" in columns:
+            columns |= _of_request(table, columns)
+        attributes = {
+            name: _one_or_all(found)
+            for name, names in tool.attributes.items()
+            if (found := columns_in(table, names))
+        }
+    else:
+        columns = choose_columns(table, given)
+        if {"address", "method", "status", "request"} & set(columns):
+            columns |= _of_request(table, columns)
+        attributes = usual_attributes(table, _free(table, columns))
+    # A column with a role's own name is read unless the settings say otherwise.
+    columns = {role: "" for role in TABLE_ROLES if role != "user" and role in map(fold, table)} | columns
+    return Choice(columns, attributes, tool, _free(table, columns, attributes))
+
+
+def _of_tool(table: Table, tool: Tool, *, is_sparse: bool) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    needed = ("url", "account") if tool.needs_account else ("url",)
+    for role, names in tool.columns.items():
+        found = columns_in(table, names)
+        if role == "time":
+            found = found[:1]
+        elif is_sparse and "user" in tool.columns and (role in _RARE or (role in needed and not found)):
+            found = _with_unseen(table, names)
+        elif role in ("user", "type", "url") and not is_sparse:
+            found = tuple(dict.fromkeys(filter(None, (spelt_in(table, name) for name in names))))
+        if found:
+            columns[role] = _one_or_all(found)
+    return columns
+
+
+def _with_unseen(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(next(iter(columns_in(table, (name,))), name) for name in names))
+
+
+def _of_format(table: Table, kind: Format) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    if present(table.get(_ACCOUNTS.get(kind, ""), [])):
+        columns["account"] = _ACCOUNTS[kind]
+    address = "c-ip" if kind == "w3c" else "address"
+    if kind in ("access-log", "w3c") and address in table:
+        others = [name for name in table if name not in (address, "s-ip")]
+        if (forwarded := forwarded_address(table, address, others)) != address:
+            columns["address"] = forwarded
+        if "host" in names_of(forwarded):
+            columns["host"] = ""
+    agents = [name for name in table if holds(table[name], AGENT)]
+    if kind == "access-log" and agents and "agent" not in agents:
+        columns["agent"] = agents[0]
+    return columns
+
+
+def _of_request(table: Table, columns: Mapping[str, Column]) -> dict[str, Column]:
+    """A server may log headers under any name, but what they hold is plain."""
+    free, found = _free(table, columns), dict[str, Column]()
+    for role, shape in (("agent", AGENT), ("host", HOST), ("referrer", URL)):
+        names = [name for name in free if holds(table[name], shape)]
+        names = [name for name in names if role == "agent" or _names_header(name, role)]
+        if names and role not in columns:
+            found[role] = names[0]
+    urls = (url for name in names_of(columns.get("item")) for url in table.get(name, ()))
+    if (queries := [name for name in free if leaf(name) in _QUERIES]) and not any("?" in url for url in urls):
+        found["query"] = queries[0]
+    own = [name for name in names_of(columns.get("address")) if name in table]
+    if (
+        own
+        and holds(table[own[0]], ADDRESS)
+        and (forwarded := forwarded_address(table, own[0], free)) != own[0]
+    ):
+        found["address"] = forwarded
+    return found
+
+
+def _names_header(name: str, role: str) -> bool:
+    return name.startswith("header") or (role == "referrer" and "refer" in name.lower())
+
+
+def _one_or_all(names: tuple[str, ...]) -> str | tuple[str, ...]:
+    return names[0] if len(names) == 1 else names
+
+
+def _free(table: Table, *chosen: Mapping[str, Column]) -> list[str]:
+    taken = {fold(name) for each in chosen for column in each.values() for name in names_of(column)}
+    return [name for name, texts in table.items() if fold(name) not in taken and present(texts)]
