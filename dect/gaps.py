@@ -15,6 +15,9 @@ _NEIGHBOURS = 7  # days on each side, so that every weekday has one vote
 def missing_stretches(grid: Grid) -> list[range]:
     """The columns of each gap. A quiet night is none: too few sessions are expected in it."""
     usual = usual_sessions(grid)
+    last = np.flatnonzero(grid.sessions)[-1]
+    if last + 1 < grid.per_day:  # under a day of data cannot show that traffic usually goes on
+        usual[last + 1 :] = 0
     low = grid.sessions <= _STRAGGLERS * usual
     runs = np.split(np.arange(len(grid)), np.flatnonzero(changes(low.astype(np.int8)))[1:])
     return [

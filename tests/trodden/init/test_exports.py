@@ -274,3 +274,12 @@ def test_a_file_is_the_same_content_after_a_hole(site):
     (site.logs / "b.csv").write_bytes(bytes(3 << 20) + log.read_bytes())
     site.cli("run", "--only", "paths")
     assert site.events()["read"] == 1
+
+
+@pytest.mark.parametrize("start", ["09:00", "23:57"])
+def test_a_log_of_six_minutes_misses_no_traffic(init, site, start):
+    first = datetime.fromisoformat(f"2026-03-02T{start}Z")
+    init(
+        {"a.csv": as_csv([{"user": n, "time": first + timedelta(seconds=n), "url": "/"} for n in range(360)])}
+    )
+    assert "usual traffic" not in site.cli("run").output + site.cli("status").output
