@@ -36,6 +36,8 @@ _COMMANDS = {
         "features": "What the modules make of the latest profiles.",
         "campaigns": "Each campaign's model, and how good it is.",
         "segment": "The users most likely to convert, best first.",
+        "results": "What past segments brought, against the forecast and a hold-out.",
+        "examples": "A campaign's training examples, for a model of your own.",
         "experiment": "Compare weightings and feature selections on your data.",
     },
     "News": {
