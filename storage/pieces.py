@@ -5,10 +5,11 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import encode, split_by, times_of, whole
+from clickstream.blocks import split_by, times_of, whole
 from clickstream.event import Rows, concat_events
 from clickstream.time.calendar import Calendar, day_name
 from storage.files import File
+from storage.forgetting import forgotten_rows
 from storage.ledger import Forgotten, Piece
 from storage.store import Store
 
@@ -24,8 +25,7 @@ def purge(events: pa.Table, forgotten: Forgotten, horizon: int | None) -> tuple[
     """The events that may be stored, and how many rows may not, by reason."""
     dropped = Counter[str]()
     if forgotten.hashes:
-        users, names = encode(events["user"])
-        gone = np.array([*(name in forgotten for name in names.to_pylist()), False])[users]
+        gone, _ = forgotten_rows(events, forgotten)
         dropped["forgotten user"] = count_rows(events.filter(gone))
         events = events.filter(~gone)
     if horizon is not None:

@@ -22,6 +22,16 @@ def device_names(devices: pa.StringArray) -> pa.StringArray:
     return pc.if_else(collides, pc.binary_join_element_wise(DEVICE_PREFIX, devices, ""), devices)
 
 
+def typed_names(ids: pa.StringArray) -> pa.StringArray:
+    """The persons whom a user means by these, which may be persons' names or devices' ids as logged.
+
+    >>> typed_names(pa.array(["d1", "account:7", "device:account:7", "device:x"])).to_pylist()
+    ['d1', 'account:7', 'device:account:7', 'device:device:x']
+    """
+    is_name = pc.match_substring_regex(ids, f"^({DEVICE_PREFIX})?{ACCOUNT_PREFIX}|^{DEVICE_PREFIX * 2}")
+    return pc.if_else(is_name, ids, device_names(ids))
+
+
 def accounts_of(persons: pa.StringArray) -> pa.StringArray:
     """Each person's account, or null."""
     ids = pc.utf8_slice_codeunits(persons, len(ACCOUNT_PREFIX))

@@ -31,7 +31,7 @@ class People:
     def __init__(
         self, sign_ins: pa.Table, lookback: int, timeout: int, placeholders: Sequence[str] = ()
     ) -> None:
-        self.sign_ins, self._placeholders = sign_ins, pa.array(placeholders, pa.string())
+        self.sign_ins, self.placeholders = sign_ins, pa.array(placeholders, pa.string())
         # A row with only an account is read as a device named after it, which links nothing.
         self._on_devices = sign_ins.filter(
             pc.not_equal(sign_ins["device"], account_names(sign_ins["account"]))
@@ -104,7 +104,7 @@ class People:
     def _named(self, events: pa.Table) -> tuple[Ints, pa.StringArray]:
         if ACCOUNT not in events.column_names:
             return np.full(len(events), ABSENT), pa.array([], pa.string())
-        return encode(without(whole(events[ACCOUNT]), self._placeholders))
+        return encode(without(whole(events[ACCOUNT]), self.placeholders))
 
     def _persons(self, events: pa.Table, found: Ints) -> pa.DictionaryArray:
         """`found` is the span that each event falls to, unless it names an account."""

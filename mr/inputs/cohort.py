@@ -20,7 +20,7 @@ class Cohort(Struct, frozen=True):
     timeline: Timeline
 
     def read(self, store: Store, part: Covering) -> Iterator[Activity]:
-        return in_blocks(part.lines(store), Host(self.chain))
+        return in_blocks(part.lines(store), Host(self.chain), part.read_pasts(store))
 
     def examples(
         self, store: Store, part: Covering, sampling: Sampling, groups: Sequence[Sequence[int]]

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from clickstream.blocks import compact, encode
+from clickstream.blocks import compact
 from mr.runtime.job import Job
 from storage.files import File
+from storage.forgetting import forgotten_rows
 from storage.ledger import Forgotten
 from storage.pieces import purge, write_events
 
@@ -31,11 +32,8 @@ class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
             events, dropped = purge(stored, forgotten, self.spec.horizon)
             if dropped:
                 remains = write_events(self.store, file.folder, compact(events)) if len(events) else None
-                users = encode(stored["user"])[1].to_pylist() if forgotten.hashes else ()
-                yield (
-                    None,
-                    Purged(file.path, remains, dropped, forgotten.hashes & {*map(forgotten.hash, users)}),
-                )
+                matched = forgotten_rows(stored, forgotten)[1] if forgotten.hashes else frozenset()
+                yield None, Purged(file.path, remains, dropped, matched)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,21 @@
 """A block of users' profiles, decoded once and passed through the modules."""
 
 import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from clickstream.blocks import Hashes, Ints, hash_names
+from clickstream.blocks import Hashes, Ints, Mask, hash_names, mask_of
 from clickstream.time.calendar import day_name, day_number
 from modules.api import Record, decode_record
 from modules.bags import Bags
 from modules.host import Host
 from profiles import codec
+from profiles.past import EARLIEST, Past, with_pasts
 from profiles.profile import Profile
 from targeting.examples.histories import Histories
 
@@ -35,10 +37,23 @@ def _without_collection() -> Iterator[None]:
 
 
 class Activity:
-    """A row for each day of each user, by user and then by day."""
+    """A row for each day of each user, by user and then by day.
+
+    Where a line has a past, its versions follow the `current` users, as users of their own. Each stands
+    only for some target days, and has the line's user as its heir: the one whose conversions count for it.
+    """
 
     @_without_collection()
-    def __init__(self, lines: Sequence[bytes], host: Host) -> None:
+    def __init__(self, lines: Sequence[bytes], host: Host, pasts: Mapping[int, Past] | None = None) -> None:
+        pasts = pasts or {}
+        versions = [(heir, version) for heir, past in pasts.items() for version in past.versions]
+        self.current = len(lines)
+        self.heirs: Ints = np.array([*range(len(lines)), *(heir for heir, _ in versions)], np.int64)
+        self._after = np.array([EARLIEST] * len(lines) + [version.after for _, version in versions])
+        self._after[list(pasts)] = [past.after for past in pasts.values()]
+        self._until = np.array([-EARLIEST] * len(lines) + [version.until for _, version in versions])
+
+        lines = [*lines, *(bytes(version.profile) for _, version in versions)]
         self._lines, self._host = lines, host
         records = [decode_record(line) for line in lines]
         days = [day for record in records for day in record.days]
@@ -61,6 +76,16 @@ class Activity:
     def values(self) -> Bags:
         """Each row's sums of values, by event type and item."""
         return Bags.of(self._values)
+
+    @cached_property
+    def is_device_of_heir(self) -> Mask:
+        """Which are a device from before it became its heir. What it kept for itself counts for it too."""
+        return mask_of(pc.not_equal(self.users, self.users.take(self.heirs)))
+
+    def stands(self, days: Ints) -> Mask:
+        """User by day: whether this is how they seemed on that day."""
+        stands: Mask = (self._after[:, None] < days) & (days <= self._until[:, None])
+        return stands
 
     def position(self, users: Ints, dates: Ints) -> Ints:
         """Each user's first row from a date on, or the row after their last."""
@@ -89,18 +114,21 @@ class Activity:
         )
 
 
-def in_blocks(lines: Iterable[bytes], host: Host) -> Iterator[Activity]:
+def in_blocks(lines: Iterable[bytes], host: Host, pasts: Iterable[Past] = ()) -> Iterator[Activity]:
     """Profile lines a few megabytes at a time, so that memory does not follow the number of users."""
     limit = _BLOCK_BYTES // 8 if host.plugins else _BLOCK_BYTES  # whose windows share no days
-    block, size = [], 0
-    for line in lines:
+    block, own_pasts, size = list[bytes](), dict[int, Past](), 0
+    for line, past in with_pasts(lines, pasts):
+        if past:
+            own_pasts[len(block)] = past
+            size += sum(len(version.profile) for version in past.versions)
         block.append(line)
         size += len(line)
         if size >= limit:
-            yield Activity(block, host)
-            block, size = [], 0
+            yield Activity(block, host, own_pasts)
+            block, own_pasts, size = [], {}, 0
     if block:
-        yield Activity(block, host)
+        yield Activity(block, host, own_pasts)
 
 
 def _window(profile: Profile, first: int, target: int) -> Record:

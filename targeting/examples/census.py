@@ -28,7 +28,8 @@ class Census(Struct, frozen=True):
 
     @classmethod
     def of(cls, activity: Activity, timeline: Timeline, first_date: int, goals: Sequence[Goal]) -> "Census":
-        def daily(dates: Ints) -> Any:
+        def daily(rows: Ints) -> Any:
+            dates = activity.dates[rows[activity.owners[rows] < activity.current]]
             return np.bincount(dates - first_date, minlength=timeline.scoring_day - first_date).tolist()
 
         labeller, counts = Labeller(activity, timeline, goals), []
@@ -38,14 +39,16 @@ class Census(Struct, frozen=True):
             seen = labeller.active[users, days]
             counts.append(
                 GoalCounts(
-                    converters=len(np.unique(users[seen])),
+                    converters=len(np.unique(activity.heirs[users[seen]])),
                     positives=np.bincount(days[seen], minlength=len(timeline.days)).tolist(),
                     reached=np.bincount(days, minlength=len(timeline.days)).tolist(),
-                    daily=daily(activity.dates[labeller.rows(goal.conversion)]) if goal.conversion else [],
+                    daily=daily(labeller.rows(goal.conversion)) if goal.conversion else [],
                     matches=[len(labeller.rows(action)) for action in goal.actions],
                 )
             )
-        return cls(first_date, labeller.active.sum(axis=0).tolist(), daily(activity.dates), counts)
+        return cls(
+            first_date, labeller.active.sum(axis=0).tolist(), daily(np.arange(len(activity.dates))), counts
+        )
 
     def __add__(self, other: "Census") -> "Census":
         goals = [

@@ -35,6 +35,7 @@ class Labeller:
         done = amounts_of(activity.features, [Subject.of(action) for action in actions]).tocsc()
         self._rows = {a: done.indices[done.indptr[n] : done.indptr[n + 1]] for n, a in enumerate(actions)}
         self.active = self._within(np.arange(len(activity.dates)), -timeline.history, 0)
+        self.active &= activity.stands(self._days)
 
     def rows(self, action: Action) -> Ints:
         """The rows of the activity that hold this action."""
@@ -46,14 +47,15 @@ class Labeller:
         barred = self.excluded(goal.exclude)
         if goal.conversion is None:
             reached = np.zeros_like(barred)
-            reached[:, 0] = [user in goal.seeds for user in self._activity.users.to_pylist()]
+            users = self._activity.users[: self._activity.current]
+            reached[: len(users), 0] = [user in goal.seeds for user in users.to_pylist()]
             barred[:, 1:] = True
             return reached & ~barred, barred
         rows = self.rows(goal.conversion)
-        reached = converted = self._within(rows, 0, self._timeline.horizon)
+        reached = converted = self._ahead(rows)
         if goal.exposure:
             since = self._last_done(goal.exposure, rows)[:, None] >= self._days - self._timeline.history
-            reached = self._within(rows, 0, self._timeline.horizon, since)
+            reached = self._ahead(rows, since)
             barred |= converted & ~reached
         barred[:, 0] = True  # nobody knows yet
         return reached & ~barred, barred
@@ -64,6 +66,19 @@ class Labeller:
     def did_lately(self, action: Action | None, days: int) -> Mask:
         """Who did this in so many days before each day."""
         return np.zeros_like(self.active) if action is None else self._within(self.rows(action), -days, 0)
+
+    def _ahead(self, rows: Ints, counts: Mask | bool = True) -> Mask:
+        """Who has one of these rows in each day's target window, as the person that they turned out to be."""
+        activity, own = self._activity, self._within(rows, 0, self._timeline.horizon, counts)
+        if activity.current == len(activity):
+            return own
+        found: Mask = own[activity.heirs] | (own & activity.is_device_of_heir[:, None])
+        # A person who was seen in no version is counted once, as their current self.
+        unseen = np.zeros_like(found)
+        unseen[: activity.current] = True
+        users, days = np.nonzero(self.active)
+        unseen[activity.heirs[users], days] = False
+        return found & (self.active | unseen)
 
     def _within(self, rows: Ints, start: int, stop: int, counts: Mask | bool = True) -> Mask:
         """Who has one of these rows from `start` to before `stop` days after each day."""

@@ -36,7 +36,7 @@ class Sampling(Struct, frozen=True):
 @dataclass(frozen=True)
 class Examples:
     histories: Histories
-    users: Hashes  # which only sort users into folds
+    users: Hashes  # which only sort users into folds: a device's is that of the account it became
     targets: Ints
     draws: Floats
     labels: NDArray[np.int8]  # goal by example; NEITHER also where it is outside the goal's samples
@@ -112,8 +112,8 @@ def sample_with_owners(activity: Activity, timeline: Timeline, sampling: Samplin
     """Also each example's place among the block's users."""
     labeller = Labeller(activity, timeline, sampling.goals)
     users, days = np.nonzero(labeller.active)
-    hashes, targets = activity.hashes[users], np.array(timeline.days)[days]
-    draws = (mix(hashes ^ mix(targets.astype(np.uint64))) >> np.uint64(11)) / 2.0**53
+    hashes, targets = activity.hashes, np.array(timeline.days)[days]
+    draws = (mix(hashes[users] ^ mix(targets.astype(np.uint64))) >> np.uint64(11)) / 2.0**53
     shared = draws < sampling.shared_rate
     labels = np.full((len(sampling.goals), len(users)), NEITHER, np.int8)
     for row, goal, rate in zip(labels, sampling.goals, sampling.rates, strict=True):
@@ -128,7 +128,9 @@ def sample_with_owners(activity: Activity, timeline: Timeline, sampling: Samplin
         if conversion := sampling.goals[number].conversion:
             spend[number] = Matrix(measure_spend(activity, timeline, conversion, users, targets))
     stacked = sparse.hstack(spend, format="csr")
-    return Examples(histories, hashes[kept], targets, draws[kept], labels[:, kept], stacked), users
+    return Examples(
+        histories, hashes[activity.heirs[users]], targets, draws[kept], labels[:, kept], stacked
+    ), users
 
 
 def shares(examples: Examples, groups: Sequence[Sequence[int]]) -> Iterator[tuple[int, Examples]]:

@@ -23,15 +23,15 @@ def measure_spend(
     """A row for each user and target day. Refunds lower an amount, but not below zero."""
     own, of_type = (_daily(activity, action) for action in (conversion, Action(type=conversion.type)))
 
-    def total(daily: Floats, start: int, stop: int) -> Floats:
-        sums: Floats = _windows(activity, users, targets + start, targets + stop) @ daily
+    def total(daily: Floats, start: int, stop: int, spenders: Ints = users) -> Floats:
+        sums: Floats = _windows(activity, spenders, targets + start, targets + stop) @ daily
         return np.maximum(sums, 0)
 
     # Early target days have less of a past than tonight, and must not seem to have spent less.
     stretch = timeline.memory / np.clip(targets - timeline.first_day, timeline.history, timeline.memory)
     return np.hstack(
         [
-            total(own, 0, timeline.horizon),
+            total(own, 0, timeline.horizon, activity.heirs[users]),
             total(own, -timeline.history, 0),
             *(total(daily, -timeline.memory, 0) * stretch[:, None] for daily in (own, of_type)),
         ]

@@ -13,7 +13,7 @@ from clickstream.sessions.timeline import by_user
 from clickstream.slices import Filter, Where
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
-from trodden.api.rows import TIME, Flattener, of_user
+from trodden.api.rows import TIME, Flattener, UserFilter
 from trodden.datasets.events import EVENTS
 from trodden.datasets.named_events import named_events
 from trodden.datasets.sessions import check_attributes, known_attributes
@@ -65,12 +65,12 @@ class EventQuery:
             raise TroddenError(f"{project.store.url} has no events yet: run `trodden run`")
         period, chooser = times_between(project, self.since, self.until), Filter(self.where)
         check_attributes(project, snapshot, chooser.names)
-        has_accounts = any(source.columns.account for source in project.settings.source)
-        columns = _COLUMNS | ({ACCOUNT: pa.string()} if has_accounts else {})
+        user = UserFilter(project.store, snapshot, self.user)
+        columns = _COLUMNS | ({ACCOUNT: pa.string()} if project.settings.has_accounts else {})
         flattener = Flattener(columns, known_attributes(project, snapshot))
         yield flattener.schema.empty_table()
         for table in named_events(project, snapshot, period):
-            table = of_user(table, self.user)
+            table = user.events(table)
             # Duplicates may differ in their attributes, so they go before the conditions are tried.
             rows, _, times = by_user(table)
             rows = rows[sort_order(times, alphabetical(table["user"])[rows])]

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from modules.host import Host
 from profiles.codec import to_json
-from profiles.hashing import parts_of
 from storage.snapshot import Snapshot
+from trodden.api.profiles import lines_of
 from trodden.datasets.features import FEATURES, LATEST
 from trodden.nightly.stages import features as stage
 from trodden.project import CONFIG, Config, Project, stream
@@ -47,11 +47,11 @@ def _lines(user: str | None, project: Project, snapshot: Snapshot) -> Iterator[b
         yield from merge(*map(store.read_lines, kept.files))
         return
     spec, profiles = stage.hosting(project, snapshot)
+    lines: Iterable[bytes]
     if user is None:
         lines = merge(*(profiles.part(part).lines(store) for part in profiles.parts))
     else:
-        part = int(parts_of(pa.array([user]), project.settings.profiles.partitions)[0])
-        lines = merge(profiles.part(part).lines(store, user))
+        lines = lines_of(project, snapshot, profiles, user)
     # What a module prints must not land among the results.
     with redirect_stdout(sys.stderr):
         made = Host(spec.chain).feature_lines(lines, spec.target_day)

@@ -3,13 +3,19 @@
 import secrets
 from collections.abc import Iterable
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from clickstream.errors import UsageError
-from storage.ledger import Forgotten
+from clickstream.identity.erasure import Erasure
+from clickstream.identity.names import ACCOUNT_PREFIX, account_names, typed_names
+from clickstream.identity.people import People
+from storage.ledger import Forgotten, Ledger
 from trodden.datasets import registry
 from trodden.datasets.base import Purge
 from trodden.datasets.events import EVENTS
+from trodden.datasets.people import read_people
 from trodden.nightly import night, plan
 from trodden.nightly.stages.base import Progress, Watcher, log
 from trodden.project import CONFIG, Config, Project
@@ -21,7 +27,7 @@ def forget(users: Iterable[str] | str, *, progress: Progress | None = None, conf
     """Take these users out of every file of the store, for good. Returns how many of their events it held.
 
     All that was built is brought up to date without them in one commit, and earlier commits are removed.
-    No log is read, and none is changed.
+    No log is read, and none is changed. Where there are accounts, a user is a device or `account:ID`.
     """
     ids = {users} if isinstance(users, str) else set(users)
     if not ids or "" in ids:
@@ -32,13 +38,35 @@ def forget(users: Iterable[str] | str, *, progress: Progress | None = None, conf
         if not before.version:
             log.warning("%s is a new store: is that the one you meant?", tonight.project.store.url)
         ledger = EVENTS.of(before)
-        forgotten = Forgotten(ledger.forgotten.key or secrets.token_hex(16))
-        forgotten = replace(forgotten, hashes=ledger.forgotten.hashes | set(map(forgotten.hash, ids)))
-        snapshot = registry.purged(before, Purge(tonight.project.store, tonight.runner, forgotten))
+        snapshot, _ = night.build(tonight, before, ["people"])
+        people = read_people(tonight.project.store, snapshot)
+        if people:
+            ids = set(typed_names(pa.array(ids, pa.string())).to_pylist())
+        erasure = _erasure(ids, people, ledger) if people else Erasure(ids)
+        forgotten = replace(ledger.forgotten, key=ledger.forgotten.key or secrets.token_hex(16))
+        purge = Purge(tonight.project.store, tonight.runner, forgotten.including(erasure))
+        snapshot = registry.purged(snapshot, purge)
         snapshot, _ = night.build(tonight, snapshot, plan.deriving_stages(before))
         night.commit(tonight, snapshot, erases=True)
     _warn_of_unmatched(ids, EVENTS.of(snapshot).forgotten)
     return ledger.total().kept - EVENTS.of(snapshot).total().kept
+
+
+def _erasure(names: set[str], people: People, ledger: Ledger) -> Erasure:
+    if everyone := names.intersection(account_names(people.placeholders).to_pylist()):
+        raise UsageError(
+            f"{min(everyone)} counts as a placeholder, which stands for many people, so nothing was erased. "
+            "If it is one person, change [identity] first"
+        )
+    typed = pa.array(names, pa.string())
+    if bare := typed.filter(pc.is_in(typed, people.sign_ins["account"])).to_pylist():
+        log.warning(
+            "%r was taken for a device. An account has that id too, and stays: to erase it, forget %r",
+            min(bare),
+            ACCOUNT_PREFIX + min(bare),
+        )
+    end = 1 + max((file.last for piece in ledger.pieces() for file in piece.events), default=0)
+    return Erasure.of(names, people, end)
 
 
 def _warn_of_unmatched(ids: set[str], forgotten: Forgotten) -> None:

@@ -15,6 +15,7 @@ from profiles.settings import Period
 from storage.profiles import Covering
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, day_of, days_between
+from trodden.datasets.people import profiles_named
 from trodden.datasets.profiles import PROFILES, covering, profile_days
 from trodden.project import CONFIG, Config, Project, read, stream
 
@@ -46,6 +47,7 @@ def profiles(
     """A row for each user, in order: by default the latest monthly profiles.
 
     Ask for the profiles of a `period` that ends on `date`, or for any days from `since` to `until`.
+    Where there are accounts, `user` may be a device or an account.
     """
     query = ProfileQuery(user, period, date, since, until)
     return read(
@@ -81,8 +83,7 @@ class ProfileQuery:
         found = self._covering(project, snapshot)
         if self.user is None:
             return join(found.part(part).lines(project.store) for part in found.parts)
-        part = int(parts_of(pa.array([self.user]), project.settings.profiles.partitions)[0])
-        return found.part(part).lines(project.store, self.user)
+        return lines_of(project, snapshot, found, self.user)
 
     def _covering(self, project: Project, snapshot: Snapshot) -> Covering:
         if self._is_span:
@@ -93,6 +94,15 @@ class ProfileQuery:
         if last in stored:
             return Covering(list(stored[last].files), [])
         return covering(snapshot, range(last + 1 - project.settings.profiles.length(period), last + 1))
+
+
+def lines_of(project: Project, snapshot: Snapshot, profiles: Covering, user: str) -> Iterator[bytes]:
+    """Those of one user, device or account. Only their parts are read."""
+    names = profiles_named(project.store, snapshot, user)
+    parts = parts_of(pa.array(names), project.settings.profiles.partitions).tolist()
+    return join(
+        profiles.part(part).lines(project.store, name) for name, part in zip(names, parts, strict=True)
+    )
 
 
 def tables(lines: Iterable[bytes]) -> Iterator[pa.Table]:

@@ -6,7 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickstream.attributes import ATTRIBUTE
-from clickstream.blocks import encoded, per_value
+from clickstream.blocks import encoded, per_value, times_of
+from clickstream.identity.names import ACCOUNT_PREFIX
+from storage.snapshot import Snapshot
+from storage.store import Store
+from trodden.datasets.people import read_people
 
 TIME = pa.timestamp("us", "UTC")
 
@@ -24,8 +28,26 @@ class Flattener:
         return pa.table(columns, self.schema.names).cast(self.schema)
 
 
-def of_user(table: pa.Table, user: str | None) -> pa.Table:
-    if user is None:
-        return table
-    users = encoded(table["user"])
-    return table.filter(per_value(users, pc.equal(users.dictionary, str(user))))
+class UserFilter:
+    """The rows of a device, or with `account:ID` those of a person on any device."""
+
+    def __init__(self, store: Store, snapshot: Snapshot, user: str | None) -> None:
+        self._user = None if user is None else str(user)
+        is_account = self._user is not None and self._user.startswith(ACCOUNT_PREFIX)
+        self._people = read_people(store, snapshot) if is_account else None
+
+    def events(self, table: pa.Table) -> pa.Table:
+        return self._chosen(table, self._people.of(table) if self._people else table["user"])
+
+    def sessions(self, table: pa.Table) -> pa.Table:
+        """A session is the person's who began it."""
+        users = table["user"]
+        return self._chosen(
+            table, self._people.at(users, times_of(table, "start")) if self._people else users
+        )
+
+    def _chosen(self, table: pa.Table, users: pa.Array | pa.ChunkedArray) -> pa.Table:
+        if self._user is None:
+            return table
+        names = encoded(users)
+        return table.filter(per_value(names, pc.equal(names.dictionary, self._user)))

@@ -11,7 +11,7 @@ from clickstream.event import concat_events
 from clickstream.slices import Where
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
-from trodden.api.rows import TIME, Flattener, of_user
+from trodden.api.rows import TIME, Flattener, UserFilter
 from trodden.datasets.sessions import SessionReader, check_current, known_attributes
 from trodden.project import CONFIG, Config, Project, read, stream
 
@@ -52,9 +52,10 @@ class SessionQuery:
             times_between(project, self.since, self.until),
         )
         flattener = Flattener(_COLUMNS, known_attributes(project, snapshot))
+        user = UserFilter(project.store, snapshot, self.user)
         yield flattener.schema.empty_table()
         for _, day in groupby(reader.tables(period, flattener.stored), lambda each: each[0]):
-            table = concat_events(of_user(shard, self.user) for _, shard in day).combine_chunks()
+            table = concat_events(user.sessions(shard) for _, shard in day).combine_chunks()
             order = sort_order(times_of(table, "start"), alphabetical(table["user"]))
             yield flattener.flat(table.take(order))
         reader.warn()

@@ -1,4 +1,4 @@
-"""Reading users' events for a funnel that follows them across sessions.
+"""Reading users' events for a funnel that follows them across sessions, and persons across devices.
 
 It reads events and not sessions, so that a step outside any session counts, such as a purchase that a
 server reports the next morning.
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.attributes import ATTRIBUTE
-from clickstream.blocks import NAME, Ints, Mask, decode, encode, encoded, times_of
+from clickstream.blocks import NAME, Ints, Mask, alphabetical, decode, encode, encoded, sort_order, times_of
 from clickstream.event import concat_events
 from clickstream.sessions.session import USER_COLUMNS, holding
 from clickstream.sessions.timeline import in_session_order, step_names, without_extra_items
@@ -21,6 +21,7 @@ from dect.funnels.users import moments_table
 from dect.moments import matching
 from storage.snapshot import Snapshot
 from trodden.datasets.named_events import named_events
+from trodden.datasets.people import read_people
 from trodden.datasets.sessions import check_attributes, session_tables, warn_of_unseen
 from trodden.project import Project
 
@@ -37,6 +38,7 @@ class JourneyReader:
         check_attributes(project, snapshot, self._attributes)
         self._seen: set[str] = set()
         self._any_entered = False
+        self._people = read_people(project.store, snapshot)
 
     def moments(self, period: range) -> Iterator[pa.Table]:
         """For `user_progress`. First steps count within `period`, and are labelled for the split."""
@@ -55,7 +57,11 @@ class JourneyReader:
                 entries[rows] = self._filter.meeting(sessions)
                 if self._split is not None:
                     labels = attribute_of(sessions, self._split).take(_places(rows, len(events)))
-            yield moments_table(encoded(events["user"]), times, matches, entries, labels)
+            if self._people is None:
+                yield moments_table(encoded(events["user"]), times, matches, entries, labels)
+            else:
+                moments = moments_table(self._people.of(events), times, matches, entries, labels)
+                yield moments.take(sort_order(times, alphabetical(events["user"])))  # devices take turns
 
     def warn(self) -> None:
         """Of whatever was asked for and has not been seen."""

@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from clickstream.blocks import whole
 from clickstream.identity import sign_ins
-from clickstream.identity.names import ACCOUNT_PREFIX, DEVICE_PREFIX, account_names, device_names
+from clickstream.identity.names import account_names, typed_names
+from clickstream.identity.people import People
 from clickstream.identity.sign_ins import Placeholder
+from profiles.codec import line_start
 from storage.people import Links
 from storage.snapshot import Snapshot
 from storage.store import Store
@@ -56,22 +58,32 @@ def links(snapshot: Snapshot) -> Links | None:
     return LINKS.links(snapshot)
 
 
+def read_people(store: Store, snapshot: Snapshot) -> People | None:
+    stored = links(snapshot)
+    return stored.read(store) if stored else None
+
+
 def persons_named(store: Store, snapshot: Snapshot, ids: Iterable[str]) -> list[str]:
     """Whom a user means by each of these ids. A device stands for the last account that signed in on it.
 
     An id with no prefix is an account if it is known as one, and not as a device.
     """
-    if (stored := links(snapshot)) is None:
+    if (people := read_people(store, snapshot)) is None:
         return list(ids)
-    people, typed = stored.read(store), pa.array(list(ids), pa.string())
-    is_account = pc.is_in(typed, whole(people.sign_ins["account"]))
+    typed = pa.array(list(ids), pa.string())
+    is_account = pc.and_not(
+        pc.is_in(typed, whole(people.sign_ins["account"])), pc.is_in(typed, people.spans.device_ids)
+    )
     if is_account.true_count:
         is_account = pc.and_not(is_account, pc.is_in(typed, _recent_devices(store, snapshot)))
-        is_account = pc.and_not(is_account, pc.is_in(typed, people.spans.device_ids))
-    devices = device_names(pc.replace_substring_regex(typed, f"^{DEVICE_PREFIX}", "", max_replacements=1))
-    persons = pc.if_else(is_account, account_names(typed), devices)
-    persons = pc.if_else(pc.starts_with(typed, ACCOUNT_PREFIX), typed, persons)
-    return list(people.holders(persons).to_pylist())
+    return list(people.holders(pc.if_else(is_account, account_names(typed), typed_names(typed))).to_pylist())
+
+
+def profiles_named(store: Store, snapshot: Snapshot, user: str) -> list[str]:
+    """The same for one id, and a device's own name too: it keeps what its first sign-in did not reach."""
+    (person,) = persons_named(store, snapshot, [user])
+    own = typed_names(pa.array([user]))[0].as_py() if links(snapshot) else user
+    return sorted({person, own}, key=line_start)
 
 
 def _recent_devices(store: Store, snapshot: Snapshot) -> pa.ChunkedArray:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from clickstream.time.calendar import day_name, day_number
 from profiles.codec import Record
 from profiles.cover import cover
+from profiles.past import Past
 from profiles.settings import Period
 from storage.profiles import Covering
 from storage.snapshot import Snapshot
@@ -34,6 +35,8 @@ class Rolled(Derived[RolledFacts]):
 DAILY = Derived(name="daily-profiles", stage="profiles", schema=Record, facts=NoneType)
 WEEKLY = Rolled(name="weekly-profiles", stage="profiles", schema=Record, facts=RolledFacts)
 MONTHLY = Rolled(name="monthly-profiles", stage="profiles", schema=Record, facts=RolledFacts)
+# With accounts and campaigns, one partition: the persons who seemed otherwise on a target day.
+PAST = Derived(name="past-profiles", stage="rewind", schema=Past, facts=NoneType)
 
 ROLLED: dict[Period, Rolled] = {"weekly": WEEKLY, "monthly": MONTHLY}
 PROFILES: dict[Period, Derived[Any]] = {"daily": DAILY, **ROLLED}

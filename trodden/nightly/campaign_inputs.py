@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from clickstream.errors import TroddenError
 from clickstream.naming.pages import name_page
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import day_name
@@ -19,10 +20,11 @@ from storage.store import Store
 from targeting.examples.timeline import Timeline
 from targeting.examples.training_plan import Seeds, plan_training, possible_goals
 from targeting.settings import Action, Campaign, TargetingSettings
+from trodden.datasets.base import ALL
 from trodden.datasets.campaigns import MODELS
 from trodden.datasets.events import EVENTS
-from trodden.datasets.people import persons_named
-from trodden.datasets.profiles import DAILY, covering, profile_days
+from trodden.datasets.people import PROFILE_LINKS, persons_named
+from trodden.datasets.profiles import DAILY, PAST, covering, profile_days
 from trodden.nightly.module_chain import check_loads, read_chain, read_text
 from trodden.project import Project
 
@@ -56,24 +58,40 @@ class CampaignInputs:
 
     @property
     def fingerprint(self) -> str:
-        daily = DAILY.of(self.snapshot)
-        days = [daily[name].fingerprint for name in map(day_name, self._span()) if name in daily]
+        days = self._days() + ([self.past_fingerprint] if PROFILE_LINKS.of(self.snapshot) else [])
         # Someone who has left the profiles may still be in the list of who left a segment.
         forgotten = len(EVENTS.of(self.snapshot).forgotten.hashes)
         return fingerprint(
             days, self.cohort, self.settings, self.campaigns, self.seeds, forgotten, MODELS.version
         )
 
+    @property
+    def past_fingerprint(self) -> str:
+        """With accounts, what the profiles on the target days follow from."""
+        links = PROFILE_LINKS.of(self.snapshot)[ALL].fingerprint
+        return fingerprint(self._days(), links, self.cohort.timeline.targets, PAST.version)
+
+    @property
+    def is_rewound(self) -> bool:
+        stored = PAST.of(self.snapshot).get(ALL)
+        return stored is not None and stored.fingerprint == self.past_fingerprint
+
     def tasks(self, earliest: int | None = None) -> list[Covering]:
         """The parts of the profiles that hold the examples from a day on; by default, all examples."""
-        profiles = covering(self.snapshot, self._span(earliest))
+        profiles = covering(self.snapshot, self.span(earliest))
+        if earliest != self.cohort.timeline.scoring_day:
+            profiles = replace(profiles, pasts=list(PAST.files(self.snapshot)))
         return [profiles.part(part) for part in profiles.parts]
 
     def take_census(self, runner: Runner, store: Store) -> TrainSpec:
         """Count users and converters, and decide from that what to sample and to learn."""
+        if PROFILE_LINKS.of(self.snapshot) and not self.is_rewound:
+            raise TroddenError(
+                "the store does not have who was who on these target days: run `trodden run --only targeting`"
+            )
         check_loads(self.cohort.chain)
         builtin = replace(self.cohort, chain=replace(self.cohort.chain, plugins=()))
-        spec = CensusSpec(builtin, self._span().start, possible_goals(self.campaigns, self.seeds))
+        spec = CensusSpec(builtin, self.span().start, possible_goals(self.campaigns, self.seeds))
         (counted,) = runner.run(CountConverters, store, spec, self.tasks())
         training = plan_training(
             self.campaigns,
@@ -85,8 +103,13 @@ class CampaignInputs:
         )
         return TrainSpec(self.cohort, self.settings, training)
 
-    def _span(self, earliest: int | None = None) -> range:
+    def span(self, earliest: int | None = None) -> range:
+        """The days of profiles that hold the examples from a day on; by default, all examples."""
         return self.cohort.timeline.span(self.campaigns, earliest)
+
+    def _days(self) -> list[str]:
+        daily = DAILY.of(self.snapshot)
+        return [daily[name].fingerprint for name in map(day_name, self.span()) if name in daily]
 
 
 def _with_pages_named(campaign: Campaign, naming: Naming) -> Campaign:

@@ -28,7 +28,8 @@ NEEDS: dict[str, tuple[str, ...]] = {
     "profiles": ("people",),
     "anomalies": ("tree",),
     "features": ("profiles",),
-    "targeting": ("profiles",),
+    "rewind": ("profiles",),
+    "targeting": ("rewind",),
     "report": ("duplicates", "tree", "profiles", "anomalies", "targeting"),
 }
 CHAIN = ("sessions", "digests", "tree")  # the steps of one job, which `stages/chain.py` runs
@@ -79,7 +80,12 @@ def plan(project: Project, snapshot: Snapshot, stages: list[str]) -> list[Step]:
     """What a run would do, as far as can be told without reading a log."""
     steps: dict[str, Step] = {}
     waiting: dict[str, str] = {}  # a stage, and the busy one that it comes after
-    is_used = {"expiry": bool(project.settings.retention), "people": project.settings.has_accounts}
+    settings = project.settings
+    is_used = {
+        "expiry": bool(settings.retention),
+        "people": settings.has_accounts,
+        "rewind": settings.has_accounts and bool(settings.campaign),
+    }
     for name in stages:
         after = next(
             (need if need in steps else waiting[need] for need in NEEDS[name] if need in steps | waiting),

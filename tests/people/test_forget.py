@@ -1,0 +1,71 @@
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import trodden
+from tests.people import reference
+from tests.people.reference import Row, on, random_rows
+
+
+def stored_text(shop):
+    def text(path):
+        if path.suffix == ".parquet":
+            columns = pq.read_table(path).columns
+            names = [each.dictionary for c in columns for each in c.chunks if pa.types.is_dictionary(c.type)]
+            return repr([each.to_pylist() for each in (*columns, *names)])
+        return pa.input_stream(path).read().decode()  # which decompresses by the suffix
+
+    return "\n".join(text(path) for path in shop.store.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_account_goes_for_good_and_the_others_on_its_devices_stay(shop, seed):
+    rows = random_rows(random.Random(seed), 90, signed_in=0.12)
+    rows += [Row("own-phone", on(1)), Row("own-phone", on(7), "ann")]
+    rows += [Row("d1", on(4, "06:00"), "bob"), Row("d1", on(9, "18:00"), "ann")]
+    shop.write("1.csv", rows)
+    shop.night()
+    users = {row.user: {r.account for r in rows if r.user == row.user} - {""} for row in rows}
+    staying = [r for r in rows if reference.person(r, rows) != "account:ann" and users[r.user] != {"ann"}]
+
+    assert trodden.forget("account:ann", config=shop.config) == len(rows) - len(staying)
+    assert shop.counts() == reference.counts(staying)
+    assert "own-phone" not in (text := stored_text(shop))
+    assert not any(trace in text for trace in ("'ann'", '"ann"', "account:ann"))
+
+    later = [Row("d1", on(12), item="/later"), Row("d1", on(12, "12:10"), "bob")]
+    gone = [Row("own-phone", on(12)), Row("new", on(12), "ann"), Row("", on(12), "ann")]
+    shop.write("1.csv", rows[::-1] + later + gone)
+    shop.night()
+    assert shop.counts() == reference.counts(staying + later)
+
+
+def test_a_device_goes_with_its_sign_ins_and_the_account_keeps_its_other_devices(shop):
+    rows = [Row("phone", on(1)), Row("phone", on(2), "ann"), Row("laptop", on(2), "ann", "/b")]
+    rows += [Row("account:ann", on(1)), Row("device:x", on(1)), Row("x", on(1))]
+    shop.write("1.csv", rows)
+    shop.night()
+    assert "no event was found" not in shop.cli("forget", "phone", "device:account:ann", "device:x").stderr
+    assert shop.counts() == reference.counts([rows[2], rows[5]])
+    assert "phone" not in stored_text(shop)
+
+
+def test_a_device_named_like_the_account_stays(shop):
+    shop.write("1.csv", [Row("phone", on(2), "ann"), Row("account:ann", on(1))])
+    shop.night()
+    assert "no event was found" not in shop.cli("forget", "account:ann").stderr
+    assert list(shop.counts()) == ["device:account:ann"]
+
+
+def test_a_bare_account_or_a_placeholder_is_not_mistaken_for_an_erasure(shop):
+    shop.set(identity='placeholders = ["guest"]')
+    rows = [Row("tablet", on(1), "bob"), Row("tablet", on(2), "ann"), Row("tablet", on(3), "guest")]
+    shop.write("1.csv", rows)
+    shop.night()
+    assert "to erase it, forget 'account:ann'" in shop.cli("forget", "ann").stderr
+    assert "placeholder" in shop.cli("forget", "account:guest", status=2).stderr
+    assert shop.counts() == reference.counts(rows, placeholders=["guest"])
+    shop.cli("forget", "account:ann")
+    assert shop.counts() == reference.counts(rows[:1])

@@ -1,0 +1,35 @@
+"""Stage: who was who on the campaigns' target days, so that no example knows of a later sign-in."""
+
+from mr.inputs.events import event_tasks
+from mr.jobs.rewind_profiles import RewindProfiles, RewindSpec
+from storage.snapshot import Snapshot
+from trodden.datasets.base import ALL, Partition
+from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.people import PROFILE_LINKS
+from trodden.datasets.profiles import PAST
+from trodden.nightly.campaign_inputs import CampaignInputs
+from trodden.nightly.stages.base import Night
+from trodden.project import Project
+
+
+def stale(project: Project, snapshot: Snapshot) -> str | None:
+    if PROFILE_LINKS.of(snapshot) and (inputs := CampaignInputs.of(project, snapshot)):
+        return None if inputs.is_rewound else "undo the sign-ins after each target day"
+    return "drop the past profiles" if PAST.of(snapshot) else None
+
+
+def build(night: Night, snapshot: Snapshot) -> Snapshot:
+    project, settings = night.project, night.project.settings
+    links, inputs = PROFILE_LINKS.links(snapshot), CampaignInputs.of(project, snapshot)
+    if not (links and inputs):
+        return PAST.put(snapshot, {})
+    days, targets = inputs.span(), sorted(inputs.cohort.timeline.targets)
+    index = EventIndex(
+        (each for each in EVENTS.of(snapshot).event_files() if each.has_users), project.calendar
+    )
+    partitions = settings.profiles.partitions
+    spec = RewindSpec(links, settings.naming, settings.timezone, partitions, days[0], days[-1], targets)
+    tasks = [*event_tasks(index.on(days)), []] if targets else []
+    files = night.runner.run(RewindProfiles, project.store, spec, tasks, partitions)
+    past = Partition[None](inputs.past_fingerprint, tuple(sorted(files, key=lambda file: file.shard)))
+    return PAST.put(snapshot, {ALL: past})
