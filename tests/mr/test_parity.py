@@ -57,6 +57,7 @@ holdout = "20%"
 name = "lookalikes"
 seeds = "seeds.txt"
 """
+SOURCE = 'columns = { account = "account" }'
 MODULE = """
 from trodden import Module
 
@@ -90,7 +91,8 @@ def traffic():
     users = np.where(number % 5 == 0, "crawler", events["user"].cast(pa.string()).to_numpy())
     items = events["item"].cast(pa.string()).to_numpy()
     items = np.where((items == "/") & (number > 0.88 * len(events)), "/moved", items)
-    return pa.table(events.to_pydict() | {"user": users, "item": items, "id": number})
+    accounts = np.where(users == "crawler", None, events["account"].to_numpy())
+    return pa.table(events.to_pydict() | {"user": users, "account": accounts, "item": items, "id": number})
 
 
 def as_csv(events):
@@ -102,7 +104,7 @@ def as_csv(events):
 def deliver_first_logs(site):
     """Most of the traffic, but for one event in seven, which comes late."""
     events = traffic()[: len(traffic()) * 4 // 5]
-    site.configure(SETTINGS.format(partitions=3))
+    site.configure(SETTINGS.format(partitions=3), SOURCE)
     site.deliver("first é.csv", as_csv(events.filter(np.arange(len(events)) % 7 != 0).drop_columns("id")))
     (site.folder / "breadth.py").write_text(MODULE)
     (site.folder / "categories.csv").write_text("item,category\n/cart,Looked up/Cart\n")
@@ -112,7 +114,7 @@ def deliver_first_logs(site):
 def deliver_second_logs(site):
     """The rest, what was late, some of it twice, and one more partition."""
     cut = len(traffic()) * 4 // 5
-    site.configure(SETTINGS.format(partitions=4))
+    site.configure(SETTINGS.format(partitions=4), SOURCE)
     site.deliver("second.csv", as_csv(pa.concat_tables([traffic()[cut:], traffic()[:50]])))
     site.deliver("late.csv.gz", gzip.compress(as_csv(traffic().take(np.arange(0, cut, 7))), mtime=0))
 

@@ -17,6 +17,7 @@ SETTINGS = """\
 [[source]]
 files = ["logs/*.csv"]
 format = "csv"
+columns = { user = "user", account = "account" }
 attributes = { device = "device", browser = "browser", country = "country", source = "source" }
 
 [paths]

@@ -5,6 +5,8 @@ Four things are planted:
 - from one day on, a banner on the thank-you page sends people to the deals;
 - on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
 - people research for a week or two before they buy, mostly in one department.
+
+Some have a second device. They sign in at the login page or as they buy, and members are often remembered.
 """
 
 from collections.abc import Iterator
@@ -13,9 +15,10 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from trodden.demo.audience import ATTRIBUTES, draw_attributes
+from trodden.demo.audience import ATTRIBUTES, draw_attributes, draw_devices, draw_signed_in
 from trodden.demo.shop import DEPARTMENTS, GUIDES, OUTSIDE, PAGE, PAGES, PRODUCTS, PRODUCTS_EACH, link_weights
 
 START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
@@ -41,6 +44,8 @@ class _Visits:
     """The sessions still under way."""
 
     user: Numbers
+    device: Numbers
+    signed_in: NDArray[np.bool_]
     interest: Numbers
     keen: Numbers
     second: Numbers  # since START
@@ -65,6 +70,7 @@ def simulate(sessions: int = SESSIONS, days: int = DAYS, seed: int = 1) -> pa.Ta
         visits = visits.where(visits.page != OUTSIDE)
         visits.second += 10 + rng.exponential(45, len(visits.user)).astype(np.int64)
         visits.product = np.where(visits.page < len(PRODUCTS), visits.page, visits.product)
+        visits.signed_in |= (visits.before == PAGE["/login"]) | (visits.page == PAGE["/thanks"])
         events.extend(_events_on_page(rng, visits))
         visits.ads_seen += visits.page == PAGE["/deals"]
     log = pa.concat_tables(events).sort_by("time")
@@ -86,8 +92,12 @@ def _arrivals(rng: np.random.Generator, sessions: int, days: int) -> _Visits:
         user[arriving] = rng.choice(users, len(arriving), p=_shares(habit * np.where(is_keen, 7, 1)))
         keen[arriving] = is_keen[user[arriving]]
     hour = rng.choice(24, sessions, p=_shares(1.4 + np.cos((np.arange(24) - 17) * np.pi / 12)))
+    (audience,) = rng.spawn(1)
+    device = draw_devices(audience, user)
     return _Visits(
         user=user,
+        device=device,
+        signed_in=draw_signed_in(audience, user),
         interest=interest[user],
         keen=keen,
         second=day * _DAY + hour * _HOUR + rng.integers(0, _HOUR, sessions),
@@ -95,7 +105,7 @@ def _arrivals(rng: np.random.Generator, sessions: int, days: int) -> _Visits:
         page=np.full(sessions, OUTSIDE),
         product=interest[user] * PRODUCTS_EACH,
         ads_seen=np.zeros(sessions, np.int64),
-        attributes=draw_attributes(rng.spawn(1)[0], user),
+        attributes=draw_attributes(audience, device),
     )
 
 
@@ -157,7 +167,8 @@ def _events(
     size = len(visits.user)
     return pa.table(
         {
-            "user": pa.array(np.char.add("u", (100_000 + visits.user).astype(str)), pa.string()),
+            "user": _ids("u", visits.device),
+            "account": pc.if_else(visits.signed_in, _ids("c", visits.user), None),
             "time": pa.array(_instants(visits.second + delay), pa.timestamp("s", "UTC")),
             "type": pa.repeat(kind, size),
             "item": item,
@@ -169,6 +180,10 @@ def _events(
             for (name, values), codes in zip(ATTRIBUTES.items(), visits.attributes.T, strict=True)
         }
     )
+
+
+def _ids(letter: str, numbers: Numbers) -> pa.StringArray:
+    return pc.binary_join_element_wise(letter, pa.array(100_000 + numbers).cast(pa.string()), "")
 
 
 def _instants(seconds: Numbers) -> NDArray[np.datetime64]:
