@@ -1,7 +1,7 @@
 """Visitors walking through the shop, all at once, one step at a time.
 
 Four things are planted:
-- for one day the address form fails on phones, for guests, who come straight from the cart;
+- for a day and a half the address form fails on phones, for guests, who come straight from the cart;
 - from one day on, a banner on the thank-you page sends people to the deals;
 - on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
 - people research for a week or two before they buy, mostly in one department.
@@ -24,7 +24,7 @@ from trodden.demo.shop import DEPARTMENTS, GUIDES, OUTSIDE, PAGE, PAGES, PRODUCT
 START = datetime(2025, 9, 1, tzinfo=UTC)  # a Monday
 DAYS = 42
 SESSIONS = 120_000
-BROKEN_CHECKOUT = (START + timedelta(days=38, hours=7), START + timedelta(days=39, hours=7))
+BROKEN_CHECKOUT = (START + timedelta(days=38, hours=7), START + timedelta(days=39, hours=19))
 BROKEN_DEVICE = "mobile"
 BANNER = START + timedelta(days=35)
 

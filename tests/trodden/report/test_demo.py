@@ -68,8 +68,8 @@ def test_the_report_tells_the_story(report, opened):
 
 def test_the_report_names_no_user(demo, report):
     user = trodden.segment("camping", config=demo[0] / "trodden.toml")["user"][0].as_py()
-    assert re.fullmatch(r"u\d{6}", user)
-    assert not re.search(r"u\d{6}", report.read_text())
+    assert re.fullmatch(r"(u|account:c)\d{6}", user)
+    assert not re.search(r"[uc]\d{6}", report.read_text())
 
 
 def test_search_flow_and_charts_work(report, opened):
