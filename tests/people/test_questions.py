@@ -49,3 +49,24 @@ def test_events_and_sessions_stay_by_device_and_can_be_asked_for_by_account(shop
 def test_a_funnel_follows_a_person_across_devices(shop):
     rows = shop.rows("funnel", "/cart", "/pay", "/thanks", "--per", "user")
     assert [row["users"] for row in rows] == [3, 2, 1]
+
+
+def test_status_counts_devices_and_people_and_names_placeholders(shop):
+    assert shop.rows("status")[0]["people"] == {
+        "devices": 3,
+        "days_per_device": 1.33,
+        "people": 4,
+        "days_per_person": 1.25,
+        "accounts": 2,
+        "linked_devices": 2,
+        "shared_devices": 1,
+        "placeholders": [{"account": "guest", "devices": 1}],
+    }
+    assert "link nobody: 'guest'" in shop.cli("status").stdout
+
+
+def test_a_run_warns_of_a_user_that_changes_at_the_login(tmp_path):
+    shop = Shop(tmp_path)
+    shop.write("1.csv", ROWS)
+    shop.set(source='columns = { user = ["account", "item"] }')
+    assert 'Write user = "item", account = "account"' in shop.cli("run", "--dry-run").stderr

@@ -6,13 +6,14 @@ from pathlib import Path
 import msgspec
 
 from clickstream.errors import UsageError
+from clickstream.identity.advice import login_splits_sessions
 from mr.runtime.settings import RunnerName
 from storage import commits
 from trodden.api.notify import notifying
 from trodden.datasets import registry
 from trodden.nightly import night, plan
 from trodden.nightly.plan import Part, Step
-from trodden.nightly.stages.base import Progress, Watcher
+from trodden.nightly.stages.base import Progress, Watcher, log
 from trodden.project import CONFIG, Config, Project
 from trodden.state.built import changed_settings
 from trodden.state.overview import Overview, overview_of
@@ -59,6 +60,8 @@ def run(
     if only is not None and only not in plan.LAST_STAGE:
         raise UsageError(f"there is no part called {only!r}")
     project = with_runner(Project.load(config), runner, workers, time_limit)
+    for warning in filter(None, map(login_splits_sessions, project.settings.source)):
+        log.warning("%s", warning)
     stages = plan.stages_for([only] if only else plan.LAST_STAGE)
     dropped = [dataset.name for dataset in registry.derived_by(stages)] if rebuild else []
     if dry_run:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from trodden.cli.terminal import printable
 from trodden.state.health import PathStatus, Reason
 from trodden.state.overview import Overview
+from trodden.state.people import PeopleStatus
 
 _SHOWN = 5
 
@@ -23,6 +24,8 @@ def summary(status: Overview) -> Iterator[tuple[str, str]]:
             "profiles",
             f"{profiles.users:,} users in the last month, seen on {profiles.mean_days} days each",
         )
+    if status.people:
+        yield from _people(status.people)
     if incidents := status.incidents:
         listed = "; `trodden anomalies` lists them" if incidents.count else ""
         yield "incidents", f"{incidents.count:,}{listed}" + (f" ({incidents.note})" if incidents.note else "")
@@ -67,6 +70,25 @@ def _paths(paths: PathStatus) -> Iterator[tuple[str, str]]:
         "paths",
         f"none kept: {paths.note}" if paths.note else f"{sum(paths.kept_by_order):,} kept: {by_order}",
     )
+
+
+def _people(people: PeopleStatus) -> Iterator[tuple[str, str]]:
+    if not people.accounts:
+        yield "people", "no event names an account that counts: check `columns.account`"
+    else:
+        if people.people is not None:
+            days = f"{people.days_per_person} days each, against {people.days_per_device} for a device"
+            yield (
+                "people",
+                f"{people.people:,} on {people.devices:,} devices in the last month, seen on {days}",
+            )
+        shared = f", of which {people.shared_devices:,} are shared" if people.shared_devices else ""
+        yield "accounts", f"{people.accounts:,}, signed in on {people.linked_devices:,} devices{shared}"
+    if ignored := [
+        f"{each.account!r} (on {each.devices:,} devices)" for each in people.placeholders[:_SHOWN]
+    ]:
+        others = " and others" * (len(people.placeholders) > _SHOWN)
+        yield "ignored", f"placeholders, which link nobody: {', '.join(ignored)}{others}"
 
 
 def _reasons(reasons: list[Reason]) -> str:

@@ -12,6 +12,7 @@ from trodden.datasets.incidents import gaps, is_muted, search_facts, stored_inci
 from trodden.datasets.report import REPORT, REPORT_NAME
 from trodden.project import Project
 from trodden.state.health import Status, status_of
+from trodden.state.people import PeopleStatus, people_of
 
 
 class Gap(Struct, frozen=True):
@@ -37,13 +38,15 @@ class Overview(Status, frozen=True):
     incidents: Incidents | None
     models: list[Model]
     report: str | None
+    people: PeopleStatus | None = None  # with accounts
 
 
 def overview_of(project: Project, snapshot: Snapshot) -> Overview:
     now = instant(datetime.now(UTC))
     missing = gaps(project.as_built(snapshot, "paths"), snapshot, now) if "paths" in snapshot.built else []
+    status = status_of(project, snapshot)
     return Overview(
-        **asdict(status_of(project, snapshot)),
+        **asdict(status),
         gaps=[Gap(moment_of(start), moment_of(end)) for start, end in missing],
         incidents=_incidents(project, snapshot) if "anomalies" in snapshot.built else None,
         models=[
@@ -51,6 +54,7 @@ def overview_of(project: Project, snapshot: Snapshot) -> Overview:
             for each in summaries(snapshot)
         ],
         report=project.store.locate(REPORT_NAME) if REPORT.of(snapshot) else None,
+        people=people_of(snapshot, status.profiles),
     )
 
 
