@@ -13,8 +13,8 @@ class Day(Struct, gc=False):
     """One day of a profile, and the features made of it so far.
 
     `counts`, `categories` and `values` map an event type and a name to a number, as in the stored
-    profile, and `attributes` an attribute and its value to a number of events. `features` maps a
-    feature type and a name to an amount.
+    profile, and `attributes` maps a pair such as "device=mobile" to a number of events. `features`
+    maps a feature type and a name to an amount.
     """
 
     day: str
@@ -23,7 +23,7 @@ class Day(Struct, gc=False):
     values: Amounts = {}
     meta: dict[str, Any] = {}
     features: Amounts = {}
-    attributes: dict[str, dict[str, int]] = {}
+    attributes: dict[str, int] = {}
 
     def add(self, feature_type: str, name: str, amount: float = 1) -> None:
         """Add to a feature of this day.

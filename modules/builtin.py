@@ -41,7 +41,7 @@ def item_name(event_type: str, item: str) -> str:
 
 
 class Builtin:
-    """A module whose features each get the count of the item, category or attribute they come from."""
+    """A module whose features each get the count of the item or category they come from."""
 
     def of_item(self, event_type: str, item: str) -> Iterable[Feature]:
         return ()
@@ -49,16 +49,9 @@ class Builtin:
     def of_category(self, event_type: str, category: str) -> Iterable[Feature]:
         return ()
 
-    def of_attribute(self, name: str, value: str) -> Iterable[Feature]:
-        return ()
-
     def process(self, record: Record) -> None:
         for day in record.days:
-            for counted, features_of in (
-                (day.counts, self.of_item),
-                (day.categories, self.of_category),
-                (day.attributes, self.of_attribute),
-            ):
+            for counted, features_of in (day.counts, self.of_item), (day.categories, self.of_category):
                 for event_type, counts in counted.items():
                     for name, count in counts.items():
                         for feature_type, feature in features_of(event_type, name):
@@ -126,14 +119,16 @@ class Categories(Builtin):
             yield f"{event_type}.{CATEGORY}", level
 
 
-class Attributes(Builtin):
-    """The device, the country, the source and so on.
+class Attributes:
+    """The device, the country, the source and so on, under the names that they have in the profile.
 
     Models give each type the same weight. With a type each, these would drown what the user did.
     """
 
-    def of_attribute(self, name: str, value: str) -> Iterator[Feature]:
-        yield ATTRIBUTE, f"{name}={value}"
+    def process(self, record: Record) -> None:
+        for day in record.days:
+            if day.attributes:
+                day.features[ATTRIBUTE] = dict(day.attributes)
 
 
 def _prefixes(parts: Sequence[str]) -> Iterator[str]:

@@ -15,7 +15,7 @@ _BUSY_DAY = {
     "counts": {"page": {"/shop/hats/red": 3}, "purchase": {"Red hat": 1}, "search": {"café 👒": 1}},
     "categories": {"purchase": {"Apparel/Hats": 1}},
     "values": {"purchase": {"Red hat": 19.5}},
-    "attributes": {"device": {"mobile": 4, "desktop": 1}, "country": {"Côte d'Ivoire": 5}},
+    "attributes": {"country=Côte d'Ivoire": 5, "device=desktop": 1, "device=mobile": 4},
 }
 _PROFILES: list[dict[str, Any]] = [
     {"user": "007", "days": [{"day": "2026-01-04", "counts": {"page": {"/": 1}}}, _BUSY_DAY]},

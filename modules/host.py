@@ -7,7 +7,16 @@ from msgspec import Struct, json
 
 from modules.api import Day, Module, Record, decode_record
 from modules.bags import Bags
-from modules.builtin import Attributes, Builtin, Categories, Feature, Items, PageClusters, QueryTerms
+from modules.builtin import (
+    ATTRIBUTE,
+    Attributes,
+    Builtin,
+    Categories,
+    Feature,
+    Items,
+    PageClusters,
+    QueryTerms,
+)
 from modules.categories import CategoryTable
 from modules.plugins import ModuleError, Plugin, describe
 from profiles.codec import to_json
@@ -30,13 +39,12 @@ class Host:
             PageClusters(chain.cluster_depth),
             QueryTerms(),
             Categories(chain.categories),
-            Attributes(),
         ]
         self.plugins: list[tuple[Plugin, Module]] = [(plugin, plugin.load()) for plugin in chain.plugins]
         self._of_item = lru_cache(maxsize=1 << 16)(self._features_of_item)
 
     def process(self, record: Record) -> Record:
-        for builtin in self.builtins:
+        for builtin in (*self.builtins, Attributes()):
             builtin.process(record)
         for plugin, module in self.plugins:
             try:
@@ -67,21 +75,20 @@ class Host:
                 raise ModuleError(f"module {names} set something that JSON cannot hold: {error}") from error
 
     def builtin_features(self, days: Sequence[Day]) -> Bags:
-        """What the built-in modules make of each of these days, at the cost of a matrix product."""
-        features = Bags.of([day.counts for day in days]).mapped(self._of_item)
-        for counted, features_of in (
-            ([day.categories for day in days], self._features_of_category),
-            ([day.attributes for day in days], self._features_of_attribute),
-        ):
-            if any(counted):
-                features += Bags.of(counted).mapped(features_of)
-        return features
+        """What the built-in modules make of each of these days' events, at the cost of a matrix product."""
+        items = Bags.of([day.counts for day in days]).mapped(self._of_item)
+        categories = Bags.of([day.categories for day in days])
+        return items + categories.mapped(self._features_of_category) if categories.columns else items
+
+    @staticmethod
+    def with_attributes(features: Bags, attributes: Sequence[dict[str, int]]) -> Bags:
+        """`builtin_features` with those of each day's attributes, which only models need."""
+        if not any(attributes):
+            return features
+        return features + Bags.of([{ATTRIBUTE: each} for each in attributes])
 
     def _features_of_item(self, event_type: str, item: str) -> list[Feature]:
         return [feature for builtin in self.builtins for feature in builtin.of_item(event_type, item)]
 
     def _features_of_category(self, event_type: str, category: str) -> list[Feature]:
         return [feature for builtin in self.builtins for feature in builtin.of_category(event_type, category)]
-
-    def _features_of_attribute(self, name: str, value: str) -> list[Feature]:
-        return [feature for builtin in self.builtins for feature in builtin.of_attribute(name, value)]

@@ -15,6 +15,7 @@ from clickstream.blocks import (
     from_codes,
     group,
     lists,
+    mask_of,
     sort_order,
     sum_by,
     times_of,
@@ -44,7 +45,7 @@ def daily_profiles(day: str, tallies: pa.Table) -> list[bytes]:
     counts = _section("counts", rows, "item", len(users))
     categories = _section("categories", rows.filter(rows["category"].is_valid()), "category", len(users))
     values = _section("values", rows.filter(rows["value"].is_valid()), "item", len(users))
-    attributes = _section("attributes", _attribute_rows(rows), "item", len(users))
+    attributes = _attributes(rows, len(users))
     # A user with no counts gets null, and no line.
     lines = _joined(
         '{"user":', _quoted(users), f',"days":[{{"day":"{day}"',
@@ -63,20 +64,29 @@ def without_duplicates(rows: pa.Table) -> pa.Table:
     return rows.filter(first_of_each_id(encode(rows["id"])[0], *identity, times_of(rows)))
 
 
-def _attribute_rows(rows: pa.Table) -> pa.Table:
-    """A row for each `count` of a user's events with one value (`item`) of one attribute (`type`)."""
+def _attributes(rows: pa.Table, user_count: int) -> pa.StringArray:
+    """`,"attributes":{"name=value":count,...}` for each entry of the user dictionary, or null.
+
+    With an object for each name, the models would take half as long again to read the profiles.
+    """
     if not (names := attribute_names(rows)):
-        return rows[:0]
-    columns = [ATTRIBUTE + name for name in names]
+        return pa.nulls(user_count, pa.string())
+    users, columns = encode(rows["user"])[0], [encode(rows[ATTRIBUTE + name]) for name in names]
     # A tally has a user's rows with equal attributes side by side, so most users fold into one.
-    firsts = np.flatnonzero(changes(*(encode(rows[name])[0] for name in ("user", *columns))))
-    counts = np.add.reduceat(whole(rows["count"]).to_numpy(), firsts)
-    folded = rows.select(["user", *columns]).take(firsts)
-    values = whole(pa.chunked_array([whole(folded[column]) for column in columns]))
-    each = np.tile(np.arange(len(folded)), len(names))
-    types = from_codes(pa.array(names), np.repeat(np.arange(len(names), dtype=np.int32), len(folded)))
-    long = {"user": folded["user"].take(each), "type": types, "item": values, "count": counts[each]}
-    return pa.table(long).filter(values.is_valid())
+    runs = np.flatnonzero(changes(users, *(codes for codes, _ in columns)))
+    counts = np.add.reduceat(whole(rows["count"]).to_numpy(), runs)
+    pairs = pa.chunked_array(
+        from_codes(_joined(f"{name}=", values), codes[runs].astype(np.int32))
+        for name, (codes, values) in zip(names, columns, strict=True)
+    ).combine_chunks()
+    known = np.flatnonzero(mask_of(pairs.is_valid()))
+    pairs, users, counts = pairs.take(known), users[runs][known % len(runs)], counts[known % len(runs)]
+
+    numbers, firsts = group(users, alphabetical(pairs))
+    sums = pa.array(sum_by(numbers, counts, len(firsts))).cast(pa.string())
+    lead = pc.if_else(changes(users[firsts]), ',"attributes":{', ",")
+    entries = _joined(lead, _quoted(pairs.dictionary).take(pairs.indices.take(firsts)), ":", sums)
+    return _by_user(entries, users[firsts], "}", user_count)
 
 
 def _section(title: str, rows: pa.Table, key: str, user_count: int) -> pa.StringArray:
@@ -97,11 +107,16 @@ def _section(title: str, rows: pa.Table, key: str, user_count: int) -> pa.String
     leads = pa.concat_arrays([pa.array([","]), _joined("},", opening), _joined(f',"{title}":{{', opening)])
     lead = leads.take(np.where(new_type, 1 + types + new_user * len(type_names), 0))
     name = pa.concat_arrays([pa.array(['""']), _quoted(key_names)]).take(keys + 1)
+    return _by_user(_joined(lead, name, ":", sums), users, "}}", user_count)
 
-    entries = lists(np.append(np.flatnonzero(new_user), len(users)), _joined(lead, name, ":", sums))
+
+def _by_user(entries: pa.StringArray, users: Ints, closing: str, user_count: int) -> pa.StringArray:
+    """Each user's entries end to end and closed, or null. `users` ascend."""
+    firsts = np.flatnonzero(changes(users))
     position = np.full(user_count, -1)
-    position[users[new_user]] = np.arange(len(entries))
-    return _joined(pc.binary_join(entries, ""), "}}").take(pa.array(position, mask=position < 0))
+    position[users[firsts]] = np.arange(len(firsts))
+    texts = pc.binary_join(lists(np.append(firsts, len(users)), entries), "")
+    return _joined(texts, closing).take(pa.array(position, mask=position < 0))
 
 
 def _exact_sums(groups: Ints, values: np.typing.NDArray[np.float64]) -> pa.StringArray:

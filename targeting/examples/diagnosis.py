@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from scipy.special import kl_div, pdtr
 
 from clickstream.time.calendar import day_name
-from modules.builtin import ATTRIBUTE, CATEGORY, Feature, split_type
+from modules.builtin import CATEGORY, Feature, split_type
 from modules.categories import levels
 from targeting.examples.subjects import Subject
 from targeting.settings import Action, Campaign
@@ -25,7 +25,7 @@ def no_match(action: Action, features: Collection[Feature]) -> str:
     >>> no_match(Action(type="buy", category="aparel"), {("buy.item", ""), ("buy.category", "Home/Apparel")})
     "no event matches buy in 'aparel'; the nearest categories are 'Apparel', 'Home/Apparel', 'Home'"
     """
-    names = {split_type(feature_type)[0] for feature_type, _ in features if feature_type != ATTRIBUTE}
+    names = {split_type(feature_type)[0] for feature_type, _ in features}
     wanted, what = action.type, "types"
     if action.type in names:
         (own,) = Subject.of(action).types

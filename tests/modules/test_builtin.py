@@ -81,11 +81,15 @@ _COUNTS = st.dictionaries(
 )
 
 
-@given(st.lists(st.tuples(_COUNTS, _COUNTS, _COUNTS), max_size=4))
+@given(
+    st.lists(
+        st.tuples(_COUNTS, _COUNTS, st.dictionaries(st.text("a=", max_size=2), st.integers(1, 9))), max_size=4
+    )
+)
 def test_a_block_gets_the_same_features_as_its_records(contents):
     host = Host(Chain(categories={"": {"a": ["x/y", "x/z"]}}))
     days = [Day("2026-01-01", *counts, attributes=attributes) for *counts, attributes in contents]
-    block = host.builtin_features(days)
+    block = host.with_attributes(host.builtin_features(days), [day.attributes for day in days])
     host.process(Record("u", days))
     assert block.columns == sorted(block.columns)
     for day, row in zip(days, block.matrix.toarray(), strict=True):

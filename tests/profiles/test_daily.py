@@ -32,10 +32,9 @@ def test_attributes_are_counted_and_change_no_other_key(new, old):
     records = list(map(codec.decode, lines))
     assert lines == list(map(codec.encode, records))
     counted = {
-        (record["user"], name, value): count
+        (record["user"], *pair.split("=")): count
         for record in records
-        for name, values in record["days"][0].pop("attributes", {}).items()
-        for value, count in values.items()
+        for pair, count in record["days"][0].pop("attributes", {}).items()
     }
     expected = [(row[0], "plan", row[2]) for row in new + old] + [(row[0], "device", row[3]) for row in new]
     assert counted == Counter(each for each in expected if each[2])
@@ -46,4 +45,4 @@ def test_of_two_deliveries_the_one_with_the_attribute_counts():
     both = tally_of([("u", "/")], [], ["7"]), tally_of([("u", "/", "pro")], ["plan"], ["7"])
     for tallies in (both, both[::-1]):
         (day,) = codec.decode(*profiles_of(*tallies))["days"]
-        assert (day["attributes"], day["counts"]) == ({"plan": {"pro": 1}}, {"page": {"/": 1}})
+        assert (day["attributes"], day["counts"]) == ({"plan=pro": 1}, {"page": {"/": 1}})

@@ -181,7 +181,8 @@ def test_wrong_funnel_settings_are_refused(site, table, message):
 
 def test_attributes_reach_profiles_and_features(shop):
     assert shop.rows("profiles", "--user", "ann")[0]["days"][0]["attributes"] == {
-        "device": {"phone": 1, "tablet": 1}
+        "device=phone": 1,
+        "device=tablet": 1,
     }
     assert shop.rows("features", "--user", "cat")[0]["features"]["attribute"] == {"plan==pro": 1}
 
