@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
 
 from clickstream.blocks import Ints, group, offsets_of
@@ -41,8 +42,22 @@ class Bags:
         pairs = zip(type_codes[firsts].tolist(), name_codes[firsts].tolist(), strict=True)
         columns = [(types[kind], names[name]) for kind, name in pairs]
         offsets = offsets_of(sizes)[offsets_of(np.fromiter(map(len, bags), np.int64, len(bags)))]
+        return cls._of_cells(amounts, codes, offsets, columns)
+
+    @classmethod
+    def of_type(cls, feature_type: str, bags: Sequence[dict[str, Any]]) -> Self:
+        """From bags that hold the names of this one type."""
+        codes, names = _encode(list(chain.from_iterable(bags)))
+        amounts = np.fromiter(chain.from_iterable(map(dict.values, bags)), np.float64, len(codes))
+        offsets = offsets_of(np.fromiter(map(len, bags), np.int64, len(bags)))
+        return cls._of_cells(amounts, codes, offsets, [(feature_type, name) for name in names])
+
+    @classmethod
+    def _of_cells(
+        cls, amounts: NDArray[np.float64], codes: Ints, offsets: Ints, columns: list[Feature]
+    ) -> Self:
         cells = (amounts, codes.astype(np.int32), offsets.astype(np.int32))
-        matrix = sparse.csr_array(cells, (len(bags), len(columns)))
+        matrix = sparse.csr_array(cells, (len(offsets) - 1, len(columns)))
         matrix.sort_indices()
         matrix.eliminate_zeros()
         return cls(matrix, columns)
@@ -57,6 +72,12 @@ class Bags:
         matrix = self.matrix[rows]
         used = np.flatnonzero(np.bincount(matrix.indices, minlength=len(self.columns)))
         return type(self)(matrix[:, used], [self.columns[column] for column in used.tolist()])
+
+    def placed(self, rows: Ints, height: int) -> Self:
+        """These bags at some ascending rows among empty ones."""
+        offsets = self.matrix.indptr[np.searchsorted(rows, np.arange(height + 1))]
+        cells = (self.matrix.data, self.matrix.indices, offsets)
+        return type(self)(sparse.csr_array(cells, (height, len(self.columns))), self.columns)
 
     def aligned(self, columns: Sequence[Feature]) -> sparse.csr_array:
         """The matrix with other columns: those it lacks are empty, and the rest are dropped."""

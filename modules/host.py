@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct, json
 
+from clickstream.blocks import Ints
 from modules.api import Day, Module, Record, decode_record
 from modules.bags import Bags
 from modules.builtin import (
@@ -44,8 +45,9 @@ class Host:
         self._of_item = lru_cache(maxsize=1 << 16)(self._features_of_item)
 
     def process(self, record: Record) -> Record:
-        for builtin in (*self.builtins, Attributes()):
+        for builtin in self.builtins:
             builtin.process(record)
+        Attributes().process(record)
         for plugin, module in self.plugins:
             try:
                 returned = module.process(record)  # type: ignore[func-returns-value]
@@ -81,11 +83,12 @@ class Host:
         return items + categories.mapped(self._features_of_category) if categories.columns else items
 
     @staticmethod
-    def with_attributes(features: Bags, attributes: Sequence[dict[str, int]]) -> Bags:
-        """`builtin_features` with those of each day's attributes, which only models need."""
-        if not any(attributes):
+    def with_attributes(features: Bags, attributes: Sequence[dict[str, int]], days: Ints) -> Bags:
+        """`builtin_features` with those of the attributes, which only models need, on some of the days."""
+        wanted = list(map(attributes.__getitem__, days.tolist()))
+        if not any(wanted):
             return features
-        return features + Bags.of([{ATTRIBUTE: each} for each in attributes])
+        return features + Bags.of_type(ATTRIBUTE, wanted).placed(days, len(attributes))
 
     def _features_of_item(self, event_type: str, item: str) -> list[Feature]:
         return [feature for builtin in self.builtins for feature in builtin.of_item(event_type, item)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import Ints, Mask, changes, compact, encode, mask_of, sort_order, times_of, whole
 from dect.funnels.progress import Attempts, Funnel, follow
 
@@ -12,21 +13,26 @@ _ROWS_HELD = 1_000_000
 
 
 def moments_table(
-    users: pa.DictionaryArray, times: Ints, matches: list[Mask], entries: Mask, labels: pa.DictionaryArray
+    users: pa.DictionaryArray,
+    times: Ints,
+    matches: list[Mask],
+    entries: Mask,
+    attributes: dict[str, pa.DictionaryArray],
 ) -> pa.Table:
     """Events for `user_progress`, with each user's in order.
 
     `matches` says which of them fit each step, and `entries` which are first steps that count.
     """
     steps = {str(step): fits for step, fits in enumerate(matches)}
-    return compact(pa.table({"user": users, "time": times, "entry": entries, "label": labels} | steps))
+    labels = {ATTRIBUTE + name: values for name, values in attributes.items()}
+    return compact(pa.table({"user": users, "time": times, "entry": entries} | labels | steps))
 
 
 def user_progress(stretches: Iterable[pa.Table], funnel: Funnel) -> pa.Table | None:
     """A row for each `user` who entered, if any did, from moments of consecutive stretches of time.
 
-    It has the steps that they `reached` and have `taken`, and the `time` and `label` of the earliest first
-    step that got furthest. Moments are held only while a first step is within reach of them.
+    It has the steps that they `reached` and have `taken`, and the `time` and attributes of the earliest
+    first step that got furthest. Moments are held only while a first step is within reach of them.
     """
     held: list[pa.Table] = []
     best: list[pa.Table] = []
@@ -59,7 +65,9 @@ def _attempts(moments: pa.Table, funnel: Funnel) -> pa.Table:
     start, stop = np.searchsorted(users, users[first]), np.searchsorted(users, users[first], "right")
     matches = [np.flatnonzero(mask_of(moments[str(step)])) for step in range(len(funnel.steps))]
     reached, taken = follow(Attempts(first, start, stop), matches, times, funnel)
-    entered = moments.select(["user", "time", "label"]).take(first)
+    entered = moments.select(["user", "time", *(ATTRIBUTE + name for name in attribute_names(moments))]).take(
+        first
+    )
     return entered.append_column("reached", pa.array(reached)).append_column("taken", pa.array(taken))
 
 

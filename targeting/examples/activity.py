@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import Hashes, Ints, Mask, hash_names, mask_of
+from clickstream.blocks import Hashes, Ints, Mask, hash_names, mask_of, spans
 from clickstream.time.calendar import day_name, day_number
 from modules.api import Record, decode_record
 from modules.bags import Bags
@@ -63,6 +63,7 @@ class Activity:
         # Labels are read from these, so no module of the user's can change who converted.
         self.features = host.builtin_features(days)
         self._values = [day.values for day in days]
+        self._attributes = [day.attributes for day in days]
         self._keys = _keys(self.owners, self.dates)
 
     def __len__(self) -> int:
@@ -96,7 +97,11 @@ class Activity:
         if self._host.plugins:
             return self._hosted(users, targets, length)
         starts, stops = self.position(users, targets - length), self.position(users, targets)
-        return Histories.of(self.features, self.dates, starts, stops - starts, targets)
+        # A sample has few of the days, and attributes cost as much as all other features of a day.
+        held = np.zeros(len(self.dates), np.bool_)
+        held[spans(starts, stops - starts)] = True
+        features = self._host.with_attributes(self.features, self._attributes, np.flatnonzero(held))
+        return Histories.of(features, self.dates, starts, stops - starts, targets)
 
     def _hosted(self, users: Ints, targets: Ints, length: int) -> Histories:
         """A user's module may look across days, so it gets each window as a record of its own."""

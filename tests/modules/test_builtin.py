@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -89,7 +90,10 @@ _COUNTS = st.dictionaries(
 def test_a_block_gets_the_same_features_as_its_records(contents):
     host = Host(Chain(categories={"": {"a": ["x/y", "x/z"]}}))
     days = [Day("2026-01-01", *counts, attributes=attributes) for *counts, attributes in contents]
-    block = host.with_attributes(host.builtin_features(days), [day.attributes for day in days])
+    attributes = [day.attributes for day in days]
+    block = host.with_attributes(host.builtin_features(days), attributes, np.arange(1, len(days)))
+    for day in days[:1]:
+        day.attributes = {}
     host.process(Record("u", days))
     assert block.columns == sorted(block.columns)
     for day, row in zip(days, block.matrix.toarray(), strict=True):

@@ -9,10 +9,10 @@ from typing import Literal, get_args
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import Ints, encoded, group, rows_by, times_of, whole
+from clickstream.blocks import Ints, group, rows_by, times_of, whole
 from clickstream.errors import UsageError
 from clickstream.sessions.session import TIME_COLUMNS
-from clickstream.slices import Split, Where, joined
+from clickstream.slices import Split, Where, attribute_of, groups_of, joined
 from clickstream.time.calendar import Batches
 from clickstream.time.lengths import DAY
 from dect.funnels.progress import Funnel, Progress, session_progress
@@ -153,14 +153,16 @@ class FunnelQuery:
     def _count_users(
         self, project: Project, snapshot: Snapshot, funnel: Funnel, periods: dict[_Counts, range]
     ) -> Split | None:
-        reader = JourneyReader(project, snapshot, funnel, self.where, self.split)
+        reader = JourneyReader(
+            project, snapshot, funnel, self.where, [] if self.split is None else [self.split]
+        )
         found = {counts: user_progress(reader.moments(period), funnel) for counts, period in periods.items()}
         entered = {counts: users for counts, users in found.items() if users is not None}
-        labels = {counts: encoded(users["label"]) for counts, users in entered.items()}
-        split = None if self.split is None else Split.of(self.split, labels.values())
+        split = None
+        if self.split is not None:
+            split = Split.of(self.split, [attribute_of(users, self.split) for users in entered.values()])
         for counts, users in entered.items():
             progress = Progress(*(whole(users[name]).to_numpy() for name in Progress._fields))
-            groups = split.groups(labels[counts]) if split else np.zeros(len(users), np.int64)
-            counts.add(progress, groups, times_of(users))
+            counts.add(progress, groups_of(users, split), times_of(users))
         reader.warn()
         return split

@@ -5,7 +5,7 @@ server reports the next morning.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -30,18 +30,18 @@ log = logging.getLogger("trodden")
 
 class JourneyReader:
     def __init__(
-        self, project: Project, snapshot: Snapshot, funnel: Funnel, where: Where, split: str | None
+        self, project: Project, snapshot: Snapshot, funnel: Funnel, where: Where, splits: Sequence[str]
     ) -> None:
         self._project, self._snapshot, self._funnel = project, snapshot, funnel
-        self._filter, self._split = Filter(where), split
-        self._attributes = list(dict.fromkeys([*self._filter.names, *([] if split is None else [split])]))
+        self._filter, self._splits = Filter(where), splits
+        self._attributes = list(dict.fromkeys([*self._filter.names, *splits]))
         check_attributes(project, snapshot, self._attributes)
         self._seen: set[str] = set()
         self._any_entered = False
         self._people = read_people(project.store, snapshot)
 
     def moments(self, period: range) -> Iterator[pa.Table]:
-        """For `user_progress`. First steps count within `period`, and are labelled for the split."""
+        """For `user_progress`. First steps count within `period`, and have the attributes to split by."""
         reach = self._funnel.within or 0
         for events in named_events(
             self._project, self._snapshot, range(period.start - reach, period.stop + reach)
@@ -50,13 +50,13 @@ class JourneyReader:
             events, matches = self._matching(events)
             times = times_of(events)
             entries = matches[0] & (times >= period.start) & (times < period.stop)
-            labels = pa.nulls(len(events), NAME)
+            labels = dict.fromkeys(self._splits, pa.nulls(len(events), NAME))
             if self._attributes and len(rows := np.flatnonzero(entries)):
                 self._any_entered = True
                 sessions = self._sessions_of(events.take(rows))
                 entries[rows] = self._filter.meeting(sessions)
-                if self._split is not None:
-                    labels = attribute_of(sessions, self._split).take(_places(rows, len(events)))
+                places = _places(rows, len(events))
+                labels = {name: attribute_of(sessions, name).take(places) for name in self._splits}
             if self._people is None:
                 yield moments_table(encoded(events["user"]), times, matches, entries, labels)
             else:

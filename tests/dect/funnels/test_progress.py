@@ -74,7 +74,7 @@ def test_users_equal_a_brute_force_count_however_little_is_held(events, funnel):
         times, users, names, chosen = zip(*rows, strict=True)
         matches = [matching(pa.array(names), step, step in PATTERNS) for step in funnel.steps]
         users, labels = (encoded(pa.array(map(str, column))) for column in (users, numbers))
-        stretches.append(moments_table(users, np.array(times), matches, matches[0] & chosen, labels))
+        stretches.append(moments_table(users, np.array(times), matches, matches[0] & chosen, {"n": labels}))
     for user in "uv":
         numbers = [number for number, event in enumerate(events) if event[1] == user]
         moments = [(events[number][0], events[number][2]) for number in numbers]
@@ -90,7 +90,7 @@ def test_users_equal_a_brute_force_count_however_little_is_held(events, funnel):
         with patch("dect.funnels.users._ROWS_HELD", held):
             table = user_progress(stretches, funnel)
         rows = [] if table is None else table.to_pylist()
-        assert {row["user"]: (row["label"], row["reached"], row["taken"]) for row in rows} == expected
+        assert {row["user"]: (row["attribute:n"], row["reached"], row["taken"]) for row in rows} == expected
 
 
 def test_events_of_one_step_keep_their_order():
