@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickstream.identity.settings import IdentitySettings
+from clickstream.identity.sign_ins import placeholders, sign_ins_of, without_accounts
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from trodden.init.advice import counts_of
@@ -33,14 +35,18 @@ def doubts(proposal: Proposal, naming: Naming) -> Iterator[str]:
 
 def linking(events: pa.Table) -> str:
     """What the accounts would do to the sample's users."""
-    signed_in = events.filter(events["account"].is_valid())
-    devices, linked = len(counts_of(events["user"])), len(counts_of(signed_in["user"]))
-    accounts = len(counts_of(signed_in["account"]))
+    sign_ins = sign_ins_of(events).combine_chunks()
+    ignored = [each.account for each in placeholders(sign_ins, IdentitySettings())]
+    sign_ins = without_accounts(sign_ins, ignored)
+    devices, linked = len(counts_of(events["user"])), len(counts_of(sign_ins["device"]))
+    accounts = len(counts_of(sign_ins["account"]))
+    if not accounts:
+        return "nobody in the sample signs in, so nothing would be linked yet"
     people = devices - linked + accounts
     return (
         f"{linked:,} of {devices:,} devices sign in, to {accounts:,} account{'s' * (accounts != 1)}. "
-        f"Linking makes about {people:,} {'person' if people == 1 else 'people'} of them, "
-        "and changes no session"
+        f"Linking makes about {people:,} {'person' if people == 1 else 'people'} of them"
+        + (f". {toml(ignored[0][:60])} is on too many devices to link any" if ignored else "")
     )
 
 

@@ -29,42 +29,45 @@ def choose(table: Table, kind: Format, given: Mapping[str, Column]) -> Choice:
     """Raises UsageError with the choices where the sample leaves a role open."""
     if kind not in NAMED_COLUMNS:
         return Choice(_of_format(table, kind) | dict(given))
-    attributes: Mapping[str, str | tuple[str, ...]]
-    if tool := tool_of(table):
-        columns = _of_tool(table, tool, is_sparse=kind == "jsonl") | dict(given)
-        if given.get("item"):
-            columns.pop("url", None)
-        if "address" in columns:
-            columns |= _of_request(table, columns)
-        attributes = {
-            name: _one_or_all(found)
-            for name, names in tool.attributes.items()
-            if (found := columns_in(table, names))
-        }
-    else:
-        columns = choose_columns(table, given)
-        if {"address", "method", "status", "request"} & set(columns):
-            columns |= _of_request(table, columns)
-        attributes = usual_attributes(table, _free(table, columns))
+    tool = tool_of(table)
+    columns = (
+        _of_tool(table, tool, given, is_sparse=kind == "jsonl") if tool else choose_columns(table, given)
+    )
+    if {"address", "method", "status", "request"} & set(columns):
+        columns |= _of_request(table, columns)
+    # The fields that a tool nests are its users' own, and may mean anything.
+    free = [name for name in _free(table, columns) if not (tool and "." in name)]
+    attributes: dict[str, str | tuple[str, ...]] = {**usual_attributes(table, free)}
+    for name, candidates in tool.attributes.items() if tool else ():
+        if found := columns_in(table, candidates):
+            attributes[name] = _one_or_all(found)
     # A column with a role's own name is read unless the settings say otherwise.
     columns = {role: "" for role in TABLE_ROLES if role != "user" and role in map(fold, table)} | columns
     return Choice(columns, attributes, tool, _free(table, columns, attributes))
 
 
-def _of_tool(table: Table, tool: Tool, *, is_sparse: bool) -> dict[str, Column]:
+def _of_tool(table: Table, tool: Tool, given: Mapping[str, Column], *, is_sparse: bool) -> dict[str, Column]:
     columns: dict[str, Column] = {}
     needed = ("url", "account") if tool.needs_account else ("url",)
     for role, names in tool.columns.items():
         found = columns_in(table, names)
+        spelt = tuple(dict.fromkeys(filter(None, (spelt_in(table, name) for name in names))))
         if role == "time":
-            found = found[:1]
+            found = (found or spelt)[:1]
         elif is_sparse and "user" in tool.columns and (role in _RARE or (role in needed and not found)):
             found = _with_unseen(table, names)
         elif role in ("user", "type", "url") and not is_sparse:
-            found = tuple(dict.fromkeys(filter(None, (spelt_in(table, name) for name in names))))
+            found = spelt
         if found:
             columns[role] = _one_or_all(found)
-    return columns
+    free = [name for name in _free(table, columns) if "." not in name]
+    columns |= {fold(name): name for name in free if fold(name) in ("item", "category", "value")}
+    urls = [name for name in free if holds(table[name], URL) and "refer" not in name.lower()]
+    if urls and "url" in tool.columns and not columns_in(table, tool.columns["url"]):
+        columns["url"] = urls[0]
+    if given.get("item"):  # which is then that of page views too
+        columns.pop("url", None)
+    return columns | dict(given)
 
 
 def _with_unseen(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:

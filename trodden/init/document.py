@@ -119,7 +119,7 @@ def _source_lines(proposal: Proposal) -> Iterator[str]:
         yield _FILTERS
     if proposal.unread:
         names = ", ".join(name if name.isprintable() else toml(name) for name in proposal.unread)
-        text = f"These columns are left unread. Any can be one of the `attributes`: {names}"
+        text = f"Left unread, unless `attributes` names them: {names}"
         yield from textwrap.wrap(
             text, _WIDTH, initial_indent="# ", subsequent_indent="# ", max_lines=8, placeholder=" ..."
         )

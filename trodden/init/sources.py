@@ -21,7 +21,9 @@ from trodden.init.trial import Trial, explained, spread, try_source
 
 _GLIMPSED_FILES = 40
 _SCANNED_MIB = 200  # shared among the files, in search of a byte that shows the encoding
-_PAGE_VIEW = re.compile(r"\W*(page|page[ _-]?view(ed)?|(view|load)(ed)?[ _-]?(a )?page|pv)", re.IGNORECASE)
+_PAGE_VIEW = re.compile(
+    r"(?i)\W*(mp_(web_)?|Amplitude\] )?(page|page[ _-]?view(ed)?|(view|load)(ed)?[ _-]?(a )?page|pv)"
+)
 _UNDECODED_BYTES = re.compile("[\udc80-\udcff]+")  # of a file's name, which TOML cannot hold
 # Which a day's file may lack, or have no value for, and still be of the same kind.
 _OPTIONAL_ROLES = ("account", "referrer")

@@ -12,7 +12,7 @@ Candidates = Mapping[str, tuple[str, ...]]
 @dataclass(frozen=True, kw_only=True)
 class Tool:
     name: str
-    signs: tuple[str, ...]  # columns that no other tool has all of
+    signs: tuple[str, ...]  # columns that no other tool has all of, with | between alternatives
     columns: Candidates
     attributes: Candidates = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
@@ -36,7 +36,12 @@ def _campaign(prefix: str) -> Candidates:
 TOOLS = (
     Tool(
         name="Segment or RudderStack",
-        signs=("anonymousId", "messageId", "type"),
+        signs=(
+            "anonymousId",
+            "type",
+            "messageId|context|properties",
+            "timestamp|originalTimestamp|receivedAt",
+        ),
         columns={
             "user": ("anonymousId",),
             "account": ("userId",),
@@ -45,7 +50,7 @@ TOOLS = (
             "url": ("properties.url", "context.page.url", "properties.path", "context.page.path", "name"),
             "item": _properties("query", "name", "product_id", "sku"),
             "category": _properties("category"),
-            "value": _properties("revenue", "total", "value"),
+            "value": _properties("revenue", "total"),
             "id": ("messageId",),
             "agent": ("context.userAgent",),
             "referrer": ("properties.referrer", "context.page.referrer"),
@@ -62,7 +67,7 @@ TOOLS = (
     ),
     Tool(
         name="Amplitude",
-        signs=("event_time", "event_type", "device_id", "amplitude_id"),
+        signs=("event_time", "event_type", "device_id", "amplitude_id|event_properties"),
         columns={
             "user": ("device_id",),
             "account": ("user_id",),
@@ -93,7 +98,7 @@ TOOLS = (
     ),
     Tool(
         name="PostHog",
-        signs=("event", "distinct_id", "timestamp", "uuid"),
+        signs=("event", "distinct_id", "timestamp", "uuid|properties"),
         columns={
             "user": ("properties.$device_id", "distinct_id"),
             "account": _properties("$user_id"),
@@ -123,7 +128,7 @@ TOOLS = (
             "user": _properties("$device_id", "distinct_id"),
             "account": _properties("$user_id"),
             "time": _properties("time"),
-            "type": ("event", "event_name"),
+            "type": ("event",),
             "url": _properties("$current_url", "current_url_path", "mp_page"),
             "item": _properties("product_id", "product"),
             "value": _properties("$amount", "revenue"),
@@ -230,13 +235,16 @@ TOOLS = (
 
 
 def tool_of(table: Table) -> Tool | None:
-    return next((tool for tool in TOOLS if all(spelt_in(table, sign) for sign in tool.signs)), None)
+    names = {*map(key, table), *(key(name.partition(".")[0]) for name in table)}
+    return next(
+        (tool for tool in TOOLS if all(names & set(map(key, sign.split("|"))) for sign in tool.signs)), None
+    )
 
 
 def spelt_in(table: Table, name: str) -> str | None:
     """A warehouse or a CSV export spells `properties.$os` as `properties_os`, or as just `$os`."""
     spellings = {key(column): column for column in reversed(table)}
-    return spellings.get(key(name)) or spellings.get(key(name.removeprefix("properties.")))
+    return spellings.get(key(name)) or spellings.get(key(name.replace("properties.$", "$")))
 
 
 def columns_in(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:

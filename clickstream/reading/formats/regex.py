@@ -27,12 +27,10 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
 
 def groups_of(block: Block, pattern: str) -> Cells:
     """A column for each group, by its name. One that takes no part in a match is empty."""
-    offsets = pa.array([0, *(block.ends + 1)], pa.int32()).buffers()[1]
-    texts = pc.ascii_trim_whitespace(
-        pa.StringArray.from_buffers(len(block.ends), offsets, pa.py_buffer(block.data))
-    )
+    lines = pc.split_pattern(pa.array([block.data.removesuffix(b"\n")], pa.string()), "\n").flatten()
+    texts = pc.ascii_rtrim(lines[: len(block.ends)], "\r")
     matches = pc.extract_regex(texts, pattern)
-    is_row, is_match = mask_of(pc.not_equal(texts, "")), mask_of(matches.is_valid())
+    is_row, is_match = mask_of(pc.not_equal(pc.ascii_trim_whitespace(texts), "")), mask_of(matches.is_valid())
     faults = [(line, MISMATCH) for line in block.lines[is_row & ~is_match].tolist()]
     groups = matches.filter(is_row & is_match).flatten()
     columns = {group.name: column for group, column in zip(matches.type, groups, strict=True)}

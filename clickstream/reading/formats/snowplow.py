@@ -19,70 +19,27 @@ from clickstream.reading.formats.snowplow_shop import Product, products_of
 from clickstream.reading.layout import EMPTY, Layout, Roles
 from clickstream.reading.source import Source
 
-WIDTH = 131
-# The fields that may bear on an event, with their places.
-FIELDS = {
-    "app_id": 0,
-    "platform": 1,
-    "collector_tstamp": 3,
-    "dvce_created_tstamp": 4,
-    "event": 5,
-    "event_id": 6,
-    "name_tracker": 8,
-    "user_id": 12,
-    "user_ipaddress": 13,
-    "domain_userid": 15,
-    "domain_sessionidx": 16,
-    "network_userid": 17,
-    "geo_country": 18,
-    "geo_region": 19,
-    "geo_city": 20,
-    "geo_region_name": 24,
-    "page_url": 29,
-    "page_title": 30,
-    "page_referrer": 31,
-    "page_urlhost": 33,
-    "page_urlpath": 35,
-    "refr_urlhost": 39,
-    "refr_medium": 44,
-    "refr_source": 45,
-    "refr_term": 46,
-    "mkt_medium": 47,
-    "mkt_source": 48,
-    "mkt_term": 49,
-    "mkt_content": 50,
-    "mkt_campaign": 51,
-    "contexts": 52,
-    "se_category": 53,
-    "se_action": 54,
-    "se_label": 55,
-    "se_property": 56,
-    "se_value": 57,
-    "unstruct_event": 58,
-    "tr_total": 61,
-    "ti_sku": 68,
-    "ti_name": 69,
-    "ti_category": 70,
-    "ti_price": 71,
-    "ti_quantity": 72,
-    "useragent": 77,
-    "br_name": 78,
-    "br_family": 79,
-    "br_version": 80,
-    "br_lang": 83,
-    "os_name": 97,
-    "os_family": 98,
-    "os_timezone": 100,
-    "dvce_type": 101,
-    "dvce_ismobile": 102,
-    "tr_currency": 108,
-    "geo_timezone": 115,
-    "mkt_network": 117,
-    "domain_sessionid": 123,
-    "derived_tstamp": 124,
-    "event_name": 126,
-    "true_tstamp": 130,
-}
+_NAMES = """
+app_id platform etl_tstamp collector_tstamp dvce_created_tstamp event event_id txn_id name_tracker v_tracker
+v_collector v_etl user_id user_ipaddress user_fingerprint domain_userid domain_sessionidx network_userid
+geo_country geo_region geo_city geo_zipcode geo_latitude geo_longitude geo_region_name ip_isp
+ip_organization ip_domain ip_netspeed page_url page_title page_referrer page_urlscheme page_urlhost
+page_urlport page_urlpath page_urlquery page_urlfragment refr_urlscheme refr_urlhost refr_urlport
+refr_urlpath refr_urlquery refr_urlfragment refr_medium refr_source refr_term mkt_medium mkt_source mkt_term
+mkt_content mkt_campaign contexts se_category se_action se_label se_property se_value unstruct_event
+tr_orderid tr_affiliation tr_total tr_tax tr_shipping tr_city tr_state tr_country ti_orderid ti_sku ti_name
+ti_category ti_price ti_quantity pp_xoffset_min pp_xoffset_max pp_yoffset_min pp_yoffset_max useragent
+br_name br_family br_version br_type br_renderengine br_lang br_features_pdf br_features_flash
+br_features_java br_features_director br_features_quicktime br_features_realplayer br_features_windowsmedia
+br_features_gears br_features_silverlight br_cookies br_colordepth br_viewwidth br_viewheight os_name
+os_family os_manufacturer os_timezone dvce_type dvce_ismobile dvce_screenwidth dvce_screenheight doc_charset
+doc_width doc_height tr_currency tr_total_base tr_tax_base tr_shipping_base ti_currency ti_price_base
+base_currency geo_timezone mkt_clickid mkt_network etl_tags dvce_sent_tstamp refr_domain_userid
+refr_dvce_tstamp derived_contexts domain_sessionid derived_tstamp event_vendor event_name event_format
+event_version event_fingerprint true_tstamp
+"""
+FIELDS = {name: place for place, name in enumerate(_NAMES.split())}
+WIDTH = len(FIELDS)
 ROLES: Roles = {
     "user": ("domain_userid", "user_id", "network_userid"),
     "time": ("derived_tstamp",),
@@ -107,9 +64,11 @@ _KNOWN = {
     "screen_view": ("page", "name"),
 }
 _SHOP_ACTION = "snowplow_ecommerce_action"
+# The fields that are read whatever the settings name.
 _MEANINGFUL = (
-    *(name for name in FIELDS if name.startswith(("se_", "ti_", "tr_total", "event", "page_url"))),
-    *("collector_tstamp", "derived_tstamp", "unstruct_event", "contexts", "refr_medium"),
+    *("event", "event_name", "collector_tstamp", "derived_tstamp", "page_url", "page_urlpath", "refr_medium"),
+    *("se_category", "se_action", "se_label", "se_value", "unstruct_event", "contexts", "tr_total"),
+    *("ti_sku", "ti_name", "ti_category", "ti_price", "ti_quantity"),
 )
 _NO_MEDIUM = pa.array(["internal", "unknown", "invalid"])
 _DECIMAL = r"^-?\d{1,20}(\.\d+)?$"

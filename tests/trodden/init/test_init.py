@@ -214,6 +214,25 @@ def rows_of(header, row, count=30):
     return header + "\n" + "".join(row.format(n=n, user=n // 3, time=T) + "\n" for n in range(count))
 
 
+def test_a_placeholder_is_no_account(init):
+    table = (
+        rows_of("cookie,customer_id,time,url", "{n},guest,{time},/a", 60) + f"1,ann,{T},/b\n2,ann,{T},/b\n"
+    )
+    assert (
+        '2 of 60 devices sign in, to 1 account. Linking makes about 59 people of them. "guest"'
+        in init({"a": table})[0]
+    )
+
+
+def test_a_table_that_only_resembles_a_tools_keeps_its_columns(init):
+    table = rows_of(
+        "uuid,event,distinct_id,timestamp,page,value,country", "{n},pageview,{user},{time},/{n},1,FR"
+    )
+    source = init({"a": table})[1]["source"][0]
+    assert (source["columns"]["url"], source["columns"]["value"]) == ("page", "value")
+    assert source["attributes"] == {"country": "country"}
+
+
 @pytest.mark.parametrize(
     ("log", "warning"),
     [
