@@ -3,8 +3,8 @@
     python -m benchmarks.formats [--lines 1000000]
 
 The files are read into events on one core, in turns. The best CPU time of each counts.
-The target is held against a CSV file of exactly the log's events. A smaller one, with short user ids in
-place of the hashes, is shown beside it.
+The target is held against a CSV file of exactly the log's events, both without attributes and with the
+log's own. A smaller one, with short user ids in place of the hashes, is shown beside it.
 """
 
 import argparse
@@ -18,13 +18,29 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 from pyarrow import csv
 
+from clickstream.attributes import ATTRIBUTE
+from clickstream.event import concat_events
+from clickstream.reading.attributes import BUILT_IN
 from clickstream.reading.reader import open_log, read_rows
 from clickstream.reading.source import Source
 
 TARGET_RATIO = 3
-LOG, SAME, SHORT = "access.log", "same-events.csv", "short-ids.csv"
+LOG, SAME, SHORT, FULL = "access.log", "same-events.csv", "short-ids.csv", "with-attributes.csv"
+BARE_LOG = f"{LOG}, attributes off"
+ATTRIBUTES = ("device", "os", "browser", "source")
+SERVER = Source(files=(LOG,), format="access-log", salt="benchmark", own_hosts=("shop.example",))
+# Each reading with its file and settings, and the pairs to compare, with whether their events are equal.
+READINGS = {
+    LOG: (LOG, SERVER),
+    FULL: (FULL, Source(files=(FULL,), attributes={name: name for name in ATTRIBUTES})),
+    BARE_LOG: (LOG, replace(SERVER, attributes=dict.fromkeys(BUILT_IN, ""))),
+    SAME: (SAME, Source(files=(SAME,))),
+    SHORT: (SHORT, Source(files=(SHORT,))),
+}
+PAIRS = ((LOG, FULL, True), (BARE_LOG, SAME, True), (BARE_LOG, SHORT, False))
 START = int(datetime(2025, 1, 1, tzinfo=UTC).timestamp())
 DAYS, PAGES, AGENTS, VIEWS_PER_VISIT, VISITS_PER_USER = 7, 5000, 500, 5, 2
 AGENT = (
@@ -45,34 +61,37 @@ def write_log(path: Path, lines: int) -> None:
         for second, user, page in np.column_stack([seconds, users, pages])[np.argsort(seconds)].tolist():
             moment, url = datetime.fromtimestamp(second, UTC), f"/section{page % 20}/page-{page}"
             address, agent = f"10.{user >> 16}.{user >> 8 & 255}.{user & 255}", user % AGENTS
+            referrer = "search.example" if (second + user) % VIEWS_PER_VISIT == 0 else "shop.example"
             log.write(
                 f'{address} - - [{moment:%d/%b/%Y:%H:%M:%S %z}] "GET {url} HTTP/1.1" 200 5120 '
-                f'"https://shop.example/" "{AGENT.format(100 + agent % 30, agent)}"\n'
+                f'"https://{referrer}/" "{AGENT.format(100 + agent % 30, agent)}"\n'
             )
 
 
-def write_table(path: Path, users: pa.ChunkedArray, events: pa.Table) -> None:
+def write_table(path: Path, users: pa.Array, events: pa.Table, attributes: tuple[str, ...] = ()) -> None:
     times = pc.strftime(events["time"].cast(pa.timestamp("s")), "%Y-%m-%dT%H:%M:%SZ")
-    table = pa.table({"user": users, "time": times, "item": events["item"]})
-    csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
+    columns = {"user": users, "time": times, "item": events["item"]}
+    columns |= {name: events[ATTRIBUTE + name] for name in attributes}
+    csv.write_csv(pa.table(columns), path, csv.WriteOptions(quoting_style="none"))
 
 
-def read(path: Path) -> Iterator[pa.Table]:
-    source = Source(files=(path.name,), format="access-log" if path.name == LOG else "csv", salt="benchmark")
-    with path.open("rb") as raw, open_log(raw, source) as content:
+def read(folder: Path, reading: str) -> Iterator[pa.Table]:
+    name, source = READINGS[reading]
+    with (folder / name).open("rb") as raw, open_log(raw, source) as content:
         for rows in read_rows(content, source, timezone="UTC", now=time.time_ns() // 1000):
             yield rows.events
 
 
-def events_of(path: Path) -> pa.Table:
-    schema = pa.schema({"user": pa.string(), "time": pa.timestamp("us", "UTC"), "item": pa.string()})
-    return pa.concat_tables(read(path)).select(schema.names).cast(schema)
+def events_of(folder: Path, reading: str) -> pa.Table:
+    events = concat_events(read(folder, reading))
+    texts = sorted(name for name in events.column_names if name in ("user", "item") or ATTRIBUTE in name)
+    return pa.table({"time": events["time"]} | {name: events[name].cast(pa.string()) for name in texts})
 
 
-def cpu_seconds(path: Path, lines: int) -> float:
+def cpu_seconds(folder: Path, reading: str, lines: int) -> float:
     began = time.process_time()
-    if sum(map(len, read(path))) != lines:
-        sys.exit(f"{path.name} lost rows.")
+    if sum(map(len, read(folder, reading))) != lines:
+        sys.exit(f"{reading} lost rows.")
     return time.process_time() - began
 
 
@@ -81,22 +100,27 @@ def main() -> int:
     parser.add_argument("--lines", type=int, default=1_000_000)
     parser.add_argument("--turns", type=int, default=9)
     arguments = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        paths = {name: Path(folder, name) for name in (LOG, SAME, SHORT)}
-        write_log(paths[LOG], arguments.lines)
-        events = events_of(paths[LOG])
-        write_table(paths[SAME], events["user"], events)
-        write_table(paths[SHORT], events["user"].combine_chunks().dictionary_encode().indices, events)
-        if not events_of(paths[SAME]).equals(events):
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        write_log(folder / LOG, arguments.lines)
+        events = events_of(folder, LOG)
+        users = events["user"].combine_chunks()
+        write_table(folder / FULL, users, events, ATTRIBUTES)
+        write_table(folder / SAME, users, events)
+        write_table(folder / SHORT, users.dictionary_encode().indices, events)
+        if not all(
+            events_of(folder, log).equals(events_of(folder, table)) for log, table, same in PAIRS if same
+        ):
             sys.exit("The log and the table did not give the same events.")
-        best = dict.fromkeys(paths, float("inf"))
-        for name in list(paths) * arguments.turns:
-            best[name] = min(best[name], cpu_seconds(paths[name], arguments.lines))
-        for name, path in paths.items():
-            ratio = f"   the log takes {best[LOG] / best[name]:.2f} times as long" if name != LOG else ""
-            print(f"{name:16}{path.stat().st_size / 1e6:5.0f} MB{best[name]:7.2f} s{ratio}")
-    is_met = best[LOG] <= TARGET_RATIO * best[SAME]
-    print(f"target, at most {TARGET_RATIO} times {SAME}: {'met' if is_met else 'MISSED'}")
+        best = dict.fromkeys(READINGS, float("inf"))
+        for reading in list(READINGS) * arguments.turns:
+            best[reading] = min(best[reading], cpu_seconds(folder, reading, arguments.lines))
+        for reading, (file, _) in READINGS.items():
+            print(f"{reading:28}{(folder / file).stat().st_size / 1e6:5.0f} MB{best[reading]:7.2f} s")
+    for log, table, _ in PAIRS:
+        print(f"{log} takes {best[log] / best[table]:.2f} times as long as {table}")
+    is_met = all(best[log] <= TARGET_RATIO * best[table] for log, table, same in PAIRS if same)
+    print(f"target, at most {TARGET_RATIO} times a table of the same events: {'met' if is_met else 'MISSED'}")
     return int(not is_met)
 
 

@@ -125,7 +125,7 @@ class Interpreter:
         users = self._users(columns, absent)
         accounts = None
         if self._source.columns.account:
-            accounts = without(encoded(columns.get(ACCOUNT, absent)), NOBODY)
+            accounts = _accounts(encoded(columns.get(ACCOUNT, absent)))
             users = _with_own_devices(users, accounts)
         if self._source.format != "sessions":
             verdicts.drop("no user", mask_of(users.is_null()))
@@ -194,6 +194,12 @@ class Interpreter:
             renamed.get(name, name) or self._source.type for name in [*column.dictionary.to_pylist(), ""]
         ]
         return names_at(pa.array(names, pa.string()), codes_of(column) % len(names))
+
+
+def _accounts(texts: pa.DictionaryArray) -> pa.DictionaryArray:
+    """A column of numbers with gaps passes through pandas as 7.0, which must stay the account 7."""
+    names = pc.replace_substring_regex(texts.dictionary, r"^(\d+)\.0$", r"\1")
+    return names_at(without(names, NOBODY), codes_of(texts))
 
 
 def _with_own_devices(users: pa.DictionaryArray, accounts: pa.DictionaryArray) -> pa.DictionaryArray:

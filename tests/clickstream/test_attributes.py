@@ -41,7 +41,7 @@ def in_each_format(records):
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
 def test_named_attributes_and_accounts(kind, small_blocks):
-    rows = [("d1", None, "none", 2), ("d1", "7", None, None), (None, "7", "pro", 3), (None, "null", "x", 4)]
+    rows = [("d1", None, "none", 2), ("d1", "7", None, None), (None, "7.0", "pro", 3), (None, "null", "x", 4)]
     records = [
         {"user": user, "time": T, "login": login, "plan_name": plan, "client": {"size": size}}
         for user, login, plan, size in rows
