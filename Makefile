@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: help demo test test-hadoop lint format wheel screenshot clean
-.PHONY: bench bench-targeting bench-incidents bench-predict bench-modules bench-formats bench-scale
+.PHONY: bench bench-targeting bench-incidents bench-predict bench-modules bench-formats bench-scale bench-people
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -46,6 +46,9 @@ bench: .venv/installed-dev  ## Time and memory against DuckDB; ONLY=paths,night 
 
 bench-targeting: .venv/installed-dev  ## AUC on the public benchmarks
 	$(BIN)/python -m benchmarks.targeting
+
+bench-people: .venv/installed-dev  ## AUC that linking devices wins back
+	$(BIN)/python -m benchmarks.people
 
 bench-incidents: .venv/installed-dev  ## Planted changes found, and false alarms
 	$(BIN)/python -m benchmarks.incidents

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from benchmarks.speed import attributes, growth, peer, rolling
+from benchmarks.speed import attributes, growth, peer, people, rolling
 from benchmarks.speed.workloads import BENCH, WORK
 
 
@@ -17,7 +17,7 @@ BENCHMARKS = {
     for each in (
         *(peer.million, peer.paths, peer.pages, growth.hundred, growth.night, growth.history),
         *(rolling.rolling, modules, growth.queries, growth.workers, growth.orders),
-        attributes.attributes,
+        *(attributes.attributes, people.people),
     )
 }
 

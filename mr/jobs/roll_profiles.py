@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from clickstream.blocks import compact, encode, per_value, split_by, times_of
+from clickstream.blocks import Mask, compact, encode, encoded, per_value, split_by, times_of
 from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.naming.pages import name_events
@@ -56,6 +56,7 @@ class ProfileSpec(Struct, frozen=True):
     links: Links | None = None
     patched: frozenset[int] = frozenset()  # days to be made anew for the `changed` persons alone
     changed: list[str] = []
+    devices: list[str] = []  # on which any of them may have events
 
 
 class Profiled(Struct, frozen=True):
@@ -123,10 +124,13 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         if spec.links is None:
             return read_events(self.store, task, spec.naming)
         events = concat_events(self.store.read_table(each.file) for each in task).combine_chunks()
+        is_remade = np.isin(Calendar(spec.timezone).days(times_of(events)), list(spec.days))
+        # Finding an event's person costs more than reading it, and few in a patched day are wanted.
+        wanted = is_remade | _among(encoded(events["user"]), spec.devices)
+        events, is_remade = compact(events.filter(wanted)), is_remade[wanted]
         persons = self._people.of(events)
-        wanted = np.isin(Calendar(spec.timezone).days(times_of(events)), list(spec.days))
-        wanted |= per_value(persons, pc.is_in(persons.dictionary, pa.array(spec.changed, pa.string())))
-        return name_events(compact(with_persons(events.filter(wanted), persons.filter(wanted))), spec.naming)
+        events = with_persons(events, persons).filter(is_remade | _among(persons, spec.changed))
+        return name_events(events, spec.naming)
 
     @cached_property
     def _people(self) -> People:
@@ -139,6 +143,10 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
 
     def _write(self, period: Period, day: int, part: int, lines: Iterable[bytes]) -> File:
         return self.store.write_lines(f"{period}-profiles/day={day_name(day)}", lines, shard=part)
+
+
+def _among(names: pa.DictionaryArray, wanted: list[str]) -> Mask:
+    return per_value(names, pc.is_in(names.dictionary, pa.array(wanted, pa.string())))
 
 
 def _measured(lines: Iterator[bytes], density: Counter[int]) -> Iterator[list[bytes]]:

@@ -1,5 +1,6 @@
 """Whatever the order in which sign-ins come, change and go, the profiles are those of one clean run."""
 
+import json
 import random
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ import pytest
 import trodden
 from tests.people import reference
 from tests.people.reference import Row, on, random_rows
+from tests.site import at
 
 
 def assert_equals_reference(shop, rows, **rules):
@@ -107,3 +109,18 @@ def test_paths_stay_by_device_and_nothing_is_linked_or_started_without_the_setti
     shop.write("2.csv", [Row("d1", on(2), "ann")])
     assert "people" not in [step.stage for step in trodden.run(dry_run=True, config=shop.config).steps]
     assert trodden.run("profiles", config=shop.config).jobs == 3  # the survey, the ingest and the profiles
+
+
+def test_identify_rows_link_the_logs_of_another_source_that_are_long_gone(site):
+    site.configure(files="logs/*.csv")
+    site.write("1.csv", [("phone", at(1), "/cart"), ("laptop", at(2), "/pay"), ("other", at(2), "/")])
+    site.run()
+    (site.logs / "1.csv").unlink()
+    rows = ({"event": "identify", "anon": device, "time": at(3), "id": 42} for device in ("phone", "laptop"))
+    (site.logs / "identify.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    columns = 'columns = { user = "anon", account = "id", type = "event", id = "" }'
+    site.configure(
+        source=f'[[source]]\nfiles = ["logs/*.jsonl"]\nformat = "jsonl"\n{columns}', files="logs/*.csv"
+    )
+    site.run()
+    assert {row["user"]: len(row["days"]) for row in site.rows("profiles")} == {"account:42": 3, "other": 1}

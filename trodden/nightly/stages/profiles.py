@@ -7,6 +7,7 @@ changed, as it does for a month back on every night, the day is patched and not 
 from collections import Counter, defaultdict
 from typing import Any
 
+import pyarrow as pa
 from msgspec.structs import replace
 
 from clickstream.time.calendar import Calendar, day_name, day_number
@@ -37,6 +38,7 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     remade = frozenset(todo) - patched
     rolls = [plan.roll(period, day) for period in ROLLED for day in plan.days[period].stale]
     needed = patched.union(*(each.entering for each in rolls)) - remade
+    changed, devices = _changed_persons(night.project, snapshot, min(patched)) if patched else ([], [])
     spec = ProfileSpec(
         naming=settings.naming,
         timezone=settings.timezone,
@@ -46,7 +48,8 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         stored={day: DAILY.of(snapshot)[day_name(day)].files for day in sorted(needed)},
         links=LINKS.links(snapshot),
         patched=patched,
-        changed=_changed_persons(night.project, snapshot, min(patched)) if patched else [],
+        changed=changed,
+        devices=devices,
     )
     tasks = event_tasks(plan.index.on(todo)) + ([[]] if rolls or patched else [])
 
@@ -59,11 +62,14 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     return PROFILE_LINKS.put(snapshot, LINKS.of(snapshot))
 
 
-def _changed_persons(project: Project, snapshot: Snapshot, first_day: int) -> list[str]:
-    now, before = LINKS.links(snapshot), PROFILE_LINKS.links(snapshot)
+def _changed_persons(project: Project, snapshot: Snapshot, first_day: int) -> tuple[list[str], list[str]]:
+    """Those whose events may differ from this day on, and their devices. An account may be its own."""
+    now, before = (each.links(snapshot) for each in (LINKS, PROFILE_LINKS))
     assert now
     assert before
-    return now.read(project.store).changed_from(before.read(project.store), project.calendar.start(first_day))
+    people = now.read(project.store)
+    changed = people.changed_from(before.read(project.store), project.calendar.start(first_day))
+    return changed, sorted({*changed, *people.devices(pa.array(changed, pa.string()))["device"].to_pylist()})
 
 
 class _Plan:
