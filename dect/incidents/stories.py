@@ -18,7 +18,7 @@ State = Literal["untold", "ongoing", "ended", "withdrawn", "expired"]
 TurnKind = Literal["new", "worse", "ended", "withdrawn"]
 Reason = Literal["back", "deeper", "costly", "usual", "revised", "method", "faded"]
 
-_PATIENCE = WEEK  # of new data that does not bear an incident out; every weekday has then had its say
+_PATIENCE = WEEK  # of new data bears an incident out, or does not; every weekday has then had its say
 
 
 class Story(Struct, frozen=True, omit_defaults=True):
@@ -111,7 +111,8 @@ def _missed(story: Story, search: Search) -> tuple[Story, Turn | None]:
         return withdrawn(story), Turn("withdrawn", incident, "method")
     if last.is_revised(search):
         return withdrawn(story), Turn("withdrawn", incident, "revised")
-    if search.until - last.until >= _PATIENCE:
+    is_settled = not incident.ongoing and last.until - incident.end >= _PATIENCE
+    if search.until - last.until >= _PATIENCE and not is_settled:
         return withdrawn(story), Turn("withdrawn", incident, "faded")
     if incident.kind != "plateau" and search.until > last.until:
         incident = replace(incident, ongoing=False)  # had it gone on, it would have been found

@@ -78,6 +78,12 @@ def test_one_that_the_search_loses_stays_listed_until_a_week_has_not_borne_it_ou
     assert night.listed == []
 
 
+def test_one_that_has_stood_for_a_week_after_its_end_is_settled(night):
+    assert [night(10, ravine()), night(17, ravine()), night(40)] == [["new"], [], []]
+    assert len(night.listed) == 1
+    assert night(41, log=2) == ["withdrawn revised"]
+
+
 @pytest.mark.parametrize(
     ("change", "told"),
     [

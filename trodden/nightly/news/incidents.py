@@ -71,5 +71,6 @@ def _search(project: Project, snapshot: Snapshot) -> Search:
     if by_batch:
         grid = searched(project.batches, by_batch, settings.anomalies)
         since, until = int(grid.edges[0]), int(grid.edges[grid.sessions.nonzero()[0][-1] + 1])
-    method = fingerprint(built_with(project, snapshot).settings, settings.anomalies, INCIDENTS.version)
+    shape = built_with(project, snapshot).settings
+    method = fingerprint(shape, settings.anomalies, settings.goal, INCIDENTS.version)
     return Search(found_incidents(project.store, snapshot), since, until, method, sessions, rows)
