@@ -103,8 +103,7 @@ def _missed(story: Story, search: Search) -> tuple[Story, Turn | None]:
     if (last := story.last) is None:
         return story, None
     incident = last.incident
-    if last.since < search.since and incident.start < search.since + WEEK:
-        # The time before it has left the search, so nothing is left to tell it from.
+    if _has_aged_out(last, search):
         ending = Turn("ended", story.held or incident, "usual") if story.state == "ongoing" else None
         return Story(story.id, story.first_seen, "expired"), ending
     if last.method != search.method:
@@ -117,6 +116,12 @@ def _missed(story: Story, search: Search) -> tuple[Story, Turn | None]:
     if incident.kind != "plateau" and search.until > last.until:
         incident = replace(incident, ongoing=False)  # had it gone on, it would have been found
     return replace(story, held=_going_on(incident, search.until)), None
+
+
+def _has_aged_out(last: Observation, search: Search) -> bool:
+    """A lasting shift does so sooner, once too little of the time before it is left to tell it from."""
+    before = min(WEEK, (search.until - search.since) // 2) if last.incident.ongoing else 0
+    return last.since < search.since and last.incident.start < search.since + before
 
 
 def _as_told(story: Story, tonight: Observation) -> Story:

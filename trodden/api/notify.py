@@ -96,7 +96,7 @@ def _notify(project: Project, failures: list[Item]) -> int:
 def _send(settings: NotifySettings, items: list[Item], mark: Callable[[list[Item]], None]) -> int:
     if not items:
         return 0
-    after, problems = deliver(items, settings)
+    after, problems = deliver(items, settings, _now())
     try:
         if after != items:
             mark(after)

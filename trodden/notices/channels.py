@@ -39,14 +39,14 @@ class Channel(Protocol):
         """Return only once it has been taken; otherwise raise SendError."""
 
 
-def deliver(items: Sequence[Item], settings: NotifySettings) -> tuple[list[Item], list[str]]:
+def deliver(items: Sequence[Item], settings: NotifySettings, now: int) -> tuple[list[Item], list[str]]:
     """Send each channel what it lacks, as one message. Returns the marked items, and what failed."""
     items, problems, channels = list(items), [], _channels(settings.urls)
     for channel in channels:
         if not (due := [item for item in items if channel.key not in item.reached]):
             continue
         try:
-            channel.send(compose(due, settings))
+            channel.send(compose(due, settings, now))
         except SendError as error:
             problems.append(f"could not send to {error}")
         else:

@@ -7,13 +7,17 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from clickstream.text import printable
+from clickstream.time.lengths import DAY
 from trodden.notices.item import FAILURE, SAMPLE, Item, Kind
 from trodden.notices.settings import NotifySettings
 
 _MOST_ITEMS = 5
 _MOST_CHARACTERS = 1_600  # with the title and the last line, within Discord's 2,000: the least among chats
-_LONGEST_SENTENCE = 400
+_LONGEST_SENTENCE = 500
 _LONG_NAME = re.compile(r"(\S{40})\S{10,}(\S{20})")
+# Losses that call for action come first, and then whatever may hide one.
+_TIERS_OF_LOSSES = {"new": 0, "worse": 0, "ended": 2}
+_TIERS = {"data": 1, "campaign": 3, "new": 4, "worse": 4, "ended": 5, "withdrawn": 6}
 _WORDS: dict[Kind, tuple[str, str]] = {
     "new": ("new incident", "new incidents"),
     "worse": ("incident got worse", "incidents got worse"),
@@ -39,12 +43,15 @@ class Message(NamedTuple):
         return "\n\n".join("\n".join(filter(None, paragraph)) for paragraph in self.paragraphs)
 
 
-def compose(items: Sequence[Item], settings: NotifySettings) -> Message:
+def compose(items: Sequence[Item], settings: NotifySettings, now: int) -> Message:
     """`items` are oldest first, and not empty. Of several on one topic, the newest night's speak for all."""
     newest = {item.topic: item.time for item in items}
     unheard = {item.topic for item in items if item.kind == "new"}
     ordered = sorted({item: None for item in items if item.time == newest[item.topic]}, key=_urgency)
-    paragraphs = {item: _paragraph(item, item.topic in unheard, settings.report_url) for item in ordered}
+    paragraphs = {
+        item: Paragraph(_text(item, item.topic in unheard, now), _link(item, settings.report_url))
+        for item in ordered
+    }
     shown = _chosen(paragraphs)
     body = [paragraphs[item] for item in ordered if item in shown]
     if rest := [item for item in ordered if item not in shown]:
@@ -54,13 +61,7 @@ def compose(items: Sequence[Item], settings: NotifySettings) -> Message:
 
 
 def _urgency(item: Item) -> tuple[int, bool, tuple[float, ...]]:
-    """Losses that call for action, then whatever may hide one, then the rest."""
-    if item.loss and item.kind != "ended":
-        tier = 0
-    else:
-        tier = {"data": 1, "campaign": 3, "new": 4, "worse": 4, "ended": 2 if item.loss else 5}.get(
-            item.kind, 6
-        )
+    tier = (_TIERS | _TIERS_OF_LOSSES if item.loss else _TIERS)[item.kind]
     return tier, item.topic != FAILURE, item.rank
 
 
@@ -77,18 +78,26 @@ def _chosen(paragraphs: dict[Item, Paragraph]) -> set[Item]:
     return chosen
 
 
-def _paragraph(item: Item, is_unheard: bool, report_url: str | None) -> Paragraph:
-    label = f"New, and since {item.kind}" if is_unheard and item.kind != "new" else item.kind.capitalize()
+def _text(item: Item, is_unheard: bool, now: int) -> str:
     sentence = _LONG_NAME.sub(r"\1…\2", printable(item.sentence))
     if len(sentence) > _LONGEST_SENTENCE:  # its end says what it cost
         sentence = f"{sentence[: _LONGEST_SENTENCE // 2]}…{sentence[-_LONGEST_SENTENCE // 2 :]}"
-    text = (sentence if item.topic in (FAILURE, SAMPLE) else f"{label}: {sentence}") + (
-        f" ({item.incident})" if item.incident else ""
-    )
+    if item.topic not in (FAILURE, SAMPLE):
+        label = (
+            f"New, and already {item.kind}" if is_unheard and item.kind != "new" else item.kind.capitalize()
+        )
+        sentence = f"{label}: {sentence}"
+    days = round((now - item.time) / DAY)
+    remarks = [item.incident, days > 0 and f"as of {f'{days} days ago' if days > 1 else 'yesterday'}"]
+    return sentence + "".join(f" ({remark})" for remark in remarks if remark)
+
+
+def _link(item: Item, report_url: str | None) -> str | None:
     if not report_url or item.kind == "withdrawn" or item.topic == FAILURE:
-        return Paragraph(text)
-    view = f"incident/{item.incident}" if item.incident else item.topic if item.kind == "campaign" else "data"
-    return Paragraph(text, f"{report_url}#{quote(view)}")
+        return None
+    if item.incident:
+        return f"{report_url}#incident/{item.incident}"
+    return f"{report_url}#{quote(item.topic) if item.kind == 'campaign' else 'data'}"
 
 
 def _headline(ordered: list[Item]) -> str:

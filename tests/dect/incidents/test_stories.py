@@ -145,8 +145,9 @@ def test_a_loss_that_comes_to_show_is_told_once(night):
 
 def test_only_an_ongoing_one_needs_a_word_when_it_leaves_the_history(night):
     night(11, lasting(11), ravine(11, path=("/hats", "/shoes")), history=14)
-    assert night(20, history=14) == ["ended usual"]
-    assert night.listed == []
+    night(18, lasting(18), ravine(11, path=("/hats", "/shoes")), history=14)
+    assert [night(20, history=14), len(night.listed)] == [["ended usual"], 1]
+    assert [night(25, history=14), len(night.listed)] == [[], 0]
 
 
 @given(st.lists(st.sampled_from(["absent", "ongoing", "ended", "renamed"]), min_size=1, max_size=20))

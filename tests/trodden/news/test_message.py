@@ -7,19 +7,24 @@ import pytest
 from msgspec.structs import replace
 
 from clickstream.time.calendar import Batches, Calendar
+from clickstream.time.lengths import DAY
 from dect.grid import HOUR
 from dect.incidents.incident import Cost, Estimate
 from dect.incidents.stories import Turn
 from tests.dect.incidents.examples import incident
 from trodden.notices import markup
+from trodden.notices import message as messages
 from trodden.notices.channels import Url
 from trodden.notices.incidents import item_of
 from trodden.notices.item import Item
-from trodden.notices.message import compose
 from trodden.notices.settings import NotifySettings
 
 LINKED = NotifySettings(report_url="https://shop.test/report.html")
 ODD_PAGE = "/<!channel>@everyone<at>x</at>[pay](https://a.test)*b*_i_`c`~s~&lt;:fire:\r\nBcc: x@a.test"
+
+
+def compose(items, settings=LINKED, now=0):
+    return messages.compose(items, settings, now)
 
 
 def item(id, kind="new", orders=0, **changes):
@@ -58,9 +63,10 @@ def test_a_bad_night_stays_short_and_hides_no_problem_with_the_data(page):
 
 
 def test_news_that_had_to_wait_is_told_as_it_now_stands():
-    later = [replace(each, time=1) for each in (item("i-1", "ended"), problem("stale"))]
-    message = compose([item("i-1"), problem("stale"), *later], NotifySettings())
-    assert [text.partition(":")[0] for text, _ in message.paragraphs] == ["Data", "New, and since ended"]
+    later = [replace(each, time=DAY) for each in (item("i-1", "ended"), problem("stale"))]
+    stale, ended = compose([item("i-1"), problem("stale"), *later], now=3 * DAY).paragraphs
+    assert stale.text == "Data: Mind stale. (as of 2 days ago)"
+    assert ended.text.startswith("New, and already ended: After /cart")
 
 
 @pytest.mark.parametrize("form", [markup.as_text, markup.as_markdown, markup.as_html])
