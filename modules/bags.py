@@ -93,7 +93,14 @@ class Bags:
 
     def __add__(self, other: "Bags") -> Self:
         columns = sorted({*self.columns, *other.columns})
-        return type(self)(self.aligned(columns) + other.aligned(columns), columns)
+        return type(self)(self._widened(columns) + other._widened(columns), columns)
+
+    def _widened(self, columns: Sequence[Feature]) -> sparse.csr_array:
+        """`aligned` for sorted columns that hold all of its own, so that no cell moves."""
+        index = {column: position for position, column in enumerate(columns)}
+        positions = np.array([index[column] for column in self.columns], np.int32)
+        cells = (self.matrix.data, positions[self.matrix.indices], self.matrix.indptr)
+        return sparse.csr_array(cells, (self.matrix.shape[0], len(columns)))
 
     def _spread(self, targets: list[list[int]], width: int) -> sparse.csr_array:
         flat = np.array([target for some in targets for target in some], np.int32)

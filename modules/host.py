@@ -83,12 +83,11 @@ class Host:
         return items + categories.mapped(self._features_of_category) if categories.columns else items
 
     @staticmethod
-    def with_attributes(features: Bags, attributes: Sequence[dict[str, int]], days: Ints) -> Bags:
-        """`builtin_features` with those of the attributes, which only models need, on some of the days."""
-        wanted = list(map(attributes.__getitem__, days.tolist()))
-        if not any(wanted):
+    def with_attributes(features: Bags, days: Ints, attributes: Sequence[dict[str, int]]) -> Bags:
+        """`builtin_features` with those of these days' attributes, which only models need."""
+        if not any(attributes):
             return features
-        return features + Bags.of_type(ATTRIBUTE, wanted).placed(days, len(attributes))
+        return features + Bags.of_type(ATTRIBUTE, attributes).placed(days, features.matrix.shape[0])
 
     def _features_of_item(self, event_type: str, item: str) -> list[Feature]:
         return [feature for builtin in self.builtins for feature in builtin.of_item(event_type, item)]

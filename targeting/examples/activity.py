@@ -8,10 +8,11 @@ from functools import cache, cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Raw, Struct, json
 
 from clickstream.blocks import Hashes, Ints, Mask, hash_names, mask_of, spans
 from clickstream.time.calendar import day_name, day_number
-from modules.api import Record, decode_record
+from modules.api import Day, Record, decode_record
 from modules.bags import Bags
 from modules.host import Host
 from profiles import codec
@@ -22,6 +23,21 @@ from targeting.examples.histories import Histories
 _BLOCK_BYTES = 4 << 20
 _DAY_BITS = 24
 _day_number = cache(day_number)
+
+
+class _Day(Day):
+    """Labels need every day's counts. Only the days of examples need their attributes, so those wait."""
+
+    attributes: Raw = Raw(b"{}")  # type: ignore[assignment]
+
+
+class _Record(Struct):
+    user: str
+    days: list[_Day]
+
+
+_RECORD = json.Decoder(_Record)
+_ATTRIBUTES = json.Decoder(list[dict[str, int]])
 
 
 @contextmanager
@@ -55,7 +71,7 @@ class Activity:
 
         lines = [*lines, *(bytes(version.profile) for _, version in versions)]
         self._lines, self._host = lines, host
-        records = [decode_record(line) for line in lines]
+        records = list(map(_RECORD.decode, lines))
         days = [day for record in records for day in record.days]
         self.users = pa.array([record.user for record in records], pa.string())
         self.owners: Ints = np.repeat(np.arange(len(records)), [len(record.days) for record in records])
@@ -97,11 +113,13 @@ class Activity:
         if self._host.plugins:
             return self._hosted(users, targets, length)
         starts, stops = self.position(users, targets - length), self.position(users, targets)
-        # A sample has few of the days, and attributes cost as much as all other features of a day.
-        held = np.zeros(len(self.dates), np.bool_)
-        held[spans(starts, stops - starts)] = True
-        features = self._host.with_attributes(self.features, self._attributes, np.flatnonzero(held))
-        return Histories.of(features, self.dates, starts, stops - starts, targets)
+        rows = np.flatnonzero(np.bincount(spans(starts, stops - starts)))
+        return Histories.of(self._with_attributes(rows), self.dates, starts, stops - starts, targets)
+
+    @_without_collection()
+    def _with_attributes(self, rows: Ints) -> Bags:
+        texts = b",".join(map(self._attributes.__getitem__, rows.tolist()))
+        return self._host.with_attributes(self.features, rows, _ATTRIBUTES.decode(b"[%b]" % texts))
 
     def _hosted(self, users: Ints, targets: Ints, length: int) -> Histories:
         """A user's module may look across days, so it gets each window as a record of its own."""

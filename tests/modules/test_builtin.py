@@ -90,8 +90,8 @@ _COUNTS = st.dictionaries(
 def test_a_block_gets_the_same_features_as_its_records(contents):
     host = Host(Chain(categories={"": {"a": ["x/y", "x/z"]}}))
     days = [Day("2026-01-01", *counts, attributes=attributes) for *counts, attributes in contents]
-    attributes = [day.attributes for day in days]
-    block = host.with_attributes(host.builtin_features(days), attributes, np.arange(1, len(days)))
+    attributes = [day.attributes for day in days[1:]]
+    block = host.with_attributes(host.builtin_features(days), np.arange(1, len(days)), attributes)
     for day in days[:1]:
         day.attributes = {}
     host.process(Record("u", days))
