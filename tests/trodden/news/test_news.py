@@ -5,11 +5,17 @@ import shutil
 import pytest
 
 import trodden
+from storage.snapshot import Snapshot
+from targeting.summary import Summary
 from tests.dect.incidents.traffic import Traffic
 from tests.site import EVERY_PATH, Site, at
+from trodden.datasets.base import Partition
+from trodden.datasets.campaigns import MODELS, ModelFacts
 from trodden.datasets.incidents import INCIDENT_IDS
 from trodden.datasets.news import NEWS, STORIES
 from trodden.nightly.amending import amend
+from trodden.nightly.news.problems import noted
+from trodden.nightly.stages.base import Night
 from trodden.project import Project
 
 ROUTES = {"/cart /pay": 8, "/cart /help": 2, "/cart": 6}
@@ -138,6 +144,14 @@ def test_news_expires_with_its_data_but_not_before_it_is_sent(shop):
     assert "/oops" not in repr(STORIES.read_records(Project.load(shop.config).store, shop.snapshot()))
 
 
+def test_rebuild_gets_past_damaged_news(shop):
+    (file,) = NEWS.files(shop.snapshot())
+    (shop.store / file.path).write_bytes(b"")
+    assert "The store cannot be read" in shop.cli("notify", status=1).stdout
+    assert "history of news is damaged" in shop.cli("run", "--only", "anomalies", "--rebuild").stderr
+    assert kinds(shop.night(9, 10)) == ["ended"]
+
+
 def test_a_missing_day_is_told_once(shop):
     shop.night(9, 10)
     assert [row["sentence"] for row in shop.night(12)] == ["Data is missing on 16 January."]
@@ -173,3 +187,17 @@ def test_a_jump_in_rejected_rows_is_told_once_while_it_lasts(site):
         told.append(len(site.rows("news")))
     assert told == [0, 0, 1, 1, 1, 2]
     assert "18 of the new rows were rejected, 3.0% against the usual 0.3%" in site.rows("news")[0]["sentence"]
+
+
+def test_a_campaign_is_news_when_it_loses_its_model_and_not_before_it_has_had_one(site):
+    project, snapshot = Project.load(site.config), Snapshot()
+    collapse = {"collapse": "its conversions fell to 3 a day"}
+    nights = [("no model", {}), ("ready", {}), ("ready", collapse), *[("no model", collapse)] * 2]
+    for now, (state, more) in enumerate(nights):
+        summary = Summary(name="hats", state=state, messages=("too few converters",), **more)
+        tonight = MODELS.put(snapshot, {"hats": Partition("", facts=ModelFacts(0, summary))})
+        snapshot = noted(Night(project, None, snapshot, now, None), tonight)
+    assert [(item.time, item.kind, item.sentence) for item in NEWS.read_records(project.store, snapshot)] == [
+        (2, "campaign", "Campaign hats: its conversions fell to 3 a day."),
+        (3, "campaign", "Campaign hats has no model, and so no segment: too few converters."),
+    ]
