@@ -42,6 +42,7 @@ class Identified(io.RawIOBase):
     def __init__(self, content: BinaryIO, identity: Identity) -> None:
         self._content, self._identity = content, identity
         self._hasher, self._left = xxh3_128(), identity.length
+        self.ends_line = True  # so far
 
     def readable(self) -> bool:
         return True
@@ -51,6 +52,7 @@ class Identified(io.RawIOBase):
         buffer[: len(chunk)] = chunk
         self._hasher.update(chunk)
         self._left -= len(chunk)
+        self.ends_line = chunk.endswith(b"\n") if chunk else self.ends_line
         if len(buffer) and not chunk and self._hasher.hexdigest() != self._identity.digest:
             raise LogChangedError
         return len(chunk)

@@ -1,7 +1,7 @@
 """The ledger: which logs were read, known by their content, and what became of their rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from hashlib import blake2b
 
 import msgspec
@@ -9,6 +9,16 @@ from msgspec import Struct, field
 
 from clickstream.identity.erasure import Erasure
 from storage.files import File
+
+EXPIRED = "expired"  # the reason for which such rows are filtered
+
+
+class Expired(Struct, frozen=True):
+    """Events that `retention` took out, and that can be had back."""
+
+    file: File
+    rows: int
+    time: int  # when
 
 
 class Piece(Struct, omit_defaults=True):
@@ -19,6 +29,8 @@ class Piece(Struct, omit_defaults=True):
     kept: int = 0  # duplicates included
     filtered: dict[str, int] = {}
     rejected: dict[str, int] = {}
+    expired: list[Expired] = []
+    erased: int | None = None  # the time of the latest expired event that is no longer stored
 
     @classmethod
     def sum(cls, pieces: Iterable["Piece"]) -> "Piece":
@@ -36,6 +48,23 @@ class Piece(Struct, omit_defaults=True):
     def read(self) -> int:
         return self.kept + sum(self.filtered.values()) + sum(self.rejected.values())
 
+    @property
+    def stored(self) -> list[File]:
+        """Its events, expired or not."""
+        return self.events + [each.file for each in self.expired]
+
+    def filter_out(self, reason: str, rows: int) -> None:
+        """Count kept rows as filtered, or the other way if they are negative."""
+        self.kept -= rows
+        self.filtered = dict(Counter(self.filtered) + Counter({reason: rows}))
+
+    def unexpire(self, since: int | None = None) -> None:
+        """Let the expired files count again: all, or those that reach this instant."""
+        back = [each for each in self.expired if since is None or each.file.last >= since]
+        self.events = self.events + [each.file for each in back]
+        self.expired = [each for each in self.expired if each not in back]
+        self.filter_out(EXPIRED, -sum(each.rows for each in back))
+
 
 class Identity(Struct, frozen=True, omit_defaults=True):
     """A log's content once it is decompressed and decoded."""
@@ -51,6 +80,25 @@ class Identity(Struct, frozen=True, omit_defaults=True):
         return is_text and self.length < longer.length and self.marks == longer.marks[: len(self.marks)]
 
 
+class Edition(Struct, frozen=True, omit_defaults=True):
+    """What a reading leaves open: the reader's version, and the settings that only add to events."""
+
+    reader: int = 0
+    columns: dict[str, str | tuple[str, ...]] = {}  # of each attribute, and of the account
+    settings: str = ""  # a fingerprint of the others
+
+
+class Replacement(Struct, omit_defaults=True):
+    """Some or all of a content's rows gave way to a later content under one of its names."""
+
+    name: str
+    by: str
+    time: int
+    lost: int  # the rows that went and that no later content has
+    pieces: tuple[Piece, Piece] | None = None  # its body and tail before, for as long as they are kept
+    timezone: str | None = None
+
+
 class Content(Struct, omit_defaults=True):
     """One content that a log has had. It holds only the rows that its base does not."""
 
@@ -61,10 +109,39 @@ class Content(Struct, omit_defaults=True):
     tail: Piece = field(default_factory=Piece)  # a last line with no newline: it counts until the log grows
     span: tuple[int, int] | None = None  # the times of its own events
     timezone: str | None = None  # in which it was read, if any of its times names no zone
-    shadowed_by: str | None = None  # the content, or other reading, whose rows count in place of these
+    edition: str = ""  # with which it was read
+    filled: tuple[str, ...] = ()  # the attributes that have any value in it, and the account
+    is_open: bool = False  # its body may end within a row of several lines, so it is read again if it grows
+    shadowed_by: str | None = None  # the content, or other reading, whose rows count in place of all these
+    replaced: list[Replacement] = []  # the oldest first
+    is_wanted: bool = False  # its rows are to come back: from what is kept of them, or from its log
+    is_spared: bool = False  # it was restored, so it loses only the rows that a later content repeats
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.shadowed_by or self.replaced)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether any of its replaced rows can be had back without its log."""
+        return any(each.pieces for each in self.replaced)
+
+    @property
+    def successors(self) -> set[str]:
+        """The contents to which any of its rows gave way."""
+        return {each.by for each in self.replaced}.union([self.shadowed_by] if self.shadowed_by else [])
 
     def give_way_to(self, digest: str) -> None:
         self.body, self.tail, self.timezone, self.shadowed_by = Piece(), Piece(), None, digest
+
+    def undo(self, successors: Container[str]) -> Replacement | None:
+        """Become as it was before the first of these replaced any rows, if those are still kept."""
+        for place, each in enumerate(self.replaced):
+            if each.by in successors and each.pieces:
+                self.body, self.tail = each.pieces
+                self.timezone, self.shadowed_by, self.replaced = each.timezone, None, self.replaced[:place]
+                return each
+        return None
 
 
 class Name(Struct, omit_defaults=True):
@@ -79,6 +156,7 @@ class Logs(Struct, omit_defaults=True):
     """All that was read in one way: by sources whose settings read a row alike."""
 
     has_users: bool = True
+    editions: list[str] = []  # of today's sources, or of the last ones that read in this way
     contents: dict[str, Content] = {}
     names: dict[str, Name] = {}
 
@@ -92,6 +170,11 @@ class Logs(Struct, omit_defaults=True):
 
     def chains(self, digests: Iterable[str]) -> set[str]:
         return {content.identity.digest for digest in digests for content in self.chain(digest)}
+
+    def held_by(self, name: str) -> list[Content]:
+        """The chain of what was last accepted under this name."""
+        contents = self.names[name].contents if name in self.names else []
+        return self.chain(contents[-1]) if contents else []
 
     def remove(self, digest: str) -> None:
         """Forget a content that is no other's base."""
@@ -161,29 +244,33 @@ class Ledger(Struct, omit_defaults=True):
     readings: dict[str, Logs] = {}  # by the fingerprint of a source's settings
     sources: str = ""  # a fingerprint of which files were to be read in which way
     forgotten: Forgotten = Forgotten()
-    horizon: int | None = None  # events before this instant may have expired
+    editions: dict[str, Edition] = {}  # by their fingerprint; the first release's is ""
+    unmatched: list[str] = []  # the patterns that matched no file on the last run
 
     def copy(self) -> "Ledger":
         """A ledger to change, while the last commit's stays as it is."""
         return msgspec.json.decode(msgspec.json.encode(self), type=Ledger)
 
-    def pieces(self) -> Iterator[Piece]:
-        """Every piece, whether its rows count or not."""
-        for logs in self.readings.values():
-            for content in logs.contents.values():
-                yield from (content.body, content.tail)
+    def contents(self) -> Iterator[Content]:
+        return (content for logs in self.readings.values() for content in logs.contents.values())
+
+    def pieces(self, *, replaced: bool = False) -> Iterator[Piece]:
+        """Each content's pieces, whether their rows count or not; with `replaced`, its former ones too."""
+        for content in self.contents():
+            yield from (content.body, content.tail)
+            for each in content.replaced if replaced else ():
+                yield from each.pieces or ()
 
     def held_back(self) -> dict[str, str]:
         """Why each file is held back."""
         names = (each for logs in self.readings.values() for each in logs.names.items())
         return dict(sorted((name, seen.problem) for name, seen in names if seen.problem))
 
-    def names_after(self, time: int) -> list[str]:
-        """The files that brought events from this instant on."""
+    def names_between(self, start: int, stop: int) -> list[str]:
+        """The files that brought events in this time."""
         live = (each for logs in self.readings.values() for each in logs.live())
-        return sorted(
-            {content.name for content, piece in live if any(file.last >= time for file in piece.events)}
-        )
+        files = ((content.name, file) for content, piece in live for file in piece.events)
+        return sorted({name for name, file in files if file.first < stop and file.last >= start})
 
     def total(self) -> Piece:
         return Piece.sum(piece for logs in self.readings.values() for _, piece in logs.live())

@@ -5,12 +5,13 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
+from clickstream.attributes import ATTRIBUTE
 from clickstream.blocks import split_by, times_of, whole
-from clickstream.event import Rows, concat_events
+from clickstream.event import EVENTS, Rows, concat_events
 from clickstream.time.calendar import Calendar, day_name
 from storage.files import File
 from storage.forgetting import forgotten_rows
-from storage.ledger import Forgotten, Piece
+from storage.ledger import EXPIRED, Forgotten, Piece
 from storage.store import Store
 
 ROWS_PER_FILE = 500_000
@@ -30,7 +31,7 @@ def purge(events: pa.Table, forgotten: Forgotten, horizon: int | None) -> tuple[
         events = events.filter(~gone)
     if horizon is not None:
         gone = times_of(events) < horizon
-        dropped["expired"] = count_rows(events.filter(gone))
+        dropped[EXPIRED] = count_rows(events.filter(gone))
         events = events.filter(~gone)
     return events, +dropped
 
@@ -45,28 +46,35 @@ class PieceWriter:
     def __init__(self, store: Store, calendar: Calendar, forgotten: Forgotten) -> None:
         self._store, self._calendar, self._forgotten = store, calendar, forgotten
         self._piece = Piece()
+        self.filled: set[str] = set()  # the attributes that have had any value, and the account
         self._filtered, self._rejected = Counter[str](), Counter[str]()
         self._events: list[pa.Table] = []
         self._rejects: list[pa.Table] = []
 
     def add(self, rows: Rows) -> None:
+        if not (len(rows.events) or len(rows.filtered) or len(rows.rejected)):
+            return
         events, dropped = purge(rows.events, self._forgotten, None)
         self._piece.kept += count_rows(events)
-        self._filtered += dropped + _by_reason(rows.filtered)
-        self._rejected += _by_reason(rows.rejected)
+        self._filtered += dropped + by_reason(rows.filtered)
+        self._rejected += by_reason(rows.rejected)
         self._events.append(events)
         self._rejects.append(rows.rejected)
         if sum(map(len, self._events + self._rejects)) >= ROWS_PER_FILE:
-            self._flush()
+            self.flush()
 
     def finish(self) -> Piece:
-        self._flush()
+        self.flush()
         self._piece.filtered, self._piece.rejected = dict(self._filtered), dict(self._rejected)
         return self._piece
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if any(map(len, self._events)):
             events = concat_events(self._events)
+            added = (name for name in events.column_names if name not in EVENTS.names)
+            self.filled |= {
+                name.removeprefix(ATTRIBUTE) for name in added if events[name].null_count < len(events)
+            }
             for day, rows in split_by(events, self._calendar.days(times_of(events))):
                 self._piece.events.append(write_events(self._store, f"events/day={day_name(day)}", rows))
         if any(map(len, self._rejects)):
@@ -74,5 +82,5 @@ class PieceWriter:
         self._events, self._rejects = [], []
 
 
-def _by_reason(dropped: pa.Table) -> Counter[str]:
+def by_reason(dropped: pa.Table) -> Counter[str]:
     return Counter({each["values"]: each["counts"] for each in dropped["reason"].value_counts().to_pylist()})

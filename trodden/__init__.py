@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from trodden.api.predict import predict as predict
     from trodden.api.profiles import profiles as profiles
     from trodden.api.report import write_report as write_report
+    from trodden.api.restore import restore as restore
     from trodden.api.results import results as results
     from trodden.api.run import run as run
     from trodden.api.segment import segment as segment
@@ -71,6 +72,7 @@ _EXPORTS = {
     "trodden.api.profiles": ("profiles",),
     "trodden.api.report": ("write_report",),
     "trodden.api.results": ("results",),
+    "trodden.api.restore": ("restore",),
     "trodden.api.run": ("run",),
     "trodden.api.segment": ("segment",),
     "trodden.api.sessions": ("sessions",),

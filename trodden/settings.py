@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -19,6 +19,7 @@ from clickstream.naming.rules import Naming
 from clickstream.reading.source import Source
 from clickstream.reading.versions import with_former_types
 from clickstream.sessions.settings import SessionSettings
+from clickstream.time.lengths import duration
 from dect.funnels.settings import FunnelSettings, check_funnel_names
 from dect.incidents.settings import AnomalySettings, Known
 from dect.settings import PathSettings
@@ -34,6 +35,8 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     timezone: str = "UTC"
     currency: Annotated[str, Meta(min_length=1, max_length=16)] = "USD"  # only for wording
     retention: Annotated[int, Meta(ge=1, le=36_500)] | None = None  # days of events to keep
+    keep_removed: str = "7d"  # how long replaced and expired rows can be had back
+    stray_days: Literal["ignore", "count"] = "ignore"
     modules: tuple[str, ...] = ()
     source: tuple[Source, ...] = ()
     sessions: SessionSettings = field(default_factory=SessionSettings)
@@ -51,6 +54,7 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     runner: RunnerSettings = field(default_factory=RunnerSettings)
 
     def __post_init__(self) -> None:
+        _ = self.keep_removed_length
         check_campaign_names(self.campaign)
         for name, count in Counter(goal.name for goal in self.goal).items():
             if count > 1:
@@ -66,6 +70,12 @@ class Settings(Naming, frozen=True, forbid_unknown_fields=True, kw_only=True):
     @property
     def has_accounts(self) -> bool:
         return any(source.columns.account for source in self.source)
+
+    @property
+    def keep_removed_length(self) -> int:
+        return (
+            0 if re.fullmatch("0 ?[smhd]", self.keep_removed) else duration(self.keep_removed, "keep_removed")
+        )
 
     @property
     def naming(self) -> Naming:

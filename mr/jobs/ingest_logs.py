@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import BinaryIO
 
 import pyarrow as pa
-from msgspec import Struct, field
+from msgspec import Struct
 
-from clickstream.blocks import times_of, whole
+from clickstream.blocks import whole
 from clickstream.errors import UnreadableLogError
 from clickstream.event import Rows
 from clickstream.reading.reader import read_rows
@@ -20,7 +20,7 @@ from storage.identity import Identified
 from storage.ledger import Forgotten, Identity, Piece
 from storage.pieces import PieceWriter, count_rows
 
-_NO_LIMIT = 1 << 62
+NO_LIMIT = 1 << 62
 
 
 class IngestSpec(Struct, frozen=True):
@@ -34,18 +34,23 @@ class Ingest(Struct, frozen=True):
     url: str
     source: int
     identity: Identity
-    known_lines: int = 0  # the store already has the rows of these
+    # The lines to store, each stretch after one line and up to another. The store has the rest already.
+    stretches: tuple[tuple[int, int], ...] = ((0, NO_LIMIT),)
     row_groups: tuple[int, int] | None = None
+
+
+class Stretch(Struct):
+    piece: Piece
+    filled: set[str]  # the attributes that have any value in it, and the account
 
 
 class Ingested(Struct):
     task: Ingest
-    body: Piece = field(default_factory=Piece)
-    tail: Piece = field(default_factory=Piece)
-    times: list[int] = []  # the earliest and latest of the new events are among these
-    rows: int = 0  # these two count known lines too: a file is judged whole
+    stretches: list[Stretch] = []
+    rows: int = 0  # these count every line, stored or not: a file is judged whole
     rejected: int = 0
     first_reject: tuple[int, str] | None = None
+    is_open: bool = False  # its whole lines may end within a row
     used_timezone: bool = False
     problem: Problem | None = None
 
@@ -54,31 +59,43 @@ class IngestLogs(Job[IngestSpec, Ingest, Ingested]):
     def mapper(self, _: None, task: Ingest) -> Iterator[tuple[None, Ingested]]:
         try:
             with log_content(task.url, self.spec.sources[task.source]) as content:
-                is_text = task.identity.lines is not None
-                identified = io.BufferedReader(Identified(content, task.identity)) if is_text else content
-                yield None, self._ingest(task, identified)
+                if task.identity.lines is None:
+                    result = self._ingest(task, content, None)
+                else:
+                    identified = Identified(content, task.identity)
+                    result = self._ingest(task, io.BufferedReader(identified), identified)
+            yield None, result
         except UnreadableLogError as error:
             yield None, Ingested(task, problem=Problem.of(error))
 
-    def _ingest(self, task: Ingest, content: BinaryIO) -> Ingested:
+    def _ingest(self, task: Ingest, content: BinaryIO, text: Identified | None) -> Ingested:
         spec, result = self.spec, Ingested(task)
-        body, tail = (PieceWriter(self.store, Calendar(spec.timezone), spec.forgotten) for _ in range(2))
-        whole_lines = _NO_LIMIT if task.identity.lines is None else task.identity.lines
+        writers = [PieceWriter(self.store, Calendar(spec.timezone), spec.forgotten) for _ in task.stretches]
         groups = range(*task.row_groups) if task.row_groups else None
-        source = spec.sources[task.source]
+        source, whole_lines = spec.sources[task.source], task.identity.lines or 0
+        last_sound = last_rejected = 0
         for rows in read_rows(content, source, timezone=spec.timezone, now=spec.now, groups=groups):
             result.rows += count_rows(rows.events) + len(rows.filtered) + len(rows.rejected)
             result.rejected += len(rows.rejected)
             result.used_timezone |= rows.used_timezone
             if len(rows.rejected) and not result.first_reject:
                 result.first_reject = min(zip(*rows.rejected.to_pydict().values(), strict=True))
-            new = _of_lines(rows, task.known_lines, _NO_LIMIT)
-            if len(times := times_of(new.events)):
-                result.times += [int(times.min()), int(times.max())]
-            body.add(_of_lines(new, 0, whole_lines))
-            tail.add(_of_lines(new, whole_lines, _NO_LIMIT))
-        result.body, result.tail = body.finish(), tail.finish()
+            last_sound = max(last_sound, _last_line(rows.events), _last_line(rows.filtered))
+            last_rejected = max(last_rejected, _last_line(rows.rejected, whole_lines))
+            for writer, (after, last) in zip(writers, task.stretches, strict=True):
+                writer.add(_of_lines(rows, after, last))
+                if last < last_sound:
+                    writer.flush()
+        result.stretches = [Stretch(writer.finish(), writer.filled) for writer in writers]
+        if text:
+            # The start of a row that is cut short is rejected, or else is read with its last cell cut.
+            result.is_open = last_rejected > last_sound or (not text.ends_line and last_sound <= whole_lines)
         return result
+
+
+def _last_line(table: pa.Table, limit: int = NO_LIMIT) -> int:
+    lines = whole(table["line"]).to_numpy()
+    return int(lines.max(initial=0, where=lines <= limit))
 
 
 def _of_lines(rows: Rows, after: int, last: int) -> Rows:

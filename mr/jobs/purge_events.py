@@ -1,10 +1,11 @@
-"""Job: rewrite event files without forgotten users and expired events."""
+"""Job: rewrite event files without forgotten users, or with the expired events in a file of their own."""
 
 from collections.abc import Iterator
 
+import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import compact
+from clickstream.blocks import compact, times_of
 from mr.runtime.job import Job
 from storage.files import File
 from storage.forgetting import forgotten_rows
@@ -22,6 +23,7 @@ class Purged(Struct, frozen=True):
     remains: File | None
     dropped: dict[str, int]  # rows, by reason
     matched: frozenset[str]  # the hashes of the forgotten users who had events in it
+    expired: File | None = None
 
 
 class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
@@ -33,7 +35,14 @@ class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
             if dropped:
                 remains = write_events(self.store, file.folder, compact(events)) if len(events) else None
                 matched = forgotten_rows(stored, forgotten)[1] if forgotten.hashes else frozenset()
-                yield None, Purged(file.path, remains, dropped, matched)
+                yield None, Purged(file.path, remains, dropped, matched, self._expired(file, stored))
+
+    def _expired(self, file: File, events: pa.Table) -> File | None:
+        if (horizon := self.spec.horizon) is None:
+            return None
+        if file.last < horizon:
+            return file
+        return write_events(self.store, file.folder, compact(events.filter(times_of(events) < horizon)))
 
 
 if __name__ == "__main__":

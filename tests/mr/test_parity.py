@@ -106,16 +106,18 @@ def deliver_first_logs(site):
     events = traffic()[: len(traffic()) * 4 // 5]
     site.configure(SETTINGS.format(partitions=3), SOURCE)
     site.deliver("first é.csv", as_csv(events.filter(np.arange(len(events)) % 7 != 0).drop_columns("id")))
+    site.deliver("recent.csv", as_csv(events[-60:-20]))
     (site.folder / "breadth.py").write_text(MODULE)
     (site.folder / "categories.csv").write_text("item,category\n/cart,Looked up/Cart\n")
     (site.folder / "seeds.txt").write_text("\n".join(traffic()["user"].to_pylist()[-2000::20]))
 
 
 def deliver_second_logs(site):
-    """The rest, what was late, some of it twice, and one more partition."""
+    """The rest, what was late, some of it twice, an export that has moved on, and one more partition."""
     cut = len(traffic()) * 4 // 5
     site.configure(SETTINGS.format(partitions=4), SOURCE)
     site.deliver("second.csv", as_csv(pa.concat_tables([traffic()[cut:], traffic()[:50]])))
+    site.deliver("recent.csv", as_csv(traffic()[cut - 40 : cut]))
     site.deliver("late.csv.gz", gzip.compress(as_csv(traffic().take(np.arange(0, cut, 7))), mtime=0))
 
 

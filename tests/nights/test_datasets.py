@@ -66,7 +66,7 @@ def test_a_new_history_is_kept_checked_and_purged_by_declaring_it(site, store, m
     assert file.name in site.cli("verify", status=1).stdout
 
     file.write_bytes(content)
-    site.configure("retention = 1\n" + EVERY_PATH)
+    site.configure('retention = 1\nkeep_removed = "0d"\n' + EVERY_PATH)
     site.run()
     assert GUESTS.of(site.snapshot()) == {}
 

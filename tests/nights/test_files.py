@@ -114,7 +114,7 @@ def test_a_correction_may_only_drop_the_last_rows(site, today):
         (TUESDAY, "auto", "abcde"),
         ([], "auto", "abc"),
         ([("u1", at(5, "13:01"), "/x"), ("u1", at(6), "/y")], "auto", "abcxy"),
-        ([("u1", at(5, "13:00"), "/x"), ("u1", at(6), "/y")], "auto", "xy"),
+        ([("u7", at(5, "10:00"), "/x"), ("u8", at(5, "16:00"), "/y")], "auto", "xy"),
         (TUESDAY, "replace", "de"),
         ([], "replace", "abc"),
         (MENDED, "add", "abcxy"),

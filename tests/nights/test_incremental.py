@@ -156,7 +156,7 @@ def test_a_stray_day_is_warned_of_and_expires_nothing(site):
 
 
 def test_retention_equals_a_run_over_what_is_retained(site, tmp_path):
-    site.configure("retention = 3\n" + EVERY_PATH)
+    site.configure('retention = 3\nkeep_removed = "0d"\n' + EVERY_PATH)
     for days in ([1, 2], [3, 4, 5]):
         deliver(site, days)
         site.run()
@@ -167,11 +167,11 @@ def test_retention_equals_a_run_over_what_is_retained(site, tmp_path):
     fresh.run()
     assert (site.rows("paths"), site.rows("profiles")) == (fresh.rows("paths"), fresh.rows("profiles"))
     assert site.rows("status")[0]["filtered"] == [{"reason": "expired", "rows": 13}]
-    site.cli("gc")
     assert not list(site.store.glob("data/*/day=2026-01-0[12]/*"))
 
 
 def test_the_store_does_not_swell(site):
+    site.configure('keep_removed = "0d"\n' + EVERY_PATH)
     counts = []
     for night in range(6):
         site.write("today.csv", [("u", at(1), f"/{night}")])
@@ -180,16 +180,6 @@ def test_the_store_does_not_swell(site):
     assert counts[2] == counts[-1]
     site.cli("gc")
     assert {path for path in (site.store / "data").rglob("*") if path.is_file()} == site.files()
-
-
-def test_older_logs_count_again_once_retention_is_off(site):
-    site.configure("retention = 2\n" + EVERY_PATH)
-    deliver(site, [3, 4, 5])
-    site.run()
-    site.configure()
-    deliver(site, [1])
-    site.run()
-    assert site.events() == {"read": 24, "kept": 18, "duplicate": 0, "filtered": 6, "rejected": 0}
 
 
 def test_status_names_the_parts_that_are_behind(site):

@@ -69,7 +69,7 @@ class EventQuery:
         columns = _COLUMNS | ({ACCOUNT: pa.string()} if project.settings.has_accounts else {})
         flattener = Flattener(columns, known_attributes(project, snapshot))
         yield flattener.schema.empty_table()
-        for table in named_events(project, snapshot, period):
+        for table in named_events(project, snapshot, period, with_strays=True):
             table = user.events(table)
             # Duplicates may differ in their attributes, so they go before the conditions are tried.
             rows, _, times = by_user(table)

@@ -47,6 +47,7 @@ _COMMANDS = {
     },
     "Upkeep": {
         "forget": "Erase users from the store, for good.",
+        "restore": "Bring back the rows that a correction replaced.",
         "verify": "Check the store against its checksums and a rebuild.",
         "gc": "Remove the files that the store no longer needs.",
     },

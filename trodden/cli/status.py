@@ -12,9 +12,11 @@ from trodden.cli.options import listing_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.summary import laid_out, summary
 from trodden.cli.tables import show_table, sparkline
+from trodden.state.deliveries import Replaced
 from trodden.state.overview import Overview
 
 _REJECTED_SHOWN = 10_000
+_REPLACED_SHOWN = 10
 
 
 @click.command()
@@ -51,4 +53,15 @@ def _lines(state: Overview) -> list[tuple[str, str]]:
     if state.profiles and (density := state.profiles.density):
         once = f"{density[0] / state.profiles.users:.0%} were seen on one day only"
         lines.append(("density", f"users by days seen, 1 {sparkline(density)} {len(density)}; {once}"))
+    lines += [("replaced", _replaced(each)) for each in state.replaced[-_REPLACED_SHOWN:]]
+    lines += [("no file", f"matches {pattern}") for pattern in state.unmatched]
     return lines + [("held back", f"{each.file}: {each.reason}") for each in state.held_back]
+
+
+def _replaced(each: Replaced) -> str:
+    way_back = (
+        f"; `trodden restore` brings them back until {each.kept_until:%Y-%m-%dT%H:%MZ}"
+        if each.kept_until
+        else ""
+    )
+    return f"{each.file}: {each.rows:,} rows, by a correction on {each.time:%Y-%m-%d}{way_back}"

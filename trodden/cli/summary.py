@@ -1,5 +1,6 @@
 """A store's status in a few lines."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from trodden.cli.terminal import printable
@@ -46,6 +47,9 @@ def _events(status: Overview) -> Iterator[tuple[str, str]]:
     if status.gaps:
         stretches = [f"{gap.start:%Y-%m-%dT%H:%M:%SZ} to {gap.end:%Y-%m-%dT%H:%M:%SZ}" for gap in status.gaps]
         yield "missing", f"the usual traffic from {_some(stretches)}"
+    if status.stray_days:
+        days = [f"{each.day} ({each.events:,} in {each.files[0]})" for each in status.stray_days]
+        yield "strays", f"left out of all results: {_some(days)}"
     rows = status.events
     dropped = f"{rows.duplicate:,} duplicate, {rows.filtered:,} filtered, {rows.rejected:,} rejected"
     yield "rows", f"{rows.read:,} read: {rows.kept:,} kept, {dropped}"
@@ -53,6 +57,18 @@ def _events(status: Overview) -> Iterator[tuple[str, str]]:
         yield "filtered", _reasons(status.filtered)
     if status.rejected:
         yield "rejected", f"{_reasons(status.rejected)}; `trodden status --rejected` lists them"
+    if status.attributes:
+        yield "attributes", _attributes(status)
+
+
+def _attributes(status: Overview) -> str:
+    """Those with the same story are told together."""
+    names = defaultdict(list)
+    for each in status.attributes:
+        is_late = each.known_from and status.first_day and each.known_from > status.first_day
+        story = f" known from {each.known_from}" if is_late else ""
+        names[story if each.known_from else " null everywhere: check the column's name"].append(each.name)
+    return "; ".join(", ".join(own) + story for story, own in sorted(names.items()))
 
 
 def _some(texts: list[str]) -> str:

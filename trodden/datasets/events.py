@@ -2,18 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from clickstream import event
 from clickstream.time.calendar import Calendar
+from clickstream.time.strays import Strays, find_strays
 from storage.files import File, fingerprint
-from storage.ledger import EventFile, Forgotten, Ledger
+from storage.ledger import EXPIRED, EventFile, Ledger, Piece
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Dataset, Purge
+from trodden.project import Project
 
-_FAR_DAYS = 7
-_STRAY_SHARE = 0.01
+if TYPE_CHECKING:
+    from mr.jobs.purge_events import Purged
 
 
 class Events(Dataset[Ledger]):
@@ -24,39 +27,54 @@ class Events(Dataset[Ledger]):
         return Ledger
 
     def files(self, snapshot: Snapshot) -> Iterator[File]:
-        return (file for piece in self.of(snapshot).pieces() for file in (*piece.events, *piece.rejects))
+        pieces = self.of(snapshot).pieces(replaced=True)
+        return iter(dict.fromkeys(file for piece in pieces for file in (*piece.stored, *piece.rejects)))
 
     def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot:
+        """Forgotten users leave the replaced and expired rows too. Expiry itself is a stage."""
         from mr.jobs.purge_events import PurgeEvents, PurgeSpec
         from mr.runtime.bundles import bundles
 
-        ledger, horizon = self.of(snapshot).copy(), purge.horizon
-        files = [
-            file
-            for piece in ledger.pieces()
-            for file in piece.events
-            if purge.forgotten or (horizon is not None and file.first < horizon)
-        ]
-        spec, tasks = (
-            PurgeSpec(purge.forgotten or Forgotten(), horizon),
-            bundles(files, lambda file: file.rows),
-        )
-        by_path = {each.path: each for each in purge.runner.run(PurgeEvents, purge.store, spec, tasks)}
-        for piece in ledger.pieces():
-            changed = [by_path[file.path] for file in piece.events if file.path in by_path]
-            dropped = sum((Counter(result.dropped) for result in changed), Counter[str]())
-            piece.events = [file for file in piece.events if file.path not in by_path]
-            piece.events += [result.remains for result in changed if result.remains]
-            piece.kept -= dropped.total()
-            piece.filtered = dict(Counter(piece.filtered) + dropped)
-        if purge.forgotten:
-            matched = ledger.forgotten.matched.union(*(each.matched for each in by_path.values()))
-            ledger.forgotten = replace(purge.forgotten, matched=matched)
-        ledger.horizon = max((each for each in (horizon, ledger.horizon) if each is not None), default=None)
+        if purge.forgotten is None:
+            return snapshot
+        ledger = self.of(snapshot).copy()
+        files = dict.fromkeys(file for piece in ledger.pieces(replaced=True) for file in piece.stored)
+        tasks = bundles(files, lambda file: file.rows)
+        results = purge.runner.run(PurgeEvents, purge.store, PurgeSpec(purge.forgotten), tasks)
+        by_path = {each.path: each for each in results}
+        for piece in ledger.pieces(replaced=True):
+            _purge(piece, by_path)
+        matched = ledger.forgotten.matched.union(*(each.matched for each in results))
+        ledger.forgotten = replace(purge.forgotten, matched=matched)
         return self.put(snapshot, ledger)
 
+    def upgrade(self, content: Any, version: int) -> Any:
+        """Version 1 erased expired events at once, and knew only the latest horizon."""
+        readings = content.get("readings", {}).values()
+        for each in (each for logs in readings for each in logs.get("contents", {}).values()):
+            each["is_open"] = "unbalanced quotes" in each.get("body", {}).get("rejected", {})
+            for piece in (each.get("body", {}), each.get("tail", {})):
+                if EXPIRED in piece.get("filtered", {}):
+                    piece["erased"] = min(each["span"][1], content["horizon"] - 1)
+        return content
 
-EVENTS = Events(name="events", schema=event.EVENTS)
+
+EVENTS = Events(name="events", schema=event.EVENTS, version=2)
+
+
+def _purge(piece: Piece, results: dict[str, "Purged"]) -> None:
+    expired = []
+    for each in piece.expired:
+        result = results.get(each.file.path)
+        rows = sum(result.dropped.values()) if result else 0
+        piece.filter_out(EXPIRED, -rows)
+        if remains := result.remains if result else each.file:
+            expired.append(replace(each, file=remains, rows=each.rows - rows))
+    for result in (results[file.path] for file in piece.stored if file.path in results):
+        for reason, rows in result.dropped.items():
+            piece.filter_out(reason, rows)
+    remaining = (results[file.path].remains if file.path in results else file for file in piece.events)
+    piece.events, piece.expired = [file for file in remaining if file], expired
 
 
 class EventIndex:
@@ -86,18 +104,41 @@ class EventIndex:
         days = self.days
         return [day for day in range(days[0], days[-1]) if day not in self._by_day] if days else []
 
-    def stray_days(self) -> list[int]:
-        """The newest days, if they stand far after all others and hold next to nothing: one bad clock."""
-        days = self.days
-        total, after, stray = sum(map(self.rows, days)), 0, len(days)
-        for position in range(len(days) - 1, 0, -1):
-            after += self.rows(days[position])
-            if after > max(1, _STRAY_SHARE * total) and position < len(days) - 1:
-                break
-            if days[position] - days[position - 1] > _FAR_DAYS:
-                stray = position
-        # Where they are most of the events, it is the older days that had the bad clock.
-        return days[stray:] if 2 * sum(map(self.rows, days[stray:])) <= total else []
+
+def event_index(project: Project, snapshot: Snapshot, *, with_users: bool = False) -> EventIndex:
+    """The events that results are built on: all but those of stray days."""
+    ledger, calendar = EVENTS.of(snapshot), project.calendar
+    strays = set(strays_of(project, ledger).days)
+    files = (each for each in ledger.event_files() if each.has_users or not with_users)
+    return EventIndex(
+        (each for each in files if not strays or calendar.day(each.file.first) not in strays), calendar
+    )
+
+
+def strays_of(project: Project, ledger: Ledger) -> Strays:
+    if project.settings.stray_days == "count":
+        return Strays([], [])
+    return find_strays(*_rows_by_day(ledger, project.calendar))
+
+
+def horizon_of(project: Project, ledger: Ledger) -> int | None:
+    """The instant before which events expire. No day that a wrong clock may have made moves it."""
+    if project.settings.retention is None:
+        return None
+    strays, (rows, _) = strays_of(project, ledger), _rows_by_day(ledger, project.calendar)
+    newest = max(rows.keys() - {*strays.days, *strays.unproven}, default=None)
+    return None if newest is None else project.calendar.start(newest - project.settings.retention + 1)
+
+
+def _rows_by_day(ledger: Ledger, calendar: Calendar) -> tuple[Counter[int], int]:
+    """And how many were erased. Expired rows count, or expiry would change what it goes by."""
+    rows, erased = Counter[int](), 0
+    for piece in (piece for logs in ledger.readings.values() for _, piece in logs.live()):
+        erased += piece.filtered.get(EXPIRED, 0) - sum(each.rows for each in piece.expired)
+        for file in piece.stored:
+            for day in calendar.days_between(file.first, file.last):
+                rows[day] += file.rows
+    return rows, erased
 
 
 def events_fingerprint(files: Iterable[EventFile], *settings: object) -> str:

@@ -9,19 +9,25 @@ import pyarrow as pa
 from clickstream.event import concat_events
 from mr.inputs.events import during, read_events
 from storage.snapshot import Snapshot
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import EVENTS, EventIndex, event_index
 from trodden.project import Project
 
 _ROWS_AT_ONCE = 1_000_000
 
 
-def named_events(project: Project, snapshot: Snapshot, period: range) -> Iterator[pa.Table]:
+def named_events(
+    project: Project, snapshot: Snapshot, period: range, *, with_strays: bool = False
+) -> Iterator[pa.Table]:
     """The events of a period of microseconds, in no order within a table, and with their duplicates.
 
     All events of one instant are in one table, which is all that `clickstream.sessions.timeline` needs.
     """
     calendar = project.calendar
-    index = EventIndex(EVENTS.of(snapshot).event_files(), calendar)
+    index = (
+        EventIndex(EVENTS.of(snapshot).event_files(), calendar)
+        if with_strays
+        else event_index(project, snapshot)
+    )
     for day in index.days:
         first, length = calendar.start(day), calendar.start(day + 1) - calendar.start(day)
         pieces = ceil(index.rows(day) / _ROWS_AT_ONCE)

@@ -12,7 +12,7 @@ from storage.files import fingerprint
 from storage.snapshot import Snapshot
 from targeting.results.records import Forecast
 from trodden.datasets.base import Facts, Partition
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import event_index
 from trodden.datasets.people import links
 from trodden.datasets.profiles import DAILY, covering, profile_days
 from trodden.datasets.published import (
@@ -106,8 +106,7 @@ class Judging:
         """The profiles and the days of events that these forecasts' outcomes follow from."""
         if not forecasts:
             return []
-        files = (each for each in EVENTS.of(self._snapshot).event_files() if each.has_users)
-        index = EventIndex(files, self._project.calendar)
+        index = event_index(self._project, self._snapshot, with_users=True)
         days = sorted({day for each in forecasts for day in each.window} & set(index.days))
         span = range(min(each.span.start for each in forecasts), max(each.span.stop for each in forecasts))
         profiles = covering(self._snapshot, span)

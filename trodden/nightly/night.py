@@ -9,17 +9,18 @@ from pathlib import Path
 import msgspec
 
 from clickstream.errors import TroddenError
-from clickstream.time.calendar import day_name, instant
+from clickstream.time.calendar import instant
 from mr.runtime.runners import open_runner
 from storage import commits, filesystems
 from storage.files import File
 from storage.snapshot import FORMAT, Snapshot
 from storage.store import Store
 from trodden.datasets import registry
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import EVENTS
 from trodden.nightly import plan
+from trodden.nightly.intake.warnings import warn_of_deliveries
 from trodden.nightly.news.record import with_news
-from trodden.nightly.stages.base import Night, Watcher, log, some_days
+from trodden.nightly.stages.base import Night, Watcher, log
 from trodden.project import Project
 
 
@@ -70,7 +71,7 @@ def _build(night: Night, snapshot: Snapshot, stages: list[str]) -> tuple[Snapsho
             night.watcher.begin(due[0].stage)
             snapshot = builder.build(night, snapshot)
         if "events" in together:
-            _warn_of_stray_days(night.project, snapshot)
+            warn_of_deliveries(night.project, snapshot)
         steps += due
         done += together
     return plan.marked_built(night.project, snapshot, stages), steps
@@ -86,7 +87,7 @@ def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapsho
             version=night.before.version + 1,
             writer=store.writer,
             committed=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            erases=erases,
+            erases=erases or _removes_for_good(night, snapshot),
             exported=tuple(sorted({*snapshot.exported, *exports})),
         )
         snapshot = commits.commit(store, snapshot)
@@ -113,13 +114,8 @@ def _finish(store: Store, snapshot: Snapshot, exports: Mapping[str, File], *, er
         log.warning("the run committed, but old files stay until a later run can remove them: %s", error)
 
 
-def _warn_of_stray_days(project: Project, snapshot: Snapshot) -> None:
-    index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
-    if stray := index.stray_days():
-        log.warning(
-            "%s stands far after %s, the newest of the other days. If a clock was wrong, mend %s: "
-            "weekly and monthly profiles end on the newest day, so older days are about to leave them",
-            some_days(stray),
-            day_name(index.days[-len(stray) - 1]),
-            ", ".join(EVENTS.of(snapshot).names_after(project.calendar.start(stray[0]))),
-        )
+def _removes_for_good(night: Night, snapshot: Snapshot) -> bool:
+    """With `keep_removed` at nothing, not even the commit before may hold the rows that have gone."""
+    if night.project.settings.keep_removed_length:
+        return False
+    return bool(set(EVENTS.files(night.before)).difference(EVENTS.files(snapshot)))

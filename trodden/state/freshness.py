@@ -9,7 +9,7 @@ from dect.incidents.history import FINEST
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL
 from trodden.datasets.digests import sessions_by_batch
-from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.events import EVENTS, event_index, events_fingerprint
 from trodden.datasets.news import STORIES
 from trodden.project import Project
 
@@ -17,10 +17,9 @@ from trodden.project import Project
 def data_end(project: Project, snapshot: Snapshot) -> int | None:
     """The instant after the newest event. Stragglers and wrong clocks do not make the data fresh."""
     files, now = EVENTS.of(snapshot).event_files(), instant(datetime.now(UTC))
-    if not files:
+    index = event_index(project, snapshot)
+    if not (trusted := [each.file for each in index.on(index.days)]):
         return None
-    index = EventIndex(files, project.calendar)
-    trusted = [each.file for each in index.on(set(index.days) - set(index.stray_days()))]
     newest = 1 + max((file.last for file in trusted if file.first <= now), default=trusted[0].first)
     paths = snapshot.built.get("paths")
     if paths and paths.events == events_fingerprint(files):

@@ -9,12 +9,13 @@ from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL
 from trodden.datasets.digests import batch_range
 from trodden.datasets.duplicates import duplicate_rows
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import EVENTS, event_index
 from trodden.datasets.profiles import MONTHLY
 from trodden.datasets.sessions import SESSIONS
 from trodden.datasets.tree import TREE
 from trodden.project import Project
 from trodden.state.built import built_with
+from trodden.state.deliveries import Attribute, Replaced, StrayDay, attributes, replacements, stray_days
 
 
 class Accounting(Struct, frozen=True):
@@ -64,19 +65,23 @@ class Status(Struct, frozen=True):
     behind: list[str]  # the parts that were built before the newest events or settings came
     paths: PathStatus | None
     profiles: ProfileStatus | None
+    replaced: list[Replaced]
+    stray_days: list[StrayDay]  # their events are kept, and no result is built on them
+    unmatched: list[str]  # the patterns that matched no file on the last run
+    attributes: list[Attribute]
 
 
 def status_of(project: Project, snapshot: Snapshot) -> Status:
     ledger = EVENTS.of(snapshot)
-    files, rows = ledger.event_files(), ledger.total()
-    index, current = EventIndex(files, project.calendar), built_with(project, snapshot)
+    rows = ledger.total()
+    index, current = event_index(project, snapshot), built_with(project, snapshot)
     duplicates = duplicate_rows(snapshot)
     filtered, rejected = sum(rows.filtered.values()), sum(rows.rejected.values())
     return Status(
         store=project.store.url,
         committed=snapshot.committed or None,
-        first_day=date_of(index.days[0]) if files else None,
-        last_day=date_of(index.days[-1]) if files else None,
+        first_day=date_of(index.days[0]) if index.days else None,
+        last_day=date_of(index.days[-1]) if index.days else None,
         missing_days=[date_of(day) for day in index.missing_days()],
         events=Accounting(rows.read, rows.kept - duplicates, duplicates, filtered, rejected),
         filtered=[Reason(*each) for each in rows.filtered.items()],
@@ -85,6 +90,10 @@ def status_of(project: Project, snapshot: Snapshot) -> Status:
         behind=sorted(part for part, built in snapshot.built.items() if built != current),
         paths=_paths(project.as_built(snapshot, "paths"), snapshot) if "paths" in snapshot.built else None,
         profiles=_profiles(snapshot) if "profiles" in snapshot.built else None,
+        replaced=replacements(project, ledger),
+        stray_days=stray_days(project, ledger),
+        unmatched=ledger.unmatched,
+        attributes=attributes(project, snapshot),
     )
 
 

@@ -136,7 +136,7 @@ def test_forget_erases_the_names_that_were_only_theirs(shop):
 def test_news_expires_with_its_data_but_not_before_it_is_sent(shop):
     shop.cli("notify")
     shop.night(9, 10)
-    shop.configure(f"retention = 1\n{SETTINGS}")
+    shop.configure(f'retention = 1\nkeep_removed = "0d"\n{SETTINGS}')
     shop.night(12)
     (ended,) = shop.rows("news")
     assert (ended["kind"], ended["sent"]) == ("ended", False)

@@ -1,1 +1,1 @@
-"""Taking logs into the ledger: what is new, grown, corrected, held back or erased."""
+"""Taking logs into the ledger, in the phases that `stages/events.py` lists. Each is a module."""

@@ -1,98 +1,178 @@
-"""Reading the contents that the ledger lacks, and deciding which can be trusted."""
+"""Phase 4: read the rows that the ledger lacks, and hold back the files that cannot be trusted."""
 
 from dataclasses import dataclass, field
 
 from clickstream.reading.source import Source
 from mr.inputs.logs import Problem
-from mr.jobs.ingest_logs import Ingest, Ingested, IngestLogs, IngestSpec
+from mr.jobs.ingest_logs import NO_LIMIT, Ingest, Ingested, IngestLogs, IngestSpec, Stretch
 from mr.runtime.bundles import bundles
-from storage.ledger import Content, Ledger, Logs, Name, Piece
-from trodden.nightly.intake.arrivals import Arrival
-from trodden.nightly.stages.base import Night
+from storage import filesystems
+from storage.identity import LogChangedError
+from storage.ledger import Content, Ledger, Logs, Piece
+from trodden.nightly.intake.listing import Found, Key, Listing
+from trodden.nightly.intake.reopening import Reopened, require
+from trodden.nightly.intake.surveying import Arrival
+from trodden.nightly.stages.base import Night, log, some
 
-Key = tuple[str, str]  # a reading and a digest
+
+@dataclass(frozen=True)
+class Intake:
+    listing: Listing
+    ledger: Ledger  # it holds the accepted files' rows, and all earlier ones too
+    accepted: list[Arrival]
+    new: set[Key]  # the contents that were never read before
+    restored: set[Key]  # those whose rows had given way, and count again
+    reread: set[Key]  # the others that were read tonight
 
 
 @dataclass
-class Unread:
-    content: Content
-    arrival: Arrival  # a file that begins with it
+class _Read:
+    """One pass over a file, for the contents in its chain whose rows are needed."""
+
+    arrival: Arrival
+    contents: list[Content]  # the shortest first
+    stretches: tuple[tuple[int, int], ...]  # the lines of each one's body, and then of the last one's tail
+    is_optional: bool  # all of them count already
     results: list[Ingested] = field(default_factory=list)
 
 
-def find_unread(ledger: Ledger, arrivals: list[Arrival]) -> dict[Key, Unread]:
-    """New contents, and replaced ones that have come back under the name where they were replaced."""
-    unread: dict[Key, Unread] = {}
+def ingest(night: Night, reopened: Reopened) -> Intake:
+    delivery, ledger = reopened.delivery, reopened.ledger
+    listing = delivery.listing
+    reads = _plan(ledger, listing, delivery.arrivals)
+    _read(night, ledger, list(reads.values()))
+    failures = {key: problem for key, read in reads.items() if (problem := _problem(night, read))}
+    sound = [read for key, read in reads.items() if key not in failures]
+
+    entered = {(read.arrival.found.reading, each.identity.digest) for read in sound for each in read.contents}
+    new = {key for key in entered if key[1] not in ledger.readings[key[0]].contents}
+    back = {key for key in entered - new if not ledger.readings[key[0]].contents[key[1]].is_whole}
+    for read in sound:  # the longest last, since it has the whole of a row that a shorter one cuts
+        _enter(ledger.readings[read.arrival.found.reading], read, night.project.settings.timezone)
+
+    # A file is judged whole, so a good one vouches for its own beginning.
+    failed = {
+        each.found: failures[each.key] for each in delivery.arrivals if each.key in failures.keys() - entered
+    }
+    optional = {
+        each.found for each in delivery.arrivals if each.found in failed and reads[each.key].is_optional
+    }
+    held = _hold_back(ledger, listing, delivery.problems | failed, optional.union(listing.outdated))
+    accepted = [each for each in delivery.arrivals if each.found not in held]
+    for arrival in accepted:
+        seen = ledger.readings[arrival.found.reading].names[arrival.found.name]
+        seen.stamp, seen.problem = arrival.found.stamp, None
+    require(reopened.displaced, ledger, accepted, ledger.held_back())
+    return Intake(listing, ledger, accepted, new, reopened.restored | back, entered - new - back)
+
+
+def _plan(ledger: Ledger, listing: Listing, arrivals: list[Arrival]) -> dict[Key, _Read]:
+    """A read for each content that needs one, the shortest first. Copies share it."""
+    chains = {reading: Logs(contents=dict(logs.contents)) for reading, logs in ledger.readings.items()}
+    reads: dict[Key, _Read] = {}
     for arrival in sorted(arrivals, key=lambda arrival: arrival.identity.length):
-        reading, name, digest = arrival.found.reading, arrival.found.name, arrival.identity.digest
-        logs = ledger.readings[reading]
-        known = [each for each in (*arrival.beginnings, digest) if each in logs.contents]
-        if digest not in known:
-            bases = [each for each in arrival.beginnings if each in known or (reading, each) in unread]
-            content = Content(arrival.identity, name, bases[-1] if bases else None)
-            unread.setdefault((reading, digest), Unread(content, arrival))
-
-        earlier = logs.names.get(name, Name()).contents
-        if known and earlier[-1:] != [digest]:
-            held_here = logs.chains(earlier)
-            for old in logs.chain(known[-1]):
-                if old.shadowed_by in held_here:
-                    unread[reading, old.identity.digest] = Unread(
-                        Content(old.identity, name, old.base), arrival
-                    )
-    return unread
+        (reading, digest), name = arrival.key, arrival.found.name
+        logs, planned = ledger.readings[reading], chains[reading]
+        if digest not in planned.contents:
+            base = next((each for each in reversed(arrival.beginnings) if each in planned.contents), None)
+            planned.contents[digest] = Content(arrival.identity, name, base)
+        needed = _needed(logs, listing, arrival, planned.chain(digest))
+        if needed and len(needed) > len(reads[arrival.key].contents if arrival.key in reads else ()):
+            is_optional = all(each.identity.digest in logs.contents and each.is_whole for each in needed)
+            reads[arrival.key] = _Read(arrival, needed, _stretches(planned, needed), is_optional)
+    return reads
 
 
-def ingest(night: Night, ledger: Ledger, unread: dict[Key, Unread]) -> None:
-    tasks: dict[Ingest, Unread] = {}
-    for (reading, _), each in unread.items():
-        base = _base(each.content, reading, ledger.readings[reading], unread)
-        found, known_lines = each.arrival.found, (base and base.identity.lines) or 0
-        for groups in _splits(each.arrival.row_groups):
-            tasks[Ingest(found.url, found.source, each.content.identity, known_lines, groups)] = each
+def _needed(logs: Logs, listing: Listing, arrival: Arrival, chain: list[Content]) -> list[Content]:
+    earlier = logs.names[arrival.found.name].contents
+    # What comes back under the name where it gave way counts again.
+    held_here = logs.chains(earlier) if earlier[-1:] != [arrival.identity.digest] else set()
+    needed: list[Content] = []
+    is_continued = False
+    for content in reversed(chain):
+        is_new = content.identity.digest not in logs.contents
+        is_continued = is_new or (is_continued and content.is_open and content.is_whole)
+        if is_continued or content.successors & held_here or listing.is_outdated(content, arrival.found):
+            needed.insert(0, content)
+    return needed
 
+
+def _stretches(logs: Logs, contents: list[Content]) -> tuple[tuple[int, int], ...]:
+    if (last := contents[-1].identity.lines) is None:
+        return (0, NO_LIMIT), (NO_LIMIT, NO_LIMIT)
+    bases = (logs.contents[each.base].identity.lines if each.base else 0 for each in contents)
+    bodies = ((base or 0, each.identity.lines or 0) for base, each in zip(bases, contents, strict=True))
+    return *bodies, (last, NO_LIMIT)
+
+
+def _read(night: Night, ledger: Ledger, reads: list[_Read]) -> None:
+    tasks = {
+        Ingest(
+            read.arrival.found.url,
+            read.arrival.found.source,
+            read.contents[-1].identity,
+            read.stretches,
+            groups,
+        ): read
+        for read in reads
+        for groups in _splits(read.arrival.row_groups)
+    }
     settings = night.project.settings
     spec = IngestSpec(list(settings.source), settings.timezone, night.now, ledger.forgotten)
     results = {
         each.task: each for each in night.runner.run(IngestLogs, night.project.store, spec, list(tasks))
     }
-    for task, each in tasks.items():
-        each.results.append(results[task])
+    for task, read in tasks.items():
+        read.results.append(results[task])
+
+    # Text is checked against its digest as it is read. Parquet is read in pieces, so its stamp must hold.
+    if tables := [read for read in reads if read.arrival.row_groups is not None]:
+        sources = {read.arrival.found.source for read in tables}
+        patterns = {pattern for source in sources for pattern in settings.source[source].files}
+        now = {each.url: each.stamp for p in patterns for each in filesystems.glob(p, night.project.folder)}
+        for read in tables:
+            if now.get(read.arrival.found.url) != read.arrival.found.stamp:
+                read.results[0].problem = Problem.of(LogChangedError())
 
 
-def accept(night: Night, ledger: Ledger, unread: dict[Key, Unread]) -> dict[Key, Problem]:
-    """Enter the contents that can be trusted, and say why the others cannot."""
-    settings = night.project.settings
-    problems: dict[Key, Problem] = {}
-    for key, each in unread.items():
-        chain = _unread_chain(key, unread)
-        unreadable = (result.problem for result in each.results if result.problem)
-        problem = next(unreadable, None) or _too_many_rejects(
-            each.results, settings.source[each.arrival.found.source]
-        )
-        blocked = [link for link in chain[1:] if any(result.problem for result in link.results)]
-        if blocked and not problem:
-            problem = Problem(
-                f"it begins with {blocked[0].content.name}; the next run reads it alone", may_pass=True
-            )
-        if problem:
-            problems[key] = problem
-            continue
-        # A file is judged whole, so a good one vouches for its own beginning.
-        for link in chain:
-            _enter(ledger.readings[key[0]], link, settings.timezone)
-            problems.pop((key[0], link.content.identity.digest), None)
-    return problems
+def _problem(night: Night, read: _Read) -> Problem | None:
+    unreadable = (result.problem for result in read.results if result.problem)
+    source = night.project.settings.source[read.arrival.found.source]
+    return next(unreadable, None) or _too_many_rejects(read.results, source)
 
 
-def _enter(logs: Logs, unread: Unread, timezone: str) -> None:
-    content, results = unread.content, unread.results
-    content.body = Piece.sum(result.body for result in results)
-    content.tail = Piece.sum(result.tail for result in results)
-    times = [time for result in results for time in result.times]
-    content.span = (min(times), max(times)) if times else None
-    content.timezone = timezone if any(result.used_timezone for result in results) else None
-    logs.contents[content.identity.digest] = content
+def _enter(logs: Logs, read: _Read, timezone: str) -> None:
+    *bodies, tail = map(_joined, zip(*(result.stretches for result in read.results), strict=True))
+    for planned, body in zip(read.contents, bodies, strict=True):
+        content = logs.contents.setdefault(planned.identity.digest, planned)
+        content.body, content.filled = body.piece, tuple(sorted(body.filled))
+        if planned is read.contents[-1]:
+            content.tail, content.filled = tail.piece, tuple(sorted(body.filled | tail.filled))
+            content.is_open = any(result.is_open for result in read.results)
+        times = [
+            time for file in content.body.events + content.tail.events for time in (file.first, file.last)
+        ]
+        content.span = (min(times), max(times)) if times else None
+        content.timezone = timezone if any(result.used_timezone for result in read.results) else None
+        content.edition = read.arrival.found.edition
+        content.shadowed_by, content.replaced, content.is_wanted = None, [], False
+
+
+def _joined(parts: tuple[Stretch, ...]) -> Stretch:
+    return Stretch(Piece.sum(each.piece for each in parts), set().union(*(each.filled for each in parts)))
+
+
+def _hold_back(
+    ledger: Ledger, listing: Listing, problems: dict[Found, Problem], optional: set[Found]
+) -> set[Found]:
+    """A file that was only to be read again is not held back: its events stay as they are."""
+    if stale := [f"{found.name} ({each.message})" for found, each in problems.items() if found in optional]:
+        log.warning("the stored events stay as they are, since these cannot be read again: %s", some(stale))
+    held = problems.keys() - optional
+    for found in held:
+        seen, problem = ledger.readings[found.reading].names[found.name], problems[found]
+        seen.stamp, seen.problem = "" if problem.may_pass else listing.held_stamp(found), problem.message
+    return held
 
 
 def _too_many_rejects(results: list[Ingested], source: Source) -> Problem | None:
@@ -108,18 +188,3 @@ def _splits(row_groups: list[int] | None) -> list[tuple[int, int] | None]:
     if not row_groups:
         return [None]
     return [(each[0], each[-1] + 1) for each in bundles(range(len(row_groups)), row_groups.__getitem__)]
-
-
-def _base(content: Content, reading: str, logs: Logs, unread: dict[Key, Unread]) -> Content | None:
-    if content.base is None:
-        return None
-    return logs.contents.get(content.base) or unread[reading, content.base].content
-
-
-def _unread_chain(key: Key, unread: dict[Key, Unread]) -> list[Unread]:
-    """This content, and the unread ones that it begins with."""
-    chain = []
-    while key in unread:
-        chain.append(unread[key])
-        key = (key[0], chain[-1].content.base or "")
-    return chain

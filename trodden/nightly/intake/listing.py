@@ -1,21 +1,29 @@
-"""Which files the sources name tonight, and which of them may have changed."""
+"""Phase 1: which files the sources name tonight, and which of them need a look."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from glob import escape
 from pathlib import PurePosixPath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from clickstream.event import ACCOUNT
 from clickstream.reading.source import Source
+from clickstream.reading.versions import ADDING_COLUMNS, ADDING_SETTINGS, reader_version
 from storage import filesystems
 from storage.files import fingerprint
-from storage.ledger import Ledger, Logs, Name
+from storage.ledger import Content, Edition, Logs, Name
 from storage.snapshot import Snapshot
+from trodden.datasets.events import EVENTS, horizon_of
 from trodden.project import Project
 
 # These say which files are read or trusted, and change nothing in how a row is read.
 _NOT_READING = {"files", "overwritten", "max_rejected_share", "min_rejected_rows", "max_expansion"}
+
+Key = tuple[str, str]  # a reading, and a name or a digest
 
 
 @dataclass(frozen=True)
@@ -25,20 +33,25 @@ class Found:
     stamp: str
     source: int
     reading: str
+    edition: str
 
 
 class Listing:
+    """The files that are there, against the ledger as the night found it."""
+
     def __init__(self, project: Project, snapshot: Snapshot) -> None:
-        self._project = project
+        self._project, self.ledger = project, EVENTS.of(snapshot)
         sources = project.settings.source
         self.readings = [reading_of(source) for source in sources]
+        self.editions = [edition_of(source) for source in sources]
         patterns = [source.files for source in sources]
         self.fingerprint = fingerprint(self.readings, patterns, project.settings.timezone)
 
-        own = tuple(map(project.store.locate, ("data/", "commits/", *snapshot.exported)))
-        self.files: dict[tuple[str, str], Found] = {}
+        own = tuple(map(project.store.locate, ("data/", "commits/", "spare/", *snapshot.exported)))
+        self.files: dict[Key, Found] = {}
         self.unmatched: list[str] = []
         for number, reading in enumerate(self.readings):
+            edition = key_of(self.editions[number])
             for pattern in patterns[number]:
                 matches = [
                     each for each in filesystems.glob(pattern, project.folder) if not each.url.startswith(own)
@@ -46,28 +59,69 @@ class Listing:
                 self.unmatched += [] if matches else [pattern]
                 for each in matches:
                     name = each.url.removeprefix(f"{project.folder}/")
-                    self.files.setdefault((reading, name), Found(name, each.url, each.stamp, number, reading))
+                    found = Found(name, each.url, each.stamp, number, reading, edition)
+                    self.files.setdefault((reading, name), found)
 
-    def changed(self, ledger: Ledger) -> list[Found]:
-        return [found for _, found in sorted(self.files.items()) if not self._is_settled(found, ledger)]
+    @cached_property
+    def changed(self) -> list[Found]:
+        """The files that are new, or may have changed."""
+        return [found for _, found in sorted(self.files.items()) if not self._is_settled(found)]
 
-    def gone(self, ledger: Ledger) -> list[Name]:
-        """What was held back, and is no longer there."""
+    @cached_property
+    def outdated(self) -> list[Found]:
+        """The files that have not changed, but would now give more than they did."""
         return [
-            seen
-            for reading, logs in ledger.readings.items()
+            found
+            for _, found in sorted(self.files.items())
+            if self._is_settled(found)
+            and not self._seen(found).problem
+            and any(self.is_outdated(content, found) for content in self._held(found))
+        ]
+
+    @cached_property
+    def gone(self) -> list[Key]:
+        """The names that were held back, and are no longer there."""
+        return [
+            (reading, name)
+            for reading, logs in self.ledger.readings.items()
             for name, seen in logs.names.items()
             if seen.problem and (reading, name) not in self.files
         ]
 
+    @cached_property
+    def wrongly_replaced(self) -> list[Key]:
+        """The contents that were replaced under a name whose source now says `overwritten = "add"`."""
+        adding = [source for source in self._project.settings.source if source.overwritten == "add"]
+        return [
+            (reading, digest)
+            for reading, logs in self.ledger.readings.items()
+            for digest, content in logs.contents.items()
+            if not content.is_wanted
+            for each in content.replaced
+            if each.lost and any(self._names(source, each.name) for source in adding)
+        ]
+
+    def editions_of(self, reading: str) -> list[str]:
+        return sorted(
+            {key_of(each) for own, each in zip(self.readings, self.editions, strict=True) if own == reading}
+        )
+
+    def is_outdated(self, content: Content, found: Found) -> bool:
+        """Whether a content that this file begins with is to be read again."""
+        if content.is_wanted or (found.reading, content.identity.digest) in self.wrongly_replaced:
+            return True
+        if not (content.is_whole and (content.body.read or content.tail.read)):
+            return False
+        erased = [piece.erased for piece in (content.body, content.tail) if piece.erased is not None]
+        if erased and (self._horizon is None or max(erased) >= self._horizon):
+            return True
+        # Copies under two sources would otherwise take turns.
+        return content.edition not in {found.edition, *self._editions[found.reading, content.identity.digest]}
+
     def claims(self, name: str) -> set[str]:
         """The readings of the sources that would match this file, whether it still exists or not."""
-        url, folder = self._project.resolve(name), escape(self._project.folder)
-        return {
-            reading
-            for reading, source in zip(self.readings, self._project.settings.source, strict=True)
-            if any(_matches(url, filesystems.resolve(folder, pattern)) for pattern in source.files)
-        }
+        sources = zip(self.readings, self._project.settings.source, strict=True)
+        return {reading for reading, source in sources if self._names(source, name)}
 
     def in_other_timezone(self, logs: Logs, name: str) -> bool:
         """Whether anything under this name had local times, read in a zone that is no longer the one."""
@@ -75,20 +129,58 @@ class Listing:
         return bool(zones - {None, self._project.settings.timezone})
 
     def held_stamp(self, found: Found) -> str:
-        """A file that is held back gets another try when it changes, or any setting of its source does."""
-        return f"{found.stamp} {fingerprint(self._project.settings.source[found.source])}"
+        """A file that is held back gets another try when it changes, or its source or its reader does."""
+        return f"{found.stamp} {fingerprint(self._project.settings.source[found.source], found.edition)}"
 
-    def _is_settled(self, found: Found, ledger: Ledger) -> bool:
-        logs = ledger.readings.get(found.reading)
-        if logs is None or found.name not in logs.names or self.in_other_timezone(logs, found.name):
+    @cached_property
+    def _horizon(self) -> int | None:
+        return horizon_of(self._project, self.ledger)
+
+    @cached_property
+    def _editions(self) -> defaultdict[Key, set[str]]:
+        """For each content, those of the sources whose files hold it."""
+        editions = defaultdict(set)
+        for found in self.files.values():
+            for content in self._held(found):
+                editions[found.reading, content.identity.digest].add(found.edition)
+        return editions
+
+    def _names(self, source: Source, name: str) -> bool:
+        url, folder = self._project.resolve(name), escape(self._project.folder)
+        return any(_matches(url, filesystems.resolve(folder, pattern)) for pattern in source.files)
+
+    def _seen(self, found: Found) -> Name:
+        return self.ledger.readings.get(found.reading, Logs()).names.get(found.name, Name())
+
+    def _held(self, found: Found) -> list[Content]:
+        return self.ledger.readings.get(found.reading, Logs()).held_by(found.name)
+
+    def _is_settled(self, found: Found) -> bool:
+        stamp = self._seen(found).stamp
+        if stamp != found.stamp and stamp != self.held_stamp(found):
             return False
-        return logs.names[found.name].stamp in (found.stamp, self.held_stamp(found))
+        return not self.in_other_timezone(self.ledger.readings[found.reading], found.name)
 
 
 def reading_of(source: Source) -> str:
-    """How a source reads its rows. Defaults are left out, so that a new setting outdates no log."""
+    """What a source's rows mean. Defaults are left out, so that a new setting outdates no log."""
+    columns = replace(source.columns, **dict.fromkeys(ADDING_COLUMNS))
+    chosen = _chosen(source, Source(files=source.files)) | {"columns": _chosen(columns, type(columns)())}
+    left_out = {*_NOT_READING, *ADDING_SETTINGS, *([] if chosen["columns"] else ["columns"])}
+    return fingerprint({key: value for key, value in chosen.items() if key not in left_out})
+
+
+def edition_of(source: Source) -> Edition:
     chosen = _chosen(source, Source(files=source.files))
-    return fingerprint({key: value for key, value in chosen.items() if key not in _NOT_READING})
+    others = {key: chosen[key] for key in ADDING_SETTINGS if key in chosen and key != "attributes"}
+    others |= {key: column for key in ADDING_COLUMNS if (column := getattr(source.columns, key)) is not None}
+    columns = source.attributes | ({ACCOUNT: source.columns.account} if source.columns.account else {})
+    others.pop(ACCOUNT, None)
+    return Edition(reader_version(source), columns, fingerprint(others) if others else "")
+
+
+def key_of(edition: Edition) -> str:
+    return "" if edition == Edition() else fingerprint(edition)[:12]
 
 
 def _chosen(settings: Struct, defaults: Struct) -> dict[str, object]:

@@ -14,7 +14,7 @@ from storage.snapshot import Snapshot
 from trodden.datasets.acks import ACKS
 from trodden.datasets.base import ALL
 from trodden.datasets.digests import sessions_by_batch
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import event_index
 from trodden.datasets.incidents import INCIDENT_IDS, INCIDENTS, found_incidents, is_muted
 from trodden.datasets.news import NEWS, STORIES
 from trodden.nightly.stages.base import Night
@@ -53,7 +53,7 @@ def _shown_before(night: Night, until: int) -> Callable[[Incident], bool]:
 
 def _search(project: Project, snapshot: Snapshot) -> Search:
     settings, by_batch = project.settings, sessions_by_batch(snapshot)
-    index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
+    index = event_index(project, snapshot)
     starts, totals = [*map(project.batches.start, by_batch)], [0, *accumulate(by_batch.values())]
 
     def sessions(start: int, end: int) -> int:

@@ -16,7 +16,7 @@ from storage.snapshot import Snapshot
 from storage.store import DamagedFileError
 from trodden.datasets.campaigns import summaries, troubles
 from trodden.datasets.digests import DIGESTS
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import EVENTS, strays_of
 from trodden.datasets.incidents import gaps
 from trodden.datasets.news import NEWS
 from trodden.nightly.stages.base import Night, some_days
@@ -94,7 +94,8 @@ class _Survey:
             f"held back {name}": f"{name} is held back, so none of its rows count: {reason}."
             for name, reason in ledger.held_back().items()
         }
-        if stray := EventIndex(ledger.event_files(), self.night.project.calendar).stray_days():
+        strays = strays_of(self.night.project, ledger)
+        if stray := strays.days + strays.unproven:
             sentences["stray"] = (
                 f"A few rows are dated {some_days(stray)}, far from all others: a wrong clock?"
             )

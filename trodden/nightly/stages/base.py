@@ -1,7 +1,7 @@
 """What a stage is, and what it works with."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol
 
@@ -12,6 +12,8 @@ from trodden.datasets.base import Facts, Partition
 from trodden.project import Project
 
 log = logging.getLogger("trodden")
+
+_NAMES_SHOWN = 3
 
 
 # Hears a stage's name, then how many of the tasks now running are done, and how many there are.
@@ -88,3 +90,8 @@ def some_days(days: Collection[int]) -> str:
     if len(days) <= 2:
         return " and ".join(map(day_name, sorted(days)))
     return f"{len(days)} days from {day_name(min(days))} to {day_name(max(days))}"
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

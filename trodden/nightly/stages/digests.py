@@ -11,7 +11,7 @@ from storage.files import fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Partition
 from trodden.datasets.digests import DIGESTS, DigestFacts, shard_count
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import event_index
 from trodden.datasets.sessions import SESSIONS, SessionFacts
 from trodden.nightly.stages.base import Days
 from trodden.project import Project
@@ -68,7 +68,7 @@ def _choose_shards(project: Project, snapshot: Snapshot) -> int:
 
     It goes by events, since the chain has to know it before any of them is found to be a step.
     """
-    index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
+    index = event_index(project, snapshot)
     ngrams = max(map(index.rows, index.days), default=0) * (project.settings.paths.order + 1)
     fitting = min(1 << (ngrams // _NGRAMS_PER_SHARD).bit_length(), _MOST_SHARDS)
     current = shard_count(snapshot)

@@ -5,7 +5,7 @@ from mr.inputs.events import event_tasks
 from storage.files import fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Partition
-from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.events import event_index, events_fingerprint
 from trodden.datasets.people import DEVICES, LINKS, SIGN_INS, LinkFacts
 from trodden.nightly.stages.base import Days, Night, log
 from trodden.project import Project
@@ -59,8 +59,8 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
 
 class _Plan:
     def __init__(self, project: Project, snapshot: Snapshot) -> None:
-        settings, files = project.settings, EVENTS.of(snapshot).event_files()
-        self.index = index = EventIndex((each for each in files if each.has_users), project.calendar)
+        settings = project.settings
+        self.index = index = event_index(project, snapshot, with_users=True)
         shape = (settings.timezone, SIGN_INS.version, DEVICES.version)
         wanted = {day: events_fingerprint(index.on([day]), shape) for day in index.days}
         self.days = Days(SIGN_INS.of(snapshot), wanted)

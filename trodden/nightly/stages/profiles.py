@@ -17,7 +17,7 @@ from profiles.settings import Period
 from storage.files import File, fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Partition
-from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.events import event_index, events_fingerprint
 from trodden.datasets.people import LINKS, PROFILE_LINKS, LinkFacts
 from trodden.datasets.profiles import DAILY, PROFILES, ROLLED, RolledFacts
 from trodden.nightly.stages.base import Days, Night
@@ -76,9 +76,7 @@ class _Plan:
     def __init__(self, project: Project, snapshot: Snapshot) -> None:
         settings = project.settings
         self._snapshot, self._settings = snapshot, settings.profiles
-        self.index = EventIndex(
-            (each for each in EVENTS.of(snapshot).event_files() if each.has_users), project.calendar
-        )
+        self.index = event_index(project, snapshot, with_users=True)
         shape = (settings.naming, settings.timezone, settings.profiles.partitions, DAILY.version)
         events = {day: events_fingerprint(self.index.on([day]), shape) for day in self.index.days}
         self._daily = _linked(events, LINKS.facts_of(snapshot), project.calendar)

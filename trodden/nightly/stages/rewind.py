@@ -4,7 +4,7 @@ from mr.inputs.events import event_tasks
 from mr.jobs.rewind_profiles import RewindProfiles, RewindSpec
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Partition
-from trodden.datasets.events import EVENTS, EventIndex
+from trodden.datasets.events import event_index
 from trodden.datasets.people import PROFILE_LINKS
 from trodden.datasets.profiles import PAST
 from trodden.nightly.campaign_inputs import CampaignInputs
@@ -24,9 +24,7 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     if not (links and inputs):
         return PAST.put(snapshot, {})
     days, targets = inputs.span(), sorted(inputs.cohort.timeline.targets)
-    index = EventIndex(
-        (each for each in EVENTS.of(snapshot).event_files() if each.has_users), project.calendar
-    )
+    index = event_index(project, snapshot, with_users=True)
     partitions = settings.profiles.partitions
     spec = RewindSpec(links, settings.naming, settings.timezone, partitions, days[0], days[-1], targets)
     tasks = [*event_tasks(index.on(days)), []] if targets else []

@@ -10,7 +10,7 @@ from mr.steps.spec import SessionRules
 from storage.pieces import ROWS_PER_FILE
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Partition
-from trodden.datasets.events import EVENTS, EventIndex, events_fingerprint
+from trodden.datasets.events import event_index, events_fingerprint
 from trodden.datasets.goals import marked_actions
 from trodden.datasets.sessions import SESSIONS, SessionFacts
 from trodden.nightly.stages.base import Days
@@ -36,7 +36,7 @@ class Plan:
             collapse,
             marked_actions(settings),
         )
-        self.index = EventIndex(EVENTS.of(snapshot).event_files(), project.calendar)
+        self.index = event_index(project, snapshot)
         wanted = {
             day: self._fingerprint(day, stored[day_name(day)].facts.until) if day_name(day) in stored else ""
             for day in self.index.days

@@ -1,0 +1,73 @@
+"""A few rows with a wrong clock decide nothing."""
+
+import pytest
+
+from clickstream.time.strays import Strays, find_strays
+from tests.nights.intake import assert_counts, day_of, days_of, take_in, when
+from tests.site import EVERY_PATH, Site
+
+MONTH = dict.fromkeys(range(30), 100)
+
+
+@pytest.mark.parametrize(
+    ("more", "strays", "unproven"),
+    [
+        ({-9: 1, 200: 20, 201: 20}, [-9, 200, 201], []),
+        ({-9000: 400}, [-9000], []),
+        (dict.fromkeys(range(200, 240), 1), list(range(200, 240)), []),
+        ({33: 1}, [33], []),
+        ({30: 1}, [], []),
+        ({33: 5}, [], []),
+        ({-50: 100}, [], []),
+        ({50: 1, 100: 100, 101: 100, 300: 1}, [50, 300], [100, 101]),
+        (dict.fromkeys(range(100, 107), 100), [], []),
+        ({100: 4000}, [], []),
+    ],
+)
+def test_which_days_are_stray(more, strays, unproven):
+    assert find_strays(MONTH | more) == Strays(strays, unproven)
+
+
+@pytest.mark.parametrize("rows_a_day", [20, 100])
+def test_rows_from_far_ahead_expire_nothing(site, rows_a_day):
+    site.configure(f"retention = 30\n{EVERY_PATH}")
+    rows, ahead = days_of(range(1, 11), rows_a_day), days_of([210, 211], 20)
+    site.write("a.csv", rows)
+    site.write("clock.csv", ahead)
+    assert "logs/clock.csv" in take_in(site)
+    assert_counts(site, rows + ahead)
+
+
+def test_expiry_does_not_make_the_strays_the_most(site):
+    site.configure(f'retention = 1\nkeep_removed = "0d"\n{EVERY_PATH}')
+    site.write("a.csv", days_of(range(1, 11), 20) + days_of([210, 211], 20))
+    for _ in range(2):
+        take_in(site)
+        assert_counts(site, day_of(10, 20) + days_of([210, 211], 20))
+
+
+def test_stray_rows_change_no_result_and_no_file(site, tmp_path):
+    clean = Site(tmp_path / "clean")
+    for each in (site, clean):
+        each.write("a.csv", days_of([1, 2, 3], 20))
+    site.write("clock.csv", [("u", when(-9000), "/odd"), ("u", when(200), "/odd")])
+    assert "2025-07-19 stands far after 2025-01-03" in site.run().stderr
+    clean.run()
+
+    def files(site):
+        partitions = site.partitions().items()
+        return {key: [file.checksum for file in each.files] for key, each in partitions if key[0] != "news"}
+
+    assert files(site) == files(clean)
+    (status,) = site.rows("status")
+    assert (status["first_day"], status["last_day"], status["missing_days"]) == (
+        "2025-01-01",
+        "2025-01-03",
+        [],
+    )
+    assert status["stray_days"][1] == {"day": "2025-07-19", "events": 1, "files": ["logs/clock.csv"]}
+    assert status["events"]["kept"] == len(site.rows("events")) == 62
+
+    site.configure(f'stray_days = "count"\n{EVERY_PATH}')
+    site.cli("run", "--only", "profiles")
+    assert [row["user"] for row in site.rows("profiles")] == ["u"]

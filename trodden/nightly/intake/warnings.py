@@ -1,0 +1,40 @@
+"""What every run says of the logs, for as long as it holds."""
+
+from collections import defaultdict
+
+from clickstream.time.calendar import day_name, day_number
+from storage.snapshot import Snapshot
+from trodden.datasets.events import EVENTS, event_index, strays_of
+from trodden.nightly.stages.base import log, some, some_days
+from trodden.project import Project
+from trodden.state.deliveries import stray_days
+
+
+def warn_of_deliveries(project: Project, snapshot: Snapshot) -> None:
+    ledger = EVENTS.of(snapshot)
+    for pattern in ledger.unmatched:
+        log.warning("no file matches %s", pattern)
+    strays, unproven = stray_days(project, ledger), strays_of(project, ledger).unproven
+    if not (strays or unproven) or not (days := event_index(project, snapshot).days):
+        return
+
+    places = defaultdict(list)
+    for each in strays:
+        earlier = [day for day in days if day < day_number(each.day)]
+        places[f"after {day_name(earlier[-1])}" if earlier else f"before {day_name(days[0])}"].append(each)
+    for place, own in places.items():
+        log.warning(
+            "%s stands far %s with next to no rows, so no result is built on it. "
+            'If a clock was wrong, mend %s; if not, set stray_days = "count"',
+            some_days([day_number(each.day) for each in own]),
+            place,
+            some(sorted({name for each in own for name in each.files})),
+        )
+    if unproven and (others := [day for day in days if day < unproven[0]]):
+        start = project.calendar.start
+        log.warning(
+            "%s stands far after %s, the newest of the other days. If a clock was wrong, mend %s: nothing "
+            "expires because of it, but weekly and monthly profiles end on the newest day",
+            *(some_days(unproven), day_name(others[-1])),
+            some(ledger.names_between(start(unproven[0]), start(unproven[-1] + 1))),
+        )
