@@ -47,6 +47,7 @@ _NUMBER = re.compile(r"\D{0,4}\d[\d\s.,'eE+-]*\D{0,4}$")
 _METHOD = re.compile("(?i)(GET|POST|HEAD|PUT|PATCH|DELETE|OPTIONS)$")
 _ID = re.compile(r"\S*\d\S*$")
 _KIND_OF_DEVICE = re.compile("(?i)i?phone|ipad|android|pixel|galaxy|sm-|mac|windows")
+_COOKIES = re.compile(r"[^=;]+=[^;]*; [^=;]+=")  # the whole header, which changes within a visit
 _MAY_BE_TIME = re.compile(r"(?=.*\d.*\d).{4,45}$")
 _ROWS_TO_VARY = 20
 _REQUEST = re.compile(r"[A-Z]+ \S+ HTTP/[\d.]+$")
@@ -145,7 +146,11 @@ class _Chooser:
         return (times[0], clocks[0]) if len(clocks) == 1 and not has_clock else times[0]
 
     def user(self) -> Column:
-        devices = [name for name in self._ranked("device") if filled(self._table[name]) > 0.5]
+        devices = [
+            name
+            for name in self._ranked("device")
+            if filled(self._table[name]) > 0.5 and not holds(self._table[name], ADDRESS)
+        ]
         if devices and self.roles.get("account", self._ranked("account")):
             return devices[0]
         named = self._ranked("user")
@@ -173,8 +178,11 @@ class _Chooser:
         return None
 
     def account(self) -> Column:
-        """Beside a device's id any account will do. Beside another user, only one that some rows lack."""
-        is_device = any(leaf(name) in _NAMES["device"].split() for name in names_of(self.roles.get("user")))
+        """Beside a device's id any account will do. Beside a vaguer user, only one that some rows lack."""
+        users = {leaf(name) for name in names_of(self.roles.get("user"))}
+        if (users - {"user"}) & set(_NAMES["account"].split()):
+            return None
+        is_device = bool(users & set(_NAMES["device"].split()))
         names = self._ranked("account")
         return next((name for name in names if is_device or filled(self._table[name]) < 1), None)
 
@@ -199,7 +207,10 @@ class _Chooser:
         if len(names) == 1:
             return names[0]
         choices = ", ".join(names or self._free() or self._table)
-        raise UsageError(f"cannot tell which column is the {role}: choose with --{role} from {choices}")
+        hint = (
+            ". If the log is no table, describe its lines with --pattern" if "column1" in self._table else ""
+        )
+        raise UsageError(f"cannot tell which column is the {role}: choose with --{role} from {choices}{hint}")
 
     def _free(self) -> list[str]:
         """The columns that have no role yet, and that are not empty throughout."""
@@ -242,6 +253,8 @@ class _Chooser:
 
     def _suits(self, role: str, name: str) -> bool:
         texts = self._table[name]
+        if role in ("user", "device") and holds(texts, _COOKIES):
+            return False
         if role == "device" and leaf(name) == "device":  # which may be its kind, not its id
             return holds(texts, _ID) and not holds(texts, _KIND_OF_DEVICE)
         shape = {"value": _NUMBER, "method": _METHOD, "status": _STATUS}.get(role)

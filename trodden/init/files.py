@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
@@ -39,22 +40,38 @@ def find_files(arguments: Iterable[str]) -> dict[str, list[FileInfo]]:
 def patterns_for(files: list[FileInfo], typed: Mapping[str, list[FileInfo]], config: str) -> list[str]:
     """Patterns that match just these files today. They start at the settings' folder if it is near.
 
-    A pattern or a folder that was typed stays, unless it has files of another kind or the settings too.
+    A pattern or a folder that was typed stays. If it has files of another kind or the settings too, it
+    is narrowed: to the names' own pattern, or else to their extension.
     """
-    folder, patterns, left = str(Path(config).parent), [], set(files)
+    folder, patterns, left = str(Path(config).parent), [], {file.url for file in files}
     for pattern, matches in typed.items():
         absolute = filesystems.resolve(glob.escape(str(Path.cwd())), pattern)
-        is_one_name = absolute == glob.escape(matches[0].url)
-        if not is_one_name and set(matches) <= set(files) and not _would_match(absolute, config):
-            patterns.append(_relative(absolute, glob.escape(folder)))
-            left -= set(matches)
-    urls = sorted(file.url for file in left)
-    if urls and (pattern_of_all := _common_pattern(urls, folder)):
-        return [*patterns, pattern_of_all]
+        own = sorted(left.intersection(file.url for file in matches))
+        if not own or absolute == glob.escape(matches[0].url):
+            continue
+        whole = _relative(absolute, glob.escape(folder))
+        if set(matches) <= set(files) and not fnmatchcase(config, absolute.replace("**/", "")):
+            found: str | None = whole
+        else:
+            extension = glob.escape(PurePosixPath(_COMPRESSED.sub("", own[0])).suffix)
+            narrowed = [_common_pattern(own, folder), f"{whole}{extension}*" if extension else None]
+            found = next(
+                (each for each in narrowed if each and "*" in each and _is_exact(each, own, folder)), None
+            )
+        if found:
+            patterns.append(found)
+            left -= set(own)
+    return patterns + _patterns_of_names(sorted(left), folder)
+
+
+def _patterns_of_names(urls: list[str], folder: str) -> list[str]:
+    if urls and (pattern := _common_pattern(urls, folder)):
+        return [pattern]
+    patterns = []
     for _, neighbours in groupby(urls, key=os.path.dirname):
         group = list(neighbours)
-        shared = _common_pattern(group, folder)
-        patterns += [shared] if shared else [glob.escape(_relative(url, folder)) for url in group]
+        pattern = _common_pattern(group, folder)
+        patterns += [pattern] if pattern else [glob.escape(_relative(url, folder)) for url in group]
     return patterns
 
 
@@ -70,18 +87,17 @@ def pattern_like(paths: list[str]) -> str:
     return "/".join([*parts, _lone_pattern(names[0], is_dated) if len(names) == 1 else _name_pattern(names)])
 
 
-def _would_match(pattern: str, path: str) -> bool:
-    return PurePosixPath(path).match(pattern.replace("**/", ""))
-
-
 def _common_pattern(urls: list[str], folder: str) -> str | None:
     paths = [_relative(url, folder) for url in urls]
     if len({path.count("/") for path in paths}) > 1:
         return None
     pattern = pattern_like(paths)
-    # A bare * beside the settings would take in the settings themselves, the store and the report.
-    is_exact = pattern != "*" and {file.url for file in filesystems.glob(pattern, folder)} == set(urls)
-    return pattern if is_exact and not pattern.startswith("*/") else None
+    return pattern if _is_exact(pattern, urls, folder) else None
+
+
+def _is_exact(pattern: str, urls: list[str], folder: str) -> bool:
+    """Bare stars beside the settings would take in the settings themselves, the store and the report."""
+    return bool(pattern.strip("*/")) and {file.url for file in filesystems.glob(pattern, folder)} == set(urls)
 
 
 def _folder_pattern(name: str) -> str:

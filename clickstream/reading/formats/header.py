@@ -84,7 +84,7 @@ def guess_header(block: Block, source: Source) -> tuple[Header, int] | None:
     if not _fit(rows)[0]:
         return None
     line = _header_line(rows)
-    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    width = _fit(rows)[-1]
     cells = rows[line] if line else [f"column{number}" for number in range(1, width + 1)]
     names = (cell.strip().strip('"') for cell in cells)
     return Header(cells, delimiter, {name: place for place, name in enumerate(names) if name}), line

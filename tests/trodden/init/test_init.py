@@ -62,6 +62,14 @@ def test_saved_tables_are_understood_as_the_clean_one(init):
             "Kunde;Datum;Uhrzeit;Seite\nk1;13.01.2026;10:00;/a\n",
             {"user": "Kunde", "time": ["Datum", "Uhrzeit"], "item": "Seite"},
         ),
+        (
+            f"user_id,username,time\n1,,{T}\n2,ann,{T}\n",
+            {"user": "user_id", "time": "time", "item": "username"},
+        ),
+        (
+            f"ip,cookie,time,url\n192.0.2.1,a=1; b=2,{T},/a\n",
+            {"address": "ip", "time": "time", "item": "url"},
+        ),
         (f"u1,{T},/a\nu1,{T},/b\n", {"user": "column1", "time": "column2", "item": "column3"}),
         (
             f"ip,when,url,value\n192.0.2.1,{T},/a,high\n",
@@ -186,6 +194,16 @@ def test_the_settings_own_folder_is_never_read_whole(init, site, typed, monkeypa
     (site.folder / "a-20260101.csv").write_text(CLEAN)
     site.cli("init", typed)
     assert load_settings(site.config).source[0].files == ("a-*.csv",)
+
+
+def test_a_folder_of_two_kinds_is_narrowed_for_each(init, site):
+    (site.logs / "clicks.csv").write_text(CLEAN)
+    (site.logs / "access.log").write_text(LINE.format(1, ""))
+    site.cli("init", site.logs)
+    assert [source.files for source in load_settings(site.config).source] == [
+        ("logs/**/*.log*",),
+        ("logs/**/*.csv*",),
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
