@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from clickstream.errors import TroddenError
 from storage.files import File, checksum
 from storage.snapshot import FORMAT, Built, Manifest, Snapshot
-from storage.store import DamagedFileError, Store
+from storage.store import REMEDY, DamagedFileError, Store
 
 
 class _Header(Struct):
@@ -66,10 +66,10 @@ def decode_commit(store: Store, data: bytes, url: str) -> Snapshot:
             )
         envelope = msgspec.json.decode(data, type=_Envelope)
         if checksum(bytes(envelope.body)) != envelope.checksum:
-            raise DamagedFileError(f"{url} is damaged: it does not match its checksum")
+            raise DamagedFileError(f"{url} is damaged: it does not match its checksum. {REMEDY}")
         return _from_format_1(envelope.body) if found == 1 else _from_format_2(store, envelope.body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise DamagedFileError(f"{url} is damaged: {error}") from None
+        raise DamagedFileError(f"{url} is damaged: {error}. {REMEDY}") from None
 
 
 def _from_format_2(store: Store, body: Raw) -> Snapshot:

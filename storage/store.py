@@ -14,6 +14,7 @@ from storage import filesystems
 from storage.files import File, checksum
 
 DATA = "data"
+REMEDY = "`trodden run --rebuild` mends the store"
 _ZSTD_LEVEL = 1
 _LINES_PER_FRAME = 2048
 _CHUNK = 1 << 18
@@ -47,9 +48,14 @@ class Store(Struct, frozen=True):
     def read(self, file: File) -> bytes:
         data = filesystems.read_bytes(self.locate(file.path))
         if checksum(data) != file.checksum:
-            remedy = "restore it from a backup" if file.last else "`trodden run --rebuild` makes it anew"
-            raise DamagedFileError(f"{self.locate(file.path)} does not match its checksum: {remedy}")
+            raise DamagedFileError(f"{self.locate(file.path)} does not match its checksum: {REMEDY}")
         return data
+
+    def missing(self, error: FileNotFoundError) -> Exception:
+        """The error with its remedy, if it is about a file that the store should have."""
+        if self.locate(DATA) not in str(error):
+            return error
+        return DamagedFileError(f"{error.filename or error} is missing: {REMEDY}")
 
     def write_table(self, folder: str, table: pa.Table, **about: int) -> File:
         leaves = dict(_leaves(table.schema))

@@ -68,9 +68,9 @@ def read(config: Config, part: str | None, reader: Callable[[Project, Snapshot],
         snapshot = commits.latest(project.store)
         try:
             return reader(project.as_built(snapshot, part) if part else project, snapshot)
-        except FileNotFoundError:
+        except FileNotFoundError as error:
             if commits.latest_version(project.store) == snapshot.version:
-                raise
+                raise project.store.missing(error) from None
 
 
 def stream(

@@ -20,6 +20,5 @@ def gc(*, config: Config = CONFIG) -> Removed:
             snapshot = commits.commit(
                 store, replace(snapshot, version=snapshot.version + 1, writer=store.writer)
             )
-        exports = registry.exports(snapshot)
-        commits.publish_exports(store, exports)
-        return commits.collect_garbage(store, snapshot, registry.files, exports, keep_previous=False)
+        commits.publish_exports(store, registry.exports(snapshot))
+        return registry.collect_garbage(store, snapshot, keep_previous=False)

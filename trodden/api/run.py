@@ -12,6 +12,7 @@ from storage import commits
 from trodden.api.notify import notifying
 from trodden.datasets import registry
 from trodden.nightly import night, plan
+from trodden.nightly.mending import mended
 from trodden.nightly.plan import Part, Step
 from trodden.nightly.stages.base import Progress, Watcher, log
 from trodden.project import CONFIG, Config, Project
@@ -36,13 +37,15 @@ def run(
     notify: bool = False,
     dry_run: bool = False,
     rebuild: bool = False,
+    accept_loss: bool = False,
     save_jobs: Path | None = None,
     progress: Progress | None = None,
     config: Config = CONFIG,
 ) -> Run:
     """Read the new logs and rebuild what is stale: everything, or `only` one part and what it needs.
 
-    `rebuild` makes it all anew from the stored events, which mends any damaged file but theirs.
+    `rebuild` makes it all anew from the stored events, and mends those from their logs. If a log is gone,
+    only `accept_loss` lets it go on without the damaged events.
     `notify` then sends the news, whatever the outcome.
     """
     if notify and not dry_run:
@@ -53,12 +56,15 @@ def run(
                 workers=workers,
                 time_limit=time_limit,
                 rebuild=rebuild,
+                accept_loss=accept_loss,
                 save_jobs=save_jobs,
                 progress=progress,
                 config=config,
             )
     if only is not None and only not in plan.LAST_STAGE:
         raise UsageError(f"there is no part called {only!r}")
+    if accept_loss and not rebuild:
+        raise UsageError("--accept-loss goes with --rebuild")
     project = with_runner(Project.load(config), runner, workers, time_limit)
     for warning in filter(None, map(login_splits_sessions, project.settings.source)):
         log.warning("%s", warning)
@@ -72,8 +78,8 @@ def run(
         )
 
     watcher = Watcher(progress)
-    with night.open_night(project, watcher, save_jobs) as tonight:
-        kept = registry.salvaged(tonight.before, project.store) if rebuild else tonight.before
+    with night.open_night(project, watcher, save_jobs, recovers=rebuild) as tonight:
+        kept = mended(tonight, accept_loss=accept_loss) if rebuild else tonight.before
         snapshot, steps = night.build(tonight, kept.without(dropped), stages)
         snapshot = night.commit(tonight, snapshot)
         changed = changed_settings(project.settings, tonight.before)

@@ -1,24 +1,21 @@
 """Checking the store against its checksums and against a rebuild."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
 from clickstream.errors import TroddenError
-from mr.jobs.hash_rows import MODULUS, Hash, Hashed, HashRows
-from mr.runtime.bundles import bundles
+from mr.jobs.hash_rows import MODULUS, Hash
 from storage import commits
 from storage.snapshot import Snapshot
 from storage.store import DamagedFileError
 from trodden.datasets import registry
 from trodden.datasets.base import Derived, Partition
 from trodden.nightly import night, plan
+from trodden.nightly.mending import damaged_files, hashed
 from trodden.nightly.stages.base import Night, Progress, Watcher
 from trodden.project import CONFIG, Config, Project
-
-_BYTES_PER_TASK = 32 << 20
 
 
 def verify(*, progress: Progress | None = None, config: Config = CONFIG) -> list[str]:
@@ -51,8 +48,11 @@ def _damage(tonight: Night) -> list[str]:
         return [str(error)]
     except FileNotFoundError as error:
         return [f"{error.filename or error} is missing"]
-    checked = _hash(tonight, (Hash("", file, rows=False) for file in files))
-    return sorted({result.damage for result in checked if result.damage})
+    damage = {
+        *damaged_files(tonight, files).values(),
+        commits.spare_damage(tonight.project.store, tonight.before),
+    }
+    return sorted(filter(None, damage))
 
 
 def _differences(
@@ -72,15 +72,10 @@ def _differences(
                 tasks += [Hash(f"+{label}", file) for file in one.files]
                 tasks += [Hash(f"-{label}", file) for file in other.files]
     sums = Counter[str]()
-    for result in _hash(tonight, tasks):
+    for result in hashed(tonight, tasks):
         sums[result.label[1:]] += result.hash if result.label[0] == "+" else -result.hash
     unequal = (label for label, is_equal in has_equal_facts.items() if sums[label] % MODULUS or not is_equal)
     return differences + [f"{label} differs from a rebuild" for label in unequal]
-
-
-def _hash(tonight: Night, tasks: Iterable[Hash]) -> list[Hashed]:
-    bundled = bundles(tasks, lambda task: task.file.size, _BYTES_PER_TASK)
-    return tonight.runner.run(HashRows, tonight.project.store, None, bundled)
 
 
 def _checksums(partition: Partition[Any]) -> list[str]:

@@ -26,7 +26,5 @@ def command(config: Path) -> None:
     for difference in differences:
         click.echo(printable(difference))
     if differences:
-        raise TroddenError(
-            "the store is damaged or out of date: `trodden run --rebuild` mends all but its events"
-        )
+        raise TroddenError("the store is damaged or out of date: `trodden run --rebuild` mends it")
     click.echo("The store is whole, and equals a rebuild.")

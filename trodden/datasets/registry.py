@@ -8,6 +8,7 @@ from typing import Any
 
 import trodden.datasets
 from clickstream.errors import TroddenError
+from storage import commits
 from storage.files import File
 from storage.snapshot import Snapshot
 from storage.store import Store
@@ -38,6 +39,13 @@ def files(snapshot: Snapshot) -> Iterator[File]:
     yield from (manifest.file for manifest in snapshot.manifests.values() if manifest.file)
     for dataset in all_datasets().values():
         yield from dataset.files(snapshot)
+
+
+def collect_garbage(store: Store, snapshot: Snapshot, *, keep_previous: bool) -> commits.Removed:
+    irreplaceable = [name for name, each in all_datasets().items() if each.kind != "derived"]
+    return commits.collect_garbage(
+        store, snapshot, files, exports(snapshot), keep_previous=keep_previous, irreplaceable=irreplaceable
+    )
 
 
 def exports(snapshot: Snapshot) -> dict[str, File]:

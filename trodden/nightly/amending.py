@@ -17,14 +17,14 @@ def amend(store: Store, change: Callable[[Store, Snapshot], Snapshot]) -> Snapsh
     with filesystems.exclusive(store.locate("lock")):
         before = commits.latest(store)
         registry.check_known(before)
-        if not before.version and commits.has_uncommitted(store, before):
-            raise TroddenError(f"{store.url} has files but no commit")  # which a first commit would sweep
         store = store.preparing(before.version + 1)
+        if not before.version:
+            commits.begin(store)
         if (after := change(store, before)) == before:
             return before
         after = commits.commit(
             store, replace(after, version=before.version + 1, writer=store.writer, erases=False)
         )
         with suppress(OSError, TroddenError):  # every run does it again
-            commits.collect_garbage(store, after, registry.files, registry.exports(after), keep_previous=True)
+            registry.collect_garbage(store, after, keep_previous=True)
         return after

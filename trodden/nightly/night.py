@@ -25,11 +25,17 @@ from trodden.project import Project
 
 
 @contextmanager
-def open_night(project: Project, watcher: Watcher, save_jobs: Path | None = None) -> Iterator[Night]:
+def open_night(
+    project: Project, watcher: Watcher, save_jobs: Path | None = None, *, recovers: bool = False
+) -> Iterator[Night]:
     """A night that prepares the next commit. Until `commit`, what it writes is garbage."""
     with filesystems.exclusive(project.store.locate("lock")):
+        if recovers:
+            commits.recover(project.store)
         before = commits.latest(project.store)
         registry.check_known(before)
+        if not before.version:
+            commits.begin(project.store)
         store = project.store.preparing(before.version + 1)
         try:
             with open_runner(project.settings.runner, project.folder, watcher, save_jobs) as runner:
@@ -39,6 +45,8 @@ def open_night(project: Project, watcher: Watcher, save_jobs: Path | None = None
         except BaseException as error:
             if _abandon(store, before) and isinstance(error, Exception):
                 raise commits.ConflictError from None  # the winner may have removed what this run was reading
+            if isinstance(error, FileNotFoundError):
+                raise store.missing(error) from None
             raise
 
 
@@ -101,7 +109,7 @@ def _finish(store: Store, snapshot: Snapshot, exports: Mapping[str, File], *, er
     try:
         commits.publish_exports(store, exports)
         is_published = True
-        commits.collect_garbage(store, snapshot, registry.files, exports, keep_previous=True)
+        registry.collect_garbage(store, snapshot, keep_previous=True)
     except OSError as error:
         if erases:
             raise TroddenError(
