@@ -1,9 +1,12 @@
 """Mending stored profiles where events have passed from one user to another."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from profiles import codec
 from profiles.rolling import Lines
+
+_DATES = re.compile(re.escape(codec.DAY_OPENS) + rb"(.{10})")
 
 
 class Patch:
@@ -22,12 +25,14 @@ class Patch:
 
     def without(self, lines: Lines, days: Collection[str]) -> Iterator[bytes]:
         """Longer profiles, in which these users lack these days."""
-        keys, user_key, leaving = self._keys, codec.user_key, frozenset(days)
+        keys, user_key, leaving = self._keys, codec.user_key, {day.encode() for day in days}
         for line in lines:
             if user_key(line) not in keys:
                 yield line
                 continue
+            if leaving.issuperset(_DATES.findall(line)):  # as is usual, which spares taking it apart
+                continue
             profile = codec.outline([line])
-            profile.drop(leaving.intersection(profile.days))
+            profile.drop(days)
             if profile.days:
                 yield codec.dump(profile)

@@ -20,17 +20,21 @@ MEMBERS = 0.2  # who have been signed in all along, on every third event
 
 def people() -> None:
     plain = workload(10)
-    nights = []
-    for project, logs in (
-        (Project("accounts", SETTING + CAMPAIGNS), with_accounts(plain)),
-        (Project("no-accounts", CAMPAIGNS), plain),
-    ):
-        *earlier, last = sorted(logs.iterdir())
-        project.start(earlier)
+    sides = [("accounts", SETTING, with_accounts(plain)), ("no-accounts", "", plain)]
+    for name, setting, logs in sides:
+        project = Project(name, setting + CAMPAIGNS)
+        project.start(sorted(logs.iterdir())[:-1])
         project.trodden("run")
-        nights.append(partial(project.one_more, last))
-    for work, options, must in (("a night", (), 2), ("its profiles alone", ("--only", "profiles"), None)):
-        ours, without = in_turn(*(partial(night, *options) for night in nights))
+    for work, campaigns, options, must in (
+        ("a night with five campaigns", CAMPAIGNS, (), 2),
+        ("a night with none", "", (), 2),
+        ("its profiles alone", "", ("--only", "profiles"), None),
+    ):
+        nights = []
+        for name, setting, logs in sides:
+            (project := Project(name, setting + campaigns)).configure()
+            nights.append(partial(project.one_more, max(logs.iterdir()), *options))
+        ours, without = in_turn(*nights)
         compare(f"{work}: 5% first sign in, against no accounts", ours.seconds, without.seconds, "s", must)
         compare("the same: memory", ours.megabytes, without.megabytes, "MB")
 

@@ -65,8 +65,11 @@ class Project:
     def start(self, logs: list[Path]) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         (self.folder / "logs").mkdir(parents=True)
-        (self.folder / "trodden.toml").write_text(f'[[source]]\nfiles = ["logs/*.csv"]\n{self.settings}')
+        self.configure()
         self.deliver(logs)
+
+    def configure(self) -> None:
+        (self.folder / "trodden.toml").write_text(f'[[source]]\nfiles = ["logs/*.csv"]\n{self.settings}')
 
     def deliver(self, logs: list[Path]) -> None:
         for log in logs:

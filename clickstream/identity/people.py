@@ -75,6 +75,10 @@ class People:
         rows = pa.concat_tables([given.drop_null(), linked.select(given.column_names)])
         return rows.sort_by([("place", "ascending"), ("device", "ascending")]).drop_columns("place")
 
+    def logged_as(self, persons: pa.StringArray) -> pa.StringArray:
+        """Every `user` that an event of these persons can have. An account may be a device of its own."""
+        return pc.unique(pa.chunked_array([persons, whole(self.devices(persons)["device"])]))
+
     @cached_property
     def pairs(self) -> pa.Table:
         """A `user` and `device` for each device that an account has signed in on."""

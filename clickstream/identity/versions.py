@@ -5,6 +5,7 @@ else's only one, and a model would learn to tell who is going to sign in from th
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,11 @@ class Versions:
         self.persons: pa.StringArray = whole(table["person"])
         self.positions: Ints = table["instant"].to_numpy()  # among the instants
         self.heirs = people.heirs(self.persons)
+
+    @cached_property
+    def devices(self) -> pa.StringArray:
+        """No other device's event is part of any version."""
+        return self._people.logged_as(pc.unique(self.persons))
 
     def events(self, events: pa.Table) -> Iterator[tuple[Ints, Ints]]:
         """For each instant, some rows of these events and the version that each is part of.

@@ -3,7 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import plain, whole
+from clickstream.blocks import Mask, encoded, per_value, plain, whole
+from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.naming.rules import Naming
 from mr.inputs.events import EventTask, read_events
@@ -14,6 +15,16 @@ def read_by_person(store: Store, task: EventTask, naming: Naming, people: People
     """As `read_events`, with each event's person as its `user`."""
     events = read_events(store, task, naming)
     return events if people is None else with_persons(events, people.of(events))
+
+
+def read_logged(store: Store, task: EventTask) -> pa.Table:
+    """The events before they are named, for a job that wants few of them."""
+    return concat_events(store.read_table(each.file) for each in task).combine_chunks()
+
+
+def among(column: pa.Array | pa.ChunkedArray, wanted: pa.StringArray) -> Mask:
+    names = encoded(column)
+    return per_value(names, pc.is_in(names.dictionary, wanted))
 
 
 def with_persons(events: pa.Table, persons: pa.DictionaryArray) -> pa.Table:

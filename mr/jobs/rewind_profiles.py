@@ -20,7 +20,7 @@ from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar, day_name
 from mr.inputs.events import EventTask, during
-from mr.inputs.people import with_persons
+from mr.inputs.people import among, read_logged, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles import codec
@@ -50,7 +50,8 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
         if not task:
             yield from ((part, Block(0, pa.table({}))) for part in range(spec.partitions))
             return
-        events = concat_events(self.store.read_table(each.file) for each in task).combine_chunks()
+        events = read_logged(self.store, task)
+        events = compact(events.filter(among(events["user"], self._versions.devices)))
         events = during(events, calendar.start(spec.first_day), calendar.start(spec.last_day + 1))
         if not (found := list(self._versions.events(events))):
             return

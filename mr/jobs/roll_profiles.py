@@ -12,17 +12,15 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Struct
 
-from clickstream.blocks import Mask, compact, encode, encoded, per_value, split_by, times_of
-from clickstream.event import concat_events
+from clickstream.blocks import Ints, compact, encode, split_by, times_of
 from clickstream.identity.people import People
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar, day_name
 from mr.inputs.events import EventTask, read_events
-from mr.inputs.people import with_persons
+from mr.inputs.people import among, read_logged, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.codec import count_days
@@ -82,7 +80,7 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
                     yield part, Block(day, block)
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Profiled]]:
-        spec, patch = self.spec, Patch(self._changed_in(part))
+        spec, patch = self.spec, Patch(self._changed.filter(self._changed_parts == part).to_pylist())
         dailies = {day: file for day, files in spec.stored.items() for file in files if file.shard == part}
         patches: dict[int, list[bytes]] = {day: [] for day in spec.patched}
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
@@ -110,7 +108,7 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
             entering: list[Iterable[bytes]] = [patches[day] for day in plan.patched]
             entering += [self.store.read_lines(dailies[day]) for day in plan.entering if day in dailies]
             if plan.patched:
-                before = patch.without(before, set(map(day_name, plan.patched)))
+                before = patch.without(before, set(map(day_name, plan.patched + plan.leaving)))
             rolled = roll(before, set(map(day_name, plan.leaving)), entering)
             density = Counter[int]()
             if plan.period == "monthly":
@@ -123,13 +121,13 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         spec = self.spec
         if spec.links is None:
             return read_events(self.store, task, spec.naming)
-        events = concat_events(self.store.read_table(each.file) for each in task).combine_chunks()
+        events = read_logged(self.store, task)
         is_remade = np.isin(Calendar(spec.timezone).days(times_of(events)), list(spec.days))
         # Finding an event's person costs more than reading it, and few in a patched day are wanted.
-        wanted = is_remade | _among(encoded(events["user"]), spec.devices)
+        wanted = is_remade | among(events["user"], pa.array(spec.devices, pa.string()))
         events, is_remade = compact(events.filter(wanted)), is_remade[wanted]
         persons = self._people.of(events)
-        events = with_persons(events, persons).filter(is_remade | _among(persons, spec.changed))
+        events = with_persons(events, persons).filter(is_remade | among(persons, self._changed))
         return name_events(events, spec.naming)
 
     @cached_property
@@ -137,16 +135,16 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         assert self.spec.links
         return self.spec.links.read(self.store)
 
-    def _changed_in(self, part: int) -> list[str]:
-        changed = pa.array(self.spec.changed, pa.string())
-        return list(changed.filter(parts_of(changed, self.spec.partitions) == part).to_pylist())
+    @cached_property
+    def _changed(self) -> pa.StringArray:
+        return pa.array(self.spec.changed, pa.string())
+
+    @cached_property
+    def _changed_parts(self) -> Ints:
+        return parts_of(self._changed, self.spec.partitions)
 
     def _write(self, period: Period, day: int, part: int, lines: Iterable[bytes]) -> File:
         return self.store.write_lines(f"{period}-profiles/day={day_name(day)}", lines, shard=part)
-
-
-def _among(names: pa.DictionaryArray, wanted: list[str]) -> Mask:
-    return per_value(names, pc.is_in(names.dictionary, pa.array(wanted, pa.string())))
 
 
 def _measured(lines: Iterator[bytes], density: Counter[int]) -> Iterator[list[bytes]]:

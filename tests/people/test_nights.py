@@ -124,3 +124,15 @@ def test_identify_rows_link_the_logs_of_another_source_that_are_long_gone(site):
     )
     site.run()
     assert {row["user"]: len(row["days"]) for row in site.rows("profiles")} == {"account:42": 3, "other": 1}
+
+
+def test_turning_it_on_reads_again_only_the_logs_that_are_still_there(shop):
+    rows = [Row("phone", on(1)), Row("phone", on(2), "ann"), Row("laptop", on(2), "ann")]
+    shop.set(source="")
+    shop.write("1.csv", rows[:1])
+    shop.write("2.csv", rows[1:])
+    shop.night()
+    (shop.logs / "1.csv").unlink()
+    shop.set(source='columns = { account = "account" }')
+    shop.night()
+    assert_equals_reference(shop, rows)

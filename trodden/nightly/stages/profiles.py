@@ -63,13 +63,13 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
 
 
 def _changed_persons(project: Project, snapshot: Snapshot, first_day: int) -> tuple[list[str], list[str]]:
-    """Those whose events may differ from this day on, and their devices. An account may be its own."""
+    """Those whose events may differ from this day on, and their devices."""
     now, before = (each.links(snapshot) for each in (LINKS, PROFILE_LINKS))
     assert now
     assert before
     people = now.read(project.store)
     changed = people.changed_from(before.read(project.store), project.calendar.start(first_day))
-    return changed, sorted({*changed, *people.devices(pa.array(changed, pa.string()))["device"].to_pylist()})
+    return changed, people.logged_as(pa.array(changed, pa.string())).to_pylist()
 
 
 class _Plan:
