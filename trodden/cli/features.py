@@ -14,7 +14,7 @@ from trodden.cli.tables import grid
 
 
 @click.command()
-@click.option("--user", help="Only this user.")
+@click.option("--user", help="Only this user, device or account:ID.")
 @click.option("--limit", type=click.IntRange(1), default=5, show_default=True, help="Users in a table.")
 @listing_options
 def command(user: str | None, limit: int, format: str, output: Path | None, config: Path) -> None:

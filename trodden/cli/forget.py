@@ -30,6 +30,7 @@ def command(users: tuple[str, ...], file: Path | None, config: Path) -> None:
     \b
     Examples:
       trodden forget u17 u42
+      trodden forget account:1042
       trodden forget --file erasure-requests.txt
     """
     ids = {*users, *(_read_ids(file) if file else ())}

@@ -22,7 +22,7 @@ _ITEMS_SHOWN = 3
 @click.option("--period", type=click.Choice(get_args(Period)), help="[default: monthly]")
 @click.option("--date", metavar="DAY", help="The day on which the period ends. [default: the last with data]")
 @period_options
-@click.option("--user", help="Only this user.")
+@click.option("--user", help="Only this user, device or account:ID.")
 @click.option("--limit", type=click.IntRange(1), default=30, show_default=True, help="Users in a table.")
 @listing_options
 def command(limit: int, format: str, output: Path | None, config: Path, **asked: Any) -> None:

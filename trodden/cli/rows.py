@@ -18,7 +18,7 @@ def row_options(command: Command) -> Command:
     limit = click.option(
         "--limit", type=click.IntRange(1), default=30, show_default=True, help="Rows in a table."
     )
-    user = click.option("--user", metavar="USER", help="Only this user's.")
+    user = click.option("--user", metavar="USER", help="Only this user's, device's or account:ID's.")
     return user(where_option(period_options(limit(listing_options(command)))))
 
 
