@@ -1,16 +1,18 @@
 """The default recipe: one linear model, built so that it needs few conversions.
 
 A logistic regression weighs a user's habits, overall and with the campaign's own item or category,
-beside two scores:
+beside three scores:
 
 - interest: how far the user's features lean from everybody's toward the converters';
+- affinity: the same toward all who have been to the item or category, who are many more;
 - propensity: the same kind of model for any event of the conversion's type, which has more to learn from.
 
-It starts from the belief that interest, propensity and having been to the item before all count, and
-conversions move it from there.
+It starts from the belief that these and having been to the item before all count, and conversions move
+it from there.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,10 +29,13 @@ from targeting.recipes.weighting import Weigher
 _WEIGHER = Weigher("damped", 1.1)
 _MAX_FEATURES = 2000
 _RIDGE = 0.05  # of the features' total variance
+_AFFINITY_RIDGE = 0.005
+_AFFINITY_EXAMPLES = (2000, 6000)  # that have been to the item, and that have not
 _INNER_FOLDS = 5
 
 # A weight's prior, and how firmly it is held.
 _INTEREST = (0.3, 20)
+_AFFINITY = (0.25, 20)
 _PROPENSITY = (0.7, 10)
 _OWN_DAYS = (2.0, 2)
 _ANY_ACTIVITY = (0.1, 10)
@@ -54,18 +59,42 @@ class DefaultRecipe:
         shared = self.design.features[np.flatnonzero((examples.labels == NEGATIVE).any(axis=0))]
         self._variance = column_means(with_values(shared, shared.data**2)) - column_means(shared) ** 2
         self._propensities: dict[tuple[int, int | None], Weights] = {}
+        self._affinities: dict[str, Weights] = {}
+        self._nothing = Weights(np.zeros(shared.shape[1]), np.zeros(self.design.habits.shape[1]), 0)
 
     def fit(self, plan: ModelPlan, held_out: int | None) -> Weights:
         propensity = None if plan.broad is None else self._propensity(plan.broad, held_out)
-        return self._fit(plan.goal, held_out, self._own[plan.name], propensity)
+        return self._fit(plan.goal, held_out, self._own[plan.name], propensity, self._affinity(plan))
+
+    def _affinity(self, plan: ModelPlan) -> Weights:
+        """It is learned from feature windows alone, so all folds share it."""
+        if not (own := self._own[plan.name]):
+            return self._nothing
+        if plan.name not in self._affinities:
+            design, (_, rows) = self.design, self.design.training(plan.goal, None)
+            has_been = design.habits[:, [MEASURES * self._positions[own[0]]]].toarray()[rows, 0] > 0
+            been, others = rows[has_been][: _AFFINITY_EXAMPLES[0]], rows[~has_been][: _AFFINITY_EXAMPLES[1]]
+            rows = np.concatenate([been, others])
+            features = design.features[rows]
+            features.data[np.isin(features.indices, list(own[0].find(design.names)))] = 0
+            toward = np.arange(len(rows)) < len(been)
+            self._affinities[plan.name], _ = self._interest(
+                features, toward, design.examples.users[rows], _AFFINITY_RIDGE
+            )
+        return self._affinities[plan.name]
 
     def _propensity(self, goal: int, held_out: int | None) -> Weights:
         if (goal, held_out) not in self._propensities:
-            self._propensities[goal, held_out] = self._fit(goal, held_out, [], None)
+            self._propensities[goal, held_out] = self._fit(goal, held_out, [], None, self._nothing)
         return self._propensities[goal, held_out]
 
     def _fit(
-        self, goal: int, held_out: int | None, own: list[Subject], propensity: Weights | None
+        self,
+        goal: int,
+        held_out: int | None,
+        own: list[Subject],
+        propensity: Weights | None,
+        affinity: Weights,
     ) -> Weights:
         design = self.design
         positives, negatives = design.training(goal, held_out)
@@ -73,28 +102,24 @@ class DefaultRecipe:
         rows = np.concatenate([positives[:_MAX_POSITIVES], negatives[:wanted]])
         positive = np.arange(len(rows)) < min(len(positives), _MAX_POSITIVES)
         features, habits = design.features[rows], design.habits[rows]
-        interest, unseen_interest = self._interest(features, positive, design.examples.users[rows])
+        interest, unseen_interest = self._interest(features, positive, design.examples.users[rows], _RIDGE)
 
         columns, beliefs = self._beliefs(own, _HABIT_FIRMNESS if propensity else _BROAD_HABIT_FIRMNESS)
         measured = habits[:, columns]
         used = (np.bincount(measured.indices, minlength=len(columns)) > 0) | (beliefs[:, 0] != 0)
 
-        nothing = Weights(np.zeros(features.shape[1]), np.zeros(habits.shape[1]), 0)
-        propensity = propensity or nothing
-        inputs = [measured[:, used].toarray(), unseen_interest, propensity.scores(features, habits)]
-        prior, firmness = np.vstack([beliefs[used], _INTEREST, _PROPENSITY]).T
+        propensity = propensity or self._nothing
+        inputs = [measured[:, used].toarray(), unseen_interest]
+        inputs += [each.scores(features, habits) for each in (affinity, propensity)]
+        prior, firmness = np.vstack([beliefs[used], _INTEREST, _AFFINITY, _PROPENSITY]).T
         # One conversion is a positive on several target days, and is still one piece of evidence.
         repeats = positive.sum() / max(len(np.unique(design.examples.users[rows[positive]])), 1)
         fitted, intercept = fit_logistic(np.column_stack(inputs), positive, prior, firmness * repeats)
 
-        *of_habits, of_interest, of_propensity = fitted
-        habit_weights = of_propensity * propensity.habits
-        habit_weights[columns[used]] += of_habits
-        return Weights(
-            of_interest * interest.features + of_propensity * propensity.features,
-            habit_weights,
-            intercept + of_interest * interest.intercept + of_propensity * propensity.intercept,
-        )
+        *of_habits, of_interest, of_affinity, of_propensity = fitted
+        direct = replace(self._nothing, habits=np.zeros(habits.shape[1]), intercept=intercept)
+        direct.habits[columns[used]] = of_habits
+        return direct + interest * of_interest + affinity * of_affinity + propensity * of_propensity
 
     def _beliefs(self, own: list[Subject], firmness: float) -> tuple[Ints, Floats]:
         """The columns of a campaign's habits, and the prior and firmness of each."""
@@ -107,7 +132,9 @@ class DefaultRecipe:
             beliefs[MEASURES * len(self._general) + PLAIN_DAYS] = _OWN_DAYS
         return columns, beliefs
 
-    def _interest(self, features: Matrix, positive: Mask, users: Hashes) -> tuple[Weights, Floats]:
+    def _interest(
+        self, features: Matrix, positive: Mask, users: Hashes, ridge: float
+    ) -> tuple[Weights, Floats]:
         """The direction from negatives to positives, in standard deviations of the negatives.
 
         Also each example's score by the direction that other users give: by its own, the regression
@@ -118,8 +145,8 @@ class DefaultRecipe:
         sides = [teaches & side[:, None] for side in (positive, ~positive)]
         toward, away = (members / np.maximum(members.sum(axis=0), 1) for members in sides)
         can_learn = sides[0].any(axis=0) & sides[1].any(axis=0)
-        ridge = _RIDGE * self._variance.sum() + 1e-9
-        directions = features.T @ ((toward - away) * can_learn) / (self._variance + ridge)[:, None]
+        spreads = self._variance + ridge * self._variance.sum() + 1e-9
+        directions = features.T @ ((toward - away) * can_learn) / spreads[:, None]
         if len(directions) > _MAX_FEATURES:
             strength = np.abs(directions)
             directions *= strength > np.partition(strength, -_MAX_FEATURES - 1, axis=0)[-_MAX_FEATURES - 1]
@@ -128,4 +155,4 @@ class DefaultRecipe:
         # Where the negatives are all alike, their spread is no unit to measure in.
         spread = np.sqrt((away + 1e-4 * toward)[:, -1] @ (scores - mean) ** 2) + 1e-12
         unseen = ((scores - mean) / spread)[np.arange(len(folds)), folds]
-        return Weights(directions[:, -1] / spread[-1], np.zeros(0), -mean[-1] / spread[-1]), unseen
+        return Weights(directions[:, -1] / spread[-1], self._nothing.habits, -mean[-1] / spread[-1]), unseen

@@ -46,6 +46,14 @@ class Weights:
     habits: Floats
     intercept: float
 
+    def __add__(self, other: "Weights") -> "Weights":
+        return Weights(
+            self.features + other.features, self.habits + other.habits, self.intercept + other.intercept
+        )
+
+    def __mul__(self, factor: float) -> "Weights":
+        return Weights(self.features * factor, self.habits * factor, self.intercept * factor)
+
     def scores(self, features: Matrix, habits: Matrix) -> Floats:
         scores: Floats = features @ self.features + habits @ self.habits + self.intercept
         return scores
