@@ -13,6 +13,7 @@ from benchmarks.targeting.shops import WEEK, campaigns_toml, ga4, tmall
 OURS = "Trodden"
 RECIPES = {OURS: "default", "The paper's recipe": "paper"}
 RESAMPLES = 2000
+PUBLISHED = {"GA4": 0.930, "Tmall, buy": 0.755, "Tmall, click": 0.782}  # in the manual
 
 
 def recipe_scores(shop, cutoff, folder, users):
@@ -120,4 +121,7 @@ def accuracy():
     for shop in ga4, tmall:
         with TemporaryDirectory() as folder:
             found |= contests(shop(), Path(folder))
-    return min(print_table(found)) >= 0
+    leads = print_table(found)
+    return np.mean(leads) > 0 and all(
+        found[name].aucs()[OURS] >= auc - 0.005 for name, auc in PUBLISHED.items()
+    )

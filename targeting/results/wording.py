@@ -34,7 +34,11 @@ def money(amount: float, currency: str) -> str:
     >>> money(1234.5, "USD"), money(-3.456, "")
     ('1,234 USD', '-3.46')
     """
-    return f"{amount:,.{0 if abs(amount) >= 100 else 2}f} {currency}".strip()
+    return f"{amount:,.{_digits(amount)}f} {currency}".strip()
+
+
+def _digits(amount: float) -> int:
+    return 0 if abs(amount) >= 100 else 2
 
 
 def _converted(result: Result) -> str:
@@ -59,5 +63,6 @@ def _added(result: Result, uplift: Uplift, currency: str) -> str:
     effect = f"The campaign {'added' if low > 0 else 'lost'} about {count} conversions: {points}."
     if not (result.value or result.held_out_value):
         return f"{held_out} {effect}"
-    span = f"{money(uplift.extra_value_low, '')} to {money(uplift.extra_value_high, '')}"
+    digits = _digits(uplift.extra_value_high - uplift.extra_value_low)
+    span = f"95%: {uplift.extra_value_low:,.{digits}f} to {uplift.extra_value_high:,.{digits}f}"
     return f"{held_out} {effect} In value, that is about {money(uplift.extra_value, currency)} ({span})."

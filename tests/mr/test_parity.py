@@ -73,6 +73,7 @@ SECOND_NIGHT_QUESTIONS = (
     "anomalies",
     "campaigns",
     "segment buyers --all",
+    "results",
     "experiment",
 )
 

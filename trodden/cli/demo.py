@@ -11,7 +11,7 @@ from trodden.cli.terminal import printable
 from trodden.demo.folder import write_shop
 
 _TOUR = (
-    ("Read six weeks of logs, and build everything", "run"),
+    ("Read the sixth week of logs, and build everything", "run"),
     ("What changed", "anomalies"),
     (
         "Where guests go from the address form: see the dip near the end",
@@ -22,12 +22,13 @@ _TOUR = (
         "clicks /deals --event ad_click --limit 3",
     ),
     ("Who will buy next week", "campaigns"),
+    ("What the mail to last week's camping segment earned, against those held out", "results camping"),
 )
 _NEXT = (
     "funnel /cart /address /pay --from 2025-10-09 --to 2025-10-09 --compare 2025-10-01..2025-10-08",
     "clicks /deals --event ad_click --within step --by view",
     "predict /cart /login",
-    "segment camping",
+    "segment camping --reasons",
     "--help",
 )
 
@@ -46,6 +47,7 @@ def command(folder: Path) -> None:
       trodden demo /tmp/shop
     """
     click.echo(f"Simulating an outdoor shop in {printable(str(folder))}", err=True)
+    click.echo("After five weeks it runs Trodden, and mails the camping segment", err=True)
     config = write_shop(folder)
     for title, line in _TOUR:
         click.secho(f"\n# {title}\n$ trodden {line}", bold=True)

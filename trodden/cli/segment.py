@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trodden.api.segment import segment
 from trodden.cli.options import listing_options
@@ -56,9 +57,15 @@ def command(
         devices=devices,
         config=config,
     )
-    write_result(users, format, output, _glance if is_glance else None)
+    write_result(users, format, output, _glance if is_glance else _show)
 
 
 def _glance(users: pa.Table) -> str:
     more = "\n\nThere are more: set --limit, or use --format csv." if len(users) > _ROWS_SHOWN else ""
-    return show_table(users[:_ROWS_SHOWN]) + more
+    return _show(users[:_ROWS_SHOWN]) + more
+
+
+def _show(users: pa.Table) -> str:
+    if "reasons" in users.column_names:  # which have commas of their own
+        users = users.drop_columns("reasons").append_column("reasons", pc.binary_join(users["reasons"], "; "))
+    return show_table(users)

@@ -1,5 +1,11 @@
-"""The demo's folder: the shop's logs, one a day, and its settings."""
+"""The demo's folder: the shop's logs, one a day, and its settings.
 
+The campaign is a real one. Trodden runs on the logs before the last week, the shop mails the segment that
+it chose, and only then is that week simulated. So the uplift is measured as it would be on any site.
+"""
+
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from clickstream.errors import UsageError
-from trodden.demo.simulate import DAYS, SESSIONS, simulate
+from clickstream.errors import TroddenError, UsageError
+from trodden.api.run import run
+from trodden.api.segment import segment
+from trodden.demo.simulate import DAYS, SESSIONS, START, answer_mail, simulate
 
 MARKER = ".trodden-demo"
+_WEEK = 7
 SETTINGS = """\
 # A simulated outdoor shop. Change anything here, then `trodden run` again.
 
@@ -38,10 +47,13 @@ false_alarms = 0.05
 [[campaign]]
 name = "camping"
 conversion = { type = "purchase", category = "Camping" }
+segment = "10%"
+holdout = "25%"
 
 [[campaign]]
 name = "running"
 conversion = { type = "purchase", category = "Running" }
+rank = "value"
 """
 
 
@@ -56,16 +68,34 @@ def write_shop(folder: Path, sessions: int = SESSIONS, days: int = DAYS, seed: i
     (folder / MARKER).touch()
     (folder / "logs").mkdir(exist_ok=True)
 
-    log = simulate(sessions, days, seed)
+    config, log = folder / "trodden.toml", simulate(sessions, days, seed)
+    _create(config, SETTINGS.encode())
+    if days > 2 * _WEEK:
+        last_week = range(days - _WEEK, days)
+        mailed_on = START + timedelta(last_week.start)
+        _write_logs(folder, log.filter(pc.less(log["time"], pa.scalar(mailed_on))))
+        if not any((folder / "logs" / f"{START + timedelta(day):%F}.csv").exists() for day in last_week):
+            run("targeting", config=config)
+        with suppress(TroddenError):  # the user has removed the store or the campaign
+            mailed = segment("camping", date=mailed_on, devices=True, config=config)
+            readers = mailed.group_by("user", use_threads=False).aggregate([("device", "first")])
+            log = answer_mail(log, readers["device_first"].combine_chunks(), last_week, seed)
+    _write_logs(folder, log)
+    return config
+
+
+def _write_logs(folder: Path, log: pa.Table) -> None:
     dates, firsts = np.unique(log["time"].to_numpy().astype("datetime64[D]"), return_index=True)
-    times = pc.replace_substring(log["time"].cast(pa.string()), " ", "T")
-    log = log.set_column(log.column_names.index("time"), "time", times)
     for date, first, end in zip(dates, firsts, [*firsts[1:], len(log)], strict=True):
-        text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(log[first:end], text, pyarrow.csv.WriteOptions(quoting_style="none"))
-        _create(folder / "logs" / f"{date}.csv", text.getvalue().to_pybytes())
-    _create(folder / "trodden.toml", SETTINGS.encode())
-    return folder / "trodden.toml"
+        if not (path := folder / "logs" / f"{date}.csv").exists():
+            _create(path, _as_csv(log[first:end]))
+
+
+def _as_csv(events: pa.Table) -> bytes:
+    times, text = pc.replace_substring(events["time"].cast(pa.string()), " ", "T"), pa.BufferOutputStream()
+    events = events.set_column(events.column_names.index("time"), "time", times)
+    pyarrow.csv.write_csv(events, text, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return bytes(text.getvalue())
 
 
 def _create(path: Path, content: bytes) -> None:

@@ -1,10 +1,11 @@
 """Visitors walking through the shop, all at once, one step at a time.
 
-Four things are planted:
+Five things are planted:
 - for a day and a half the address form fails on phones, for guests, who come straight from the cart;
 - from one day on, a banner on the thank-you page sends people to the deals;
 - on the deals page, people from the gift ideas click the ad far more often, and everyone tires of it;
-- people research for a week or two before they buy, mostly in one department.
+- people research for a week or two before they buy, mostly in one department;
+- a mail about camping brings many of its readers back, in the mood to buy.
 
 Some have a second device. They sign in at the login page or as they buy, and members are often remembered.
 """
@@ -34,6 +35,8 @@ _SESSIONS_PER_USER = 5
 _KEEN_DAYS = 16
 _AD_CLICK_RATE = 0.03
 _GIFT_AD_CLICK_RATE = 0.26
+_MAIL_RESPONSE = 0.6
+_FIRST_ID = 100_000
 _FATIGUE = 0.6  # what is left of the click rate after each view
 
 Numbers = NDArray[np.int64]
@@ -62,8 +65,38 @@ class _Visits:
 def simulate(sessions: int = SESSIONS, days: int = DAYS, seed: int = 1) -> pa.Table:
     """The shop's events from START on, in time order: four or five for each session."""
     rng = np.random.default_rng(seed)
+    return _walk(rng, _arrivals(rng, sessions, days), days)
+
+
+def answer_mail(log: pa.Table, devices: pa.Array, days: range, seed: int = 1) -> pa.Table:
+    """The log, with the visits that a mail brings within these days. It is read on these devices."""
+    rng = np.random.default_rng([seed, days.start])
+    known = log.take(pc.index_in(devices, log["user"]).drop_null())  # an earlier event of each
+    if not (count := len(known := known.filter(rng.random(len(known)) < _MAIL_RESPONSE))):
+        return log
+    known = known.set_column(known.column_names.index("source"), "source", pa.repeat("newsletter", count))
+    device = pc.utf8_slice_codeunits(known["user"], 1).cast(pa.int64()).to_numpy() - _FIRST_ID
+    interest = np.full(count, DEPARTMENTS.index("camping"))
+    visits = _Visits(
+        user=device // 2,
+        device=device,
+        signed_in=np.zeros(count, np.bool_),
+        interest=interest,
+        keen=np.ones(count, np.int64),
+        second=rng.integers(days.start * _DAY, days.stop * _DAY, count),
+        before=np.full(count, OUTSIDE),
+        page=np.full(count, OUTSIDE),
+        product=interest * PRODUCTS_EACH,
+        ads_seen=np.zeros(count, np.int64),
+        attributes=np.column_stack(
+            [pc.index_in(known[name], pa.array(values)) for name, values in ATTRIBUTES.items()]
+        ),
+    )
+    return pa.concat_tables([log, _walk(rng, visits, days.stop)]).sort_by("time")
+
+
+def _walk(rng: np.random.Generator, visits: _Visits, days: int) -> pa.Table:
     links = np.array([[link_weights(i, keen) for keen in (False, True)] for i in range(len(DEPARTMENTS))])
-    visits = _arrivals(rng, sessions, days)
     events: list[pa.Table] = []
     while len(visits.user):
         visits.before, visits.page = visits.page, _next_pages(rng, visits, links)
@@ -183,7 +216,7 @@ def _events(
 
 
 def _ids(letter: str, numbers: Numbers) -> pa.StringArray:
-    return pc.binary_join_element_wise(letter, pa.array(100_000 + numbers).cast(pa.string()), "")
+    return pc.binary_join_element_wise(letter, pa.array(_FIRST_ID + numbers).cast(pa.string()), "")
 
 
 def _instants(seconds: Numbers) -> NDArray[np.datetime64]:
