@@ -30,6 +30,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     state: Literal["ready", "uncertain", "no model"] = "no model"
     messages: tuple[str, ...] = ()
     collapse: str | None = None  # the message that tells of it
+    hint: str | None = None  # advice, where nothing need be wrong
     rank: Literal["conversion", "value"] = "conversion"
     learned_from: Literal["conversions", "seeds"] | None = None
     converters: int = 0

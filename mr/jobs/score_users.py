@@ -24,10 +24,9 @@ from storage.profiles import Covering
 from targeting.examples.activity import Activity
 from targeting.examples.labels import Goal, Labeller
 from targeting.examples.spend import measure_spend
-from targeting.matrices import Floats
 from targeting.models.model import Scorer
-from targeting.models.segments import CHOSEN, Leaders, arm_of, missing_from, with_accounts, with_devices
-from targeting.results.arms import inherited_draws, own_draws
+from targeting.models.segments import Leaders, arm_of, missing_from, with_accounts, with_arms, with_devices
+from targeting.results.arms import DRAWS, first_draws, inherited_draws
 from targeting.settings import Campaign
 
 _SCORES_PER_FILE = 2_000_000
@@ -137,11 +136,11 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
         yield from ((group, written) for group in range(len(self.spec.groups)))
 
     def _segment(self, entry: Entry, best: pa.Table, users: int) -> Segment:
-        salvage, by_value = Salvage(self.store), entry.campaign.rank == "value"
-        draws = self._draws(entry, whole(best["user"]), salvage)
-        held_out = draws < entry.campaign.held_out_share
-        values = best["expected_value"] if by_value else pa.nulls(len(best), pa.float64())
-        chosen = pa.table([best["user"], best["score"], values, draws, held_out], schema=CHOSEN)
+        salvage = Salvage(self.store)
+        chosen = with_arms(
+            best, self._draws(entry, whole(best["user"]), salvage), entry.campaign.held_out_share
+        )
+        held_out = mask_of(chosen["held_out"])
         members = best.filter(~held_out).drop_columns("just_converted")
         lists = {"members": members, **self._changes(members, self._before(entry, salvage))}
         if self._people:
@@ -153,7 +152,7 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
             expected_value=pc.sum(arm_of(chosen)["expected_value"]).as_py(),
             just_converted=int(mask_of(best["just_converted"])[~held_out].sum()),
             file=self.store.write_table("segments", members),
-            chosen=self.store.write_table("published", chosen.combine_chunks()),
+            chosen=self.store.write_table("published", chosen),
             lists={kind: self._write_csv(table) for kind, table in lists.items()},
             lost=salvage.lost,
         )
@@ -162,19 +161,20 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
     def _people(self) -> People | None:
         return self.spec.links.read(self.store) if self.spec.links else None
 
-    def _draws(self, entry: Entry, users: pa.StringArray, salvage: Salvage) -> Floats:
+    def _draws(self, entry: Entry, users: pa.StringArray, salvage: Salvage) -> pa.Table:
+        draws = first_draws(entry.campaign.name, users, self.spec.cohort.timeline.scoring_day)
         if not (self._people and entry.campaign.holdout):
-            return own_draws(entry.campaign.name, users)
-        earlier = salvage.tables(entry.published, ["user", "draw"])
-        return inherited_draws(entry.campaign.name, users, earlier, self._people.heirs)
+            return draws
+        return inherited_draws(draws, salvage.tables(entry.published, DRAWS.names), self._people.heirs)
 
     def _before(self, entry: Entry, salvage: Salvage) -> pa.Table:
         """The segment of the run before, or failing that its copy in the history."""
+        nobody = DRAWS.empty_table()
         if entry.previous is None:
-            return CHOSEN.empty_table()
+            return nobody
         if (members := salvage.read(entry.previous)) is not None:
             return members
-        return arm_of(next(salvage.tables(reversed(entry.published)), CHOSEN.empty_table()))
+        return next(map(arm_of, salvage.tables(entry.published[-1:])), nobody)
 
     def _changes(self, members: pa.Table, before: pa.Table) -> dict[str, pa.Table]:
         left = missing_from(before, members).select(["user"])

@@ -10,18 +10,6 @@ from clickstream.blocks import lists, offsets_of, whole
 from clickstream.identity.names import accounts_of
 from clickstream.identity.people import People
 
-# All who were chosen, in the segment or in its hold-out. The `draw` decides which. Where persons are
-# linked, a further column lists each one's `devices`.
-CHOSEN = pa.schema(
-    {
-        "user": pa.string(),
-        "score": pa.float64(),
-        "expected_value": pa.float64(),
-        "draw": pa.float64(),
-        "held_out": pa.bool_(),
-    }
-)
-
 
 class Leaders:
     """The `size` best of a stream of scored users, in memory that follows `size`."""
@@ -44,6 +32,20 @@ class Leaders:
 def ranked(scored: pa.Table) -> pa.Table:
     """Best first, and by user among equals."""
     return scored.sort_by([*((name, "descending") for name in _criteria(scored)), ("user", "ascending")])
+
+
+def with_arms(best: pa.Table, draws: pa.Table, share: float) -> pa.Table:
+    """All who were chosen, as the history keeps them. Where persons are linked, `with_devices` follows."""
+    by_value = "expected_value" in best.column_names
+    columns = {
+        "user": best["user"],
+        "score": best["score"],
+        "expected_value": best["expected_value"] if by_value else pa.nulls(len(best), pa.float64()),
+        "draw": draws["draw"],
+        "drawn_on": draws["drawn_on"],
+        "held_out": pc.less(draws["draw"], share),
+    }
+    return pa.table(columns).combine_chunks()
 
 
 def arm_of(chosen: pa.Table, *, held_out: bool = False) -> pa.Table:

@@ -116,10 +116,10 @@ class DefaultRecipe:
         repeats = positive.sum() / max(len(np.unique(design.examples.users[rows[positive]])), 1)
         fitted, intercept = fit_logistic(np.column_stack(inputs), positive, prior, firmness * repeats)
 
-        *of_habits, of_interest, of_affinity, of_propensity = fitted
         direct = replace(self._nothing, habits=np.zeros(habits.shape[1]), intercept=intercept)
-        direct.habits[columns[used]] = of_habits
-        return direct + interest * of_interest + affinity * of_affinity + propensity * of_propensity
+        direct.habits[columns[used]] = fitted[:-3]
+        parts = zip((interest, affinity, propensity), fitted[-3:].tolist(), strict=True)
+        return sum((part * weight for part, weight in parts), direct)
 
     def _beliefs(self, own: list[Subject], firmness: float) -> tuple[Ints, Floats]:
         """The columns of a campaign's habits, and the prior and firmness of each."""

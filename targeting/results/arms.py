@@ -5,6 +5,7 @@ nobody changes arm from night to night, and a larger hold-out contains a smaller
 """
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from clickstream.blocks import hash_names, mix, whole
 from targeting.matrices import Floats
 
+DRAWS = pa.schema({"user": pa.string(), "draw": pa.float64(), "drawn_on": pa.int64()})
 # The ids that these users go by now: a device that has since signed in is its account.
 Heirs = Callable[[pa.StringArray], pa.StringArray]
 
@@ -28,17 +30,21 @@ def own_draws(campaign: str, users: pa.StringArray) -> Floats:
     return (mix(hash_names(users) ^ salt) >> np.uint64(40)) / 2.0**24
 
 
-def inherited_draws(
-    campaign: str, users: pa.StringArray, earlier: Iterable[pa.Table], heirs: Heirs
-) -> Floats:
-    """Each user's draw is that of whichever of the person's ids was chosen first, the least in a tie.
+def first_draws(campaign: str, users: pa.StringArray, day: int) -> pa.Table:
+    """The `DRAWS` of users who are chosen on this day, as if for the first time."""
+    return pa.table([users, own_draws(campaign, users), np.full(len(users), day)], schema=DRAWS)
 
-    `earlier` has the `user` and `draw` of all who were chosen before, publication by publication.
+
+def inherited_draws(tonight: pa.Table, earlier: Iterable[pa.Table], heirs: Heirs) -> pa.Table:
+    """Each user gets the draw of whichever of the person's ids was chosen first, the least in a tie.
+
+    All tables are `DRAWS`. A draw keeps its day as it is handed on, and so outlasts the segment of that day.
     """
-    persons, draws = heirs(users), np.full(len(users), np.nan)
-    tonight = pa.table({"user": users, "draw": own_draws(campaign, users)})
-    for tables in earlier, [tonight]:
-        for chosen in (each.sort_by("user") for each in tables):
-            first = pc.index_in(persons, heirs(whole(chosen["user"])))
-            np.copyto(draws, chosen["draw"].take(first).to_numpy(), where=np.isnan(draws))
-    return draws
+    persons = heirs(whole(tonight["user"]))
+    draws, days = np.zeros(len(persons)), np.full(len(persons), np.inf)
+    for chosen in chain(earlier, [tonight]):
+        ordered = chosen.sort_by([("drawn_on", "ascending"), ("user", "ascending")])
+        found = ordered.take(pc.index_in(persons, heirs(whole(ordered["user"]))))
+        is_older = found["drawn_on"].to_numpy() < days
+        draws[is_older], days[is_older] = (found[name].to_numpy()[is_older] for name in ("draw", "drawn_on"))
+    return pa.table([tonight["user"], draws, days], schema=DRAWS)

@@ -24,8 +24,8 @@ from clickstream.time.calendar import day_number
 from mr.runtime.job import Job
 from mr.runtime.runners import Runner
 from storage import commits, filesystems
-from targeting.models.segments import CHOSEN
-from targeting.results.arms import own_draws
+from targeting.models.segments import with_arms
+from targeting.results.arms import first_draws
 from targeting.results.records import Forecast, Question
 from targeting.settings import Action
 from tests.hadoop.deployment import Deployment, differences
@@ -127,9 +127,9 @@ def publish_a_segment(site):
     project, snapshot = Project.load(site.config), site.snapshot()
     store = project.store.preparing(snapshot.version + 1)
     users = traffic()["user"].unique()[:400]
-    draws = own_draws("buyers", users)
-    chosen = pa.table([users, draws / 4, draws * 9, draws, draws < 0.2], schema=CHOSEN)
     day = day_number(traffic()["time"][0].as_py().date()) + 8
+    scored = pa.table({"user": users, "score": np.linspace(0.3, 0.1, len(users))})
+    chosen = with_arms(scored, first_draws("buyers", users, day), 0.2)
     forecast = Forecast(
         campaign="buyers", day=day, question=Question(Action(type="purchase"), 7, 3), holdout=0.2
     )

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from benchmarks.targeting.uplift import coverage
-from targeting.results.arms import inherited_draws, own_draws, unlinked
+from targeting.results.arms import first_draws, inherited_draws, own_draws, unlinked
 from targeting.results.records import Forecast
 from targeting.results.tally import JudgedDay, tally
 from targeting.results.uplift import Arm, Trial, measure_uplift
@@ -51,12 +51,15 @@ def test_draws_never_change():
 def test_a_person_draws_as_the_id_that_was_chosen_first():
     accounts = {"d1": "account:a", "d2": "account:a", "e1": "account:b", "e2": "account:b", "f": "account:c"}
     earlier = [
-        pa.table({"user": ["d2", "e2", "e1"], "draw": [0.2, 0.4, 0.3]}),
-        pa.table({"user": ["d1", "account:b"], "draw": [0.1, 0.5]}),
+        pa.table({"user": ["d2", "e2", "e1"], "draw": [0.2, 0.4, 0.3], "drawn_on": [1, 1, 1]}),
+        pa.table({"user": ["d1", "account:b"], "draw": [0.1, 0.5], "drawn_on": [2, 2]}),
     ]
     users = pa.array(["account:a", "account:b", "new", "f", "account:c"])
     new, _, least = own_draws("c", users[2:])
-    assert inherited_draws("c", users, earlier, heirs_by(accounts)).tolist() == [0.2, 0.3, new, least, least]
+    third = inherited_draws(first_draws("c", users, 3), earlier, heirs_by(accounts))
+    assert third["draw"].to_pylist() == [0.2, 0.3, new, least, least]
+    # The first day has left the history.
+    assert inherited_draws(first_draws("c", users, 4), [earlier[1], third], heirs_by(accounts)) == third
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 """Published segments over several nights, against a plain count of the logs."""
 
 import shutil
+import tomllib
 from collections import Counter
 
 import pytest
 
 import trodden
+from targeting.examples.diagnosis import just_converted
+from targeting.settings import Action, Campaign
 from tests.site import Site, at
 from tests.targeting.shops import simulate
 from tests.trodden.test_campaigns import listed, stored_bytes
@@ -177,6 +180,7 @@ def test_since_brings_any_of_a_days_segments_up_to_date(nights):
         (first | second) - now, "left"
     )
     assert site.rows("segment", "tents", "--since", day(22)) == []
+    assert "is not a day" in site.cli("segment", "tents", "--since", "", status=2).stderr
 
 
 def test_ranking_by_value(nights):
@@ -202,6 +206,11 @@ def test_a_segment_of_recent_buyers_is_pointed_out(nights):
         spent(22 - HORIZON, ["tent"]).keys() & users(published[-1]["tents"])
     )
     assert "exclude" not in (excluding["message"] or "")
+    few = Campaign(name="few", conversion=Action(type="buy", category='12" Café'))
+    assert just_converted(few, 19, 100, 7) is None
+    said, setting, _ = just_converted(few, 30, 100, 7).split("`")
+    assert said.startswith("30% of the segment converted in the last 7 days")
+    assert tomllib.loads(setting) == {"exclude": {"type": "buy", "category": '12" Café', "days": 7}}
 
 
 def test_examples_hold_nothing_from_the_target_window(nights):

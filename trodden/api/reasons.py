@@ -23,6 +23,7 @@ from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS
 from trodden.datasets.profiles import covering
 from trodden.datasets.published import PUBLISHED
 from trodden.nightly.module_chain import read_chain
+from trodden.nightly.stages.base import log
 from trodden.project import Project
 
 _REASONS = 3
@@ -30,6 +31,8 @@ _PEERS = 500  # the top of the segment, which a user is set apart from
 
 
 def with_reasons(project: Project, snapshot: Snapshot, name: str, users: pa.Table) -> pa.Table:
+    if hint := MODELS.of(snapshot)[name].facts.summary.hint:
+        log.warning("%s", hint)
     with redirect_stdout(sys.stderr):  # a user's module may print
         found = dict(_reasons(project, snapshot, name, set(users["user"].to_pylist())))
     reasons = [found.get(user, []) for user in users["user"].to_pylist()]

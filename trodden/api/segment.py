@@ -42,6 +42,7 @@ def segment(
     """
     if limit is not None and limit < 1:
         raise UsageError(f"a limit is at least 1, not {limit}")
+    day, since_day = (None if each is None else day_of(each) for each in (date, since))
     if all and (date or since or held_out):
         raise UsageError(
             "`all` is tonight's whole ranking, and goes with none of `date`, `since` and `held_out`"
@@ -54,10 +55,10 @@ def segment(
     def reader(project: Project, snapshot: Snapshot) -> pa.Table:
         check_campaign(snapshot, name)
         lists = _Lists(project, snapshot, name, held_out, devices)
-        users = lists.published(day_of(date))[-1] if date else lists.everyone() if all else lists.tonight()
-        if since:
+        users = lists.everyone() if all else lists.tonight() if day is None else lists.published(day)[-1]
+        if since_day is not None:
             users = changes_since(
-                lists.published(day_of(since), every=True), users, "device" if devices else "user"
+                lists.published(since_day, every=True), users, "device" if devices else "user"
             )
         users = with_accounts(users[:limit]) if PROFILE_LINKS.of(snapshot) else users[:limit]
         if not reasons:
@@ -118,7 +119,7 @@ class _Lists:
         forecast, files = days[day].facts.forecast, days[day].files
         if self.held_out and not every and not forecast.holdout:
             raise UsageError(f"campaign {self.name} had no `holdout` on {day_name(day)}")
-        hidden = ["draw", "held_out", *["expected_value"] * (not forecast.by_value)]
+        hidden = ["draw", "drawn_on", "held_out", *["expected_value"] * (not forecast.by_value)]
         tables = map(self._read_published, files if every else files[-1:])
         return [self._shaped(arm_of(table, held_out=self.held_out).drop_columns(hidden)) for table in tables]
 

@@ -141,7 +141,9 @@ def campaign_table(snapshot: Snapshot, currency: str = "") -> pa.Table:
             msgspec.to_builtins(summary)
             | {kind: list_length(snapshot, summary.name, kind) for kind in ("entered", "left")}
             | {
-                "message": "; ".join(filter(None, [*summary.messages, _shortfall(snapshot, summary.name)]))
+                "message": "; ".join(
+                    filter(None, [*summary.messages, _shortfall(snapshot, summary.name), summary.hint])
+                )
                 or None
             }
             | {"results": describe_result(latest[-1], currency) if latest else None}

@@ -1,13 +1,11 @@
 """Adding a night's segments to the history."""
 
-import pyarrow as pa
-
 from clickstream.blocks import whole
 from mr.inputs.segments import Salvage, without_forgotten
 from storage.files import File
 from storage.snapshot import Snapshot
-from targeting.models.segments import CHOSEN
-from targeting.results.arms import own_draws
+from targeting.models.segments import with_arms
+from targeting.results.arms import first_draws
 from targeting.results.records import Forecast, Question
 from targeting.settings import Campaign, TargetingSettings
 from targeting.summary import Summary
@@ -42,11 +40,10 @@ def publish(project: Project, snapshot: Snapshot, chosen: dict[Forecast, File]) 
     return PUBLISHED.put(snapshot, published)
 
 
-def as_chosen(project: Project, snapshot: Snapshot, campaign: str, segment: File) -> File | None:
+def as_chosen(project: Project, snapshot: Snapshot, forecast: Forecast, segment: File) -> File | None:
     """A segment from before there was a history, in the history's form. It had no hold-out."""
     if (members := Salvage(project.store).read(segment)) is None:
         return None
     members = without_forgotten(members, EVENTS.of(snapshot).forgotten)
-    draws, size = own_draws(campaign, whole(members["user"])), len(members)
-    columns = [members["user"], members["score"], pa.nulls(size, pa.float64()), draws, pa.repeat(False, size)]
-    return project.store.write_table(PUBLISHED.name, pa.table(columns, schema=CHOSEN).combine_chunks())
+    draws = first_draws(forecast.campaign, whole(members["user"]), forecast.day)
+    return project.store.write_table(PUBLISHED.name, with_arms(members, draws, 0))

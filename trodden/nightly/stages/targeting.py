@@ -76,6 +76,8 @@ def _train_and_score(night: Night, snapshot: Snapshot, inputs: CampaignInputs) -
         summary = _with_segment(summaries[name], segments.get(name), campaign, timeline.horizon)
         for message in summary.messages:
             log.warning("campaign %s: %s", name, message)
+        if summary.hint:
+            log.info("campaign %s: %s", name, summary.hint)
         described[name] = Partition(
             mark, (models[name],) if name in models else (), ModelFacts(position, summary)
         )
@@ -134,9 +136,11 @@ def _with_first_history(night: Night, snapshot: Snapshot, inputs: CampaignInputs
     if not SEGMENTS.is_outdated(night.before) or not (segments := _last_segments(night)):
         return snapshot
     day, models, chosen = SCORES.of(night.before)[ALL].facts.day, MODELS.of(night.before), {}
-    for campaign in (replace(each, holdout=None) for each in inputs.campaigns if each.name in segments):
-        if file := as_chosen(night.project, snapshot, campaign.name, segments[campaign.name]):
-            chosen[forecast_of(campaign, models[campaign.name].facts.summary, inputs.settings, day)] = file
+    for campaign in (each for each in inputs.campaigns if each.name in segments):
+        as_it_was = replace(campaign, holdout=None, rank="conversion")
+        forecast = forecast_of(as_it_was, models[campaign.name].facts.summary, inputs.settings, day)
+        if file := as_chosen(night.project, snapshot, forecast, segments[campaign.name]):
+            chosen[forecast] = file
     return publish(night.project, snapshot, chosen)
 
 
@@ -146,14 +150,12 @@ def _with_segment(summary: Summary, segment: Segment | None, campaign: Campaign,
         return Summary(name=summary.name, messages=(nobody,), collapse=summary.collapse, rank=summary.rank)
     if segment is None:
         return summary
-    size, messages = segment.file.rows, summary.messages
-    if hint := just_converted(campaign, segment.just_converted, size, horizon):
-        messages = (*messages, hint)
+    size = segment.file.rows
     # A model of seeds gives the chance of being a seed, which is no conversion.
     is_forecast = summary.learned_from == "conversions"
     return replace(
         summary,
-        messages=messages,
+        hint=just_converted(campaign, segment.just_converted, size, horizon),
         users=segment.users,
         segment_size=size,
         held_out=segment.chosen.rows - size if campaign.holdout else None,

@@ -1,0 +1,17 @@
+"""The first release kept no history, and its last segments begin one."""
+
+import pytest
+
+from tests.release import questions
+from tests.release.questions import Shop
+
+
+@pytest.mark.parametrize("change", [lambda shop: None, questions.next_night], ids=["as it is", "after a run"])
+def test_a_sync_goes_on_from_the_segment_that_the_release_published(tmp_path, change):
+    shop = Shop.unpack(tmp_path)
+    day = shop.call("campaigns")["day"][0].as_py()
+    before = shop.call("segment", name="tents")
+    change(shop)
+    now, then = (set(each["user"].to_pylist()) for each in (shop.call("segment", name="tents"), before))
+    assert set(shop.call("segment", name="tents", since=day)["user"].to_pylist()) == now ^ then
+    assert shop.call("segment", name="tents", date=day) == before
