@@ -44,7 +44,7 @@ wheel: .venv/installed-dev  ## Build the wheel, in dist/
 bench: .venv/installed-dev  ## Time and memory against DuckDB; ONLY=paths,night picks some
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
-bench-targeting: .venv/installed-dev  ## AUC on the public benchmarks
+bench-targeting: .venv/installed-dev  ## AUC against rivals, ranking by value, and the uplift's interval
 	$(BIN)/python -m benchmarks.targeting
 
 bench-people: .venv/installed-dev  ## AUC that linking devices wins back
