@@ -19,17 +19,17 @@ from clickstream.blocks import (
     from_codes,
     mask_of,
     names_at,
-    per_value,
     plain,
     without,
 )
 from clickstream.event import ACCOUNT, DROPPED, EVENTS, Rows
-from clickstream.reading import limits, traffic
-from clickstream.reading.amounts import AmountReader
+from clickstream.reading import limits, traffic, urls
+from clickstream.reading.accounts import accounts_of, with_own_devices
+from clickstream.reading.amounts import AmountReader, Currencies
 from clickstream.reading.attributes import AttributeReader
 from clickstream.reading.cells import Cells, Fault
 from clickstream.reading.convention import AmbiguousError
-from clickstream.reading.layout import EMPTY, NO_VALUE, NOBODY
+from clickstream.reading.layout import EMPTY, NOBODY
 from clickstream.reading.source import Source
 from clickstream.reading.times import TimeReader
 from clickstream.time.datetext import DAY
@@ -80,7 +80,7 @@ class Interpreter:
         self._times = TimeReader(source)
         self._amounts = AmountReader(source.decimal)
         self._attributes = AttributeReader(source)
-        self._currencies: set[str] = set()
+        self._currencies = Currencies(source.in_usd)
         self.has_seen_all = False  # so no later row will show a second currency
 
     def rows(self, cells: Cells) -> Rows:
@@ -101,10 +101,7 @@ class Interpreter:
             for role, cell in cells.columns.items()
         }
         _check_lengths(columns, cells)
-        if "request" in columns:
-            for role, column in traffic.split_requests(columns["request"]).items():
-                if not getattr(self._source.columns, role):
-                    columns[role] = column
+        columns |= urls.requested(columns, self._source)
         absent = pa.nulls(size, pa.string())
         verdicts = _Verdicts(cells)
 
@@ -115,9 +112,7 @@ class Interpreter:
         verdicts.drop("time in the future", micros > self._latest)
         values = pa.nulls(size, pa.float64())
         if "value" in columns:
-            amounts = columns["value"]
-            if "currency" in columns and self._is_in_usd(cells):
-                amounts = pc.coalesce(columns["value_in_usd"], amounts)
+            amounts = self._currencies.amounts(columns)
             values, is_unreadable = self._amounts.read(amounts, doubt_points=cells.has_semicolons)
             verdicts.drop("unreadable value", is_unreadable)
         rejected, is_sound = _with_faults(verdicts.table(~verdicts.kept), cells.faults), verdicts.kept
@@ -125,12 +120,12 @@ class Interpreter:
         users = self._users(columns, absent)
         accounts = None
         if self._source.columns.account:
-            accounts = _accounts(encoded(columns.get(ACCOUNT, absent)))
-            users = _with_own_devices(users, accounts)
+            accounts = accounts_of(encoded(columns.get(ACCOUNT, absent)))
+            users = with_own_devices(users, accounts)
         if self._source.format != "sessions":
             verdicts.drop("no user", mask_of(users.is_null()))
         types = self._types(columns.get("type"), size)
-        columns |= _located(columns, types, self._source)
+        columns |= urls.located(columns, types, self._source)
         for reason, rows in traffic.unwanted(columns, types, self._source):
             verdicts.drop(reason, rows)
 
@@ -156,8 +151,7 @@ class Interpreter:
 
     def settled_rows(self, cells: Cells) -> Rows | None:
         """The rows, or None while the file has not shown how to read a date or a number among them."""
-        may_turn_to_usd = self._source.in_usd is None and not self._is_in_usd(cells) and not self.has_seen_all
-        if may_turn_to_usd and self._currencies - {"USD"}:
+        if not self._currencies.is_settled(cells.columns) and not self.has_seen_all:
             return None
         with suppress(AmbiguousError):
             return self.rows(cells)
@@ -168,16 +162,10 @@ class Interpreter:
         shown = {
             "date_order": self._times.date_order,
             "decimal": self._amounts.decimal,
-            "in_usd": len(self._currencies) > 1,
+            "in_usd": self._currencies.differ,
             "own_hosts": tuple(self._attributes.own_hosts[:_MOST_HOSTS]),
         }
         return {setting: value for setting, value in shown.items() if value and value != "."}
-
-    def _is_in_usd(self, cells: Cells) -> bool:
-        """Amounts of several currencies can only be summed in the dollars that GA4 gives beside them."""
-        if "currency" in cells.columns:
-            self._currencies.update(cells.columns["currency"].dictionary.to_pylist())
-        return len(self._currencies) > 1 if self._source.in_usd is None else self._source.in_usd
 
     def _users(self, columns: dict[str, pa.Array], absent: pa.Array) -> pa.DictionaryArray:
         if self._source.hashes_users:
@@ -196,40 +184,9 @@ class Interpreter:
         return names_at(pa.array(names, pa.string()), codes_of(column) % len(names))
 
 
-def _accounts(texts: pa.DictionaryArray) -> pa.DictionaryArray:
-    """A column of numbers with gaps passes through pandas as 7.0, which must stay the account 7."""
-    names = pc.replace_substring_regex(texts.dictionary, r"^(\d+)\.0$", r"\1")
-    return names_at(without(names, NOBODY), codes_of(texts))
-
-
-def _with_own_devices(users: pa.DictionaryArray, accounts: pa.DictionaryArray) -> pa.DictionaryArray:
-    """A row with only an account is a device of its own, named so that no real device shares its id."""
-    if not users.null_count:
-        return users
-    own = pc.binary_join_element_wise("account:", accounts.dictionary, "")
-    return encoded(pc.coalesce(plain(users), own.take(accounts.indices)))
-
-
-def _located(columns: dict[str, pa.Array], types: pa.DictionaryArray, source: Source) -> dict[str, pa.Array]:
-    """The `url` and the `item`, where the log has a URL in pieces or on every kind of event."""
-    role = "url" if source.columns.url else "item"
-    if role not in columns or not (source.columns.url or "query" in columns):
-        return {}
-    urls = plain(without(columns[role], EMPTY))
-    if "query" in columns:
-        queries = pc.ascii_ltrim(plain(without(columns["query"], NO_VALUE)), "?")
-        urls = pc.coalesce(pc.binary_join_element_wise(urls, queries, "?"), urls)
-    if role == "item":
-        return {"item": encoded(urls)}
-    is_page = per_value(types, pc.equal(types.dictionary, "page"))
-    others = plain(columns.get("item", pa.nulls(len(urls), pa.string())))
-    whole_urls = traffic.with_hosts(urls, columns["host"]) if "host" in columns else urls
-    return {"url": whole_urls, "item": encoded(pc.coalesce(pc.if_else(is_page, urls, None), others))}
-
-
 def _items(columns: dict[str, pa.Array], size: int) -> pa.DictionaryArray:
     if "item" in columns and "host" in columns:
-        return _names(traffic.with_hosts(columns["item"], columns["host"]), size)
+        return _names(urls.with_hosts(columns["item"], columns["host"]), size)
     return _names(columns.get("item"), size)
 
 

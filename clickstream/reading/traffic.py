@@ -21,7 +21,6 @@ from clickstream.blocks import (
     mask_of,
     names_at,
     per_value,
-    plain,
     without,
 )
 from clickstream.reading.layout import NOBODY
@@ -130,20 +129,6 @@ def hashed_users(addresses: pa.Array, agents: pa.Array | None, salt: str) -> pa.
         pa.binary(2 * _HASH_BYTES), len(messages), [None, pa.py_buffer(hexlify(halves))]
     )
     return from_codes(users.cast(pa.string()), codes_of(pairs))
-
-
-def split_requests(requests: pa.Array) -> dict[str, pa.Array]:
-    """The method and the item. What is no request has an empty method, which no filter keeps."""
-    texts = encoded(requests)
-    found = pc.extract_regex(texts.dictionary, r"^(?:(?P<method>\S+) (?P<item>.+?)(?: HTTP/[\d.]+)?$)?")
-    return {role: names_at(pc.struct_field(found, role), codes_of(texts)) for role in ("method", "item")}
-
-
-def with_hosts(urls: pa.Array, hosts: pa.Array) -> pa.Array:
-    """Whole URLs, where a log gives the host apart from the path."""
-    hosts, urls = plain(without(hosts, NOBODY)), plain(urls)
-    is_partial = pc.and_kleene(hosts.is_valid(), pc.starts_with(urls, "/"))
-    return pc.if_else(is_partial, pc.binary_join_element_wise("https://", hosts, urls, ""), urls)
 
 
 def _bare_addresses(addresses: pa.DictionaryArray) -> pa.DictionaryArray:
