@@ -37,10 +37,7 @@ class Grid:
 
         `sessions` is by batch and not empty. Batches shorter than `finest` are joined.
         """
-        per_day = max(1, DAY // batches.length)
-        widths = (w for w in range(1, per_day) if per_day % w == 0 and w * batches.length >= finest)
-        width = next(widths, per_day)
-        calendar = batches.calendar
+        width, calendar = column_width(batches, finest), batches.calendar
         last_day = calendar.day(batches.start(max(sessions)))
         first, stop = min(sessions), max(batches.first_from(calendar.start(last_day + 1)), max(sessions) + 1)
         if days is not None:
@@ -71,6 +68,11 @@ class Grid:
 
     def columns(self, batches: Ints) -> Ints:
         return (batches - self.first) // self.width
+
+    def mask(self, columns: range) -> Mask:
+        mask = np.zeros(len(self), np.bool_)
+        mask[columns.start : columns.stop] = True
+        return mask
 
     def columns_in(self, length: int) -> int:
         """How many columns come nearest to a length of time; at least one."""
@@ -120,6 +122,12 @@ class Grid:
         return np.add.reduceat(values, self.day_starts, axis=-1)
 
 
+def column_width(batches: Batches, finest: int) -> int:
+    """The fewest batches that last as long as `finest` and divide a day."""
+    per_day = max(1, DAY // batches.length)
+    return next((w for w in range(1, per_day) if per_day % w == 0 and w * batches.length >= finest), per_day)
+
+
 def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = 0.0) -> Floats:
     """
     >>> ratio(np.array([1, 1]), np.array([2, 0])).tolist()
@@ -128,6 +136,10 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = 0.0) -> Fl
     shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
     quotient: Floats = np.divide(top, bottom, out=np.full(shape, float(otherwise)), where=bottom > 0)
     return quotient
+
+
+def totals(groups: Ints, values: NDArray[Any], size: int) -> Floats:
+    return np.bincount(groups, values, size).astype(np.float64)
 
 
 def running(values: NDArray[Any]) -> Floats:

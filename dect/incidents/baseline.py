@@ -1,4 +1,7 @@
-"""What each listed path is expected to do, given its seasons and the changes found so far."""
+"""What each listed path is expected to do, given its seasons and the changes found so far.
+
+Any other share can stand in for a path, such as that of the sessions which have an event.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,24 +9,21 @@ import numpy as np
 from scipy.special import expit
 
 from clickstream.blocks import Ints, Mask
-from dect.gaps import missing_columns
 from dect.grid import Floats, Grid, chunks, running
 from dect.incidents.contrast import Contrast, Stretches, Sums, early_columns
 from dect.incidents.noise import Noise
 from dect.incidents.seasons import usual_odds
-from dect.incidents.watched import Watched
 
 
 class Baseline:
-    def __init__(self, watched: Watched, grid: Grid, complete: Mask) -> None:
-        self.watched, self.grid, self.complete = watched, grid, complete
-        self.missing = missing_columns(grid)
+    def __init__(self, taken: Ints, offered: Ints, grid: Grid, complete: Mask) -> None:
+        self.grid, self.complete = grid, complete
         self.early = early_columns(grid, complete)
-        self.odds = np.zeros(watched.taken.shape, np.float32)
+        self.odds = np.zeros(taken.shape, np.float32)
         self._shifts = np.zeros_like(self.odds)
-        taken, offered = running(watched.taken * complete), running(watched.offered * complete)
-        self.sums = Sums(taken, np.zeros_like(taken), offered)
-        self._refit(np.arange(len(watched)))
+        sums = running(taken * complete)
+        self.sums = Sums(sums, np.zeros_like(sums), running(offered * complete))
+        self._refit(np.arange(len(taken)))
         self.noise = Noise.of(self.sums, grid, by_path=False)
 
     def learn_apart_from(self, suspects: Mapping[int, range]) -> None:

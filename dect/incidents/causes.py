@@ -15,13 +15,13 @@ from dect.incidents.shape import bounds, slack
 from dect.paths import EDGE
 
 # Scores, in standard errors. The stretch is given by then, so they need not pass the scan's threshold.
-_STIRRED = 2.0  # 1 in 20 by chance: worth fitting, since a needless fit costs little
-_MOVED = 3.0  # 1 in 370: worth listing, among the few dozen paths that leave one page
+STIRRED = 2.0  # 1 in 20 by chance: worth fitting, since a needless fit costs little
+MOVED = 3.0  # 1 in 370: worth listing, among the few dozen paths that leave one page
 _TOGETHER = 4.0  # 1 in 16,000: another page shares in the change, among the hundreds that might
 _PLAIN = 4.5  # 1 in 150,000: no accident, among all listed paths
 
 _LIKEWISE = 0.3  # of the first page's shift; the other ways to a target must average it to be one change
-_PRICE_OF_A_STEP = 3.0  # the deviance by which a longer context must beat a shorter; chance gains 1 a term
+PRICE_OF_A_STEP = 3.0  # the deviance by which a longer context must beat a shorter; chance gains 1 a term
 _FEWEST_PAGES = 3  # for a change of the site, if they have most of its traffic; two may be a coincidence
 _MANY_PAGES = 8  # for a change of the site, whatever their traffic
 _MOST_TRIED = 60  # paths whose own bounds are fitted for one cause, which bounds its time
@@ -51,7 +51,7 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     scope: Scope = "context" if scan.collective[seed] else "path"
 
     family = kin.family(lead)
-    echoes = kin.downstream(family & (scores >= _MOVED)) & (found.deviance <= _ECHO * found.deviance[lead])
+    echoes = kin.downstream(family & (scores >= MOVED)) & (found.deviance <= _ECHO * found.deviance[lead])
     reach = family | echoes | kin.overall
     otherwise = _changed_otherwise(columns, found, scores, baseline, scan)
     together = _changed_together(columns, lead, scores * ~otherwise, baseline, kin)
@@ -61,9 +61,9 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     elif (overall := _shared_target(lead, found, scores * ~otherwise, kin)) != lead:
         reach, scope, lead = np.ones_like(reach), "site", overall
 
-    moved = reach & (scores >= _STIRRED) & ~otherwise
+    moved = reach & (scores >= STIRRED) & ~otherwise
     moved[[seed, lead]] = True
-    related = np.where(moved & (scores >= np.where(family, _MOVED, _PLAIN)), scores, 0)
+    related = np.where(moved & (scores >= np.where(family, MOVED, _PLAIN)), scores, 0)
     related[lead] = scores[lead]
     return Cause(lead, columns, scope, float(scan.score[seed]), reach, moved, related)
 
@@ -78,9 +78,9 @@ def _best_path(row: int, found: Contrast, scores: Floats, kin: Kinship, dispersi
     if kin.overall[row]:
         # An overall share is named only if no one page sent most of the difference.
         sent = surplus / (surplus[row] or 1) * ((kin.target == kin.target[row]) & (kin.order == 1))
-        row = int(sent.argmax()) if sent.max() > 0.5 and scores[sent.argmax()] >= _MOVED else row
-    candidates = kin.family(row) & (scores >= min(_MOVED, scores[row]))
-    merit = np.where(candidates, found.deviance - _PRICE_OF_A_STEP * dispersion * kin.order, -np.inf)
+        row = int(sent.argmax()) if sent.max() > 0.5 and scores[sent.argmax()] >= MOVED else row
+    candidates = kin.family(row) & (scores >= min(MOVED, scores[row]))
+    merit = np.where(candidates, found.deviance - PRICE_OF_A_STEP * dispersion * kin.order, -np.inf)
     best = int(merit.argmax())
     siblings = candidates & (kin.context == kin.context[best]) & (found.shift * found.shift[best] < 0)
     if kin.target[best] != EDGE or not siblings.any():
@@ -116,7 +116,7 @@ def _strongest(rows: Mask, found: Contrast) -> int:
 def _shared_target(row: int, found: Contrast, scores: Floats, kin: Kinship) -> int:
     """The target's overall share if other pages' ways to it changed likewise, and else the path itself."""
     same = kin.target == kin.target[row]
-    overall = np.flatnonzero(same & kin.overall & (scores >= _MOVED) & (found.shift * found.shift[row] > 0))
+    overall = np.flatnonzero(same & kin.overall & (scores >= MOVED) & (found.shift * found.shift[row] > 0))
     others = same & (kin.order == 1) & ~kin.family(row) & (kin.page != kin.target)
     if not len(overall) or not others.any():
         return row

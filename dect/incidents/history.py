@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec import Struct
 
-from clickstream.time.calendar import Batches
+from clickstream.blocks import Ints
+from clickstream.time.calendar import Batches, Calendar
 from clickstream.time.lengths import DAY
-from dect.grid import HOUR, Grid
+from dect.grid import HOUR, Grid, column_width
 from dect.incidents.settings import AnomalySettings
 
 _FEWEST_DAYS = 7  # or weekly batches: every weekday once, and five pairs to measure noise by
@@ -17,6 +19,27 @@ def searched(batches: Batches, sessions: Mapping[int, int], settings: AnomalySet
     """`sessions` is by batch, and not empty."""
     fewest = _FEWEST_DAYS * max(1, batches.length // DAY)
     return Grid.of(batches, sessions, days=max(settings.history, fewest), finest=FINEST)
+
+
+class History(Struct, frozen=True):
+    """The searched time, as a job is told of it."""
+
+    timezone: str
+    batch_length: int
+    sessions: dict[int, int]  # by batch
+    settings: AnomalySettings
+
+    @property
+    def batches(self) -> Batches:
+        return Batches(Calendar(self.timezone), self.batch_length)
+
+    def grid(self) -> Grid:
+        return searched(self.batches, self.sessions, self.settings)
+
+
+def column_numbers(batches: Batches, times: Ints) -> Ints:
+    """The searched columns in which some times fall, counted from the epoch."""
+    return batches.of(times) // column_width(batches, FINEST)
 
 
 def shortage(grid: Grid) -> str | None:

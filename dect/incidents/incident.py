@@ -37,6 +37,9 @@ class Chart(Struct, frozen=True):
     # A count whose binomial variance is v, or an amount v, has the variance dispersion * v + wobble * v ** 2.
     dispersion: float
     wobble: float
+    in_sessions: bool = False  # a path's counts take each session once, since reloads would drown the change
+    others_count: list[int] = []  # like `count`, for all outside the incident's `who`
+    others_context_count: list[int] = []
 
 
 class Estimate(Struct, frozen=True):

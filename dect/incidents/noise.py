@@ -197,7 +197,11 @@ def _pairs(sums: Sums, grid: Grid, first: int, length: int, lag: int) -> tuple[F
 def _pearson(one: Sums, other: Sums) -> Floats:
     """Unlike the deviance, this has the mean 1 for small counts too."""
     gap = one.taken * other.expected - other.taken * one.expected
-    return gap**2 / ((one.taken + other.taken) * one.expected * other.expected + 1e-9)
+    spread = np.sqrt(one.taken + other.taken) * np.sqrt(
+        one.expected * other.expected
+    )  # within float32's range
+    squares: Floats = (gap / (spread + 1e-5)) ** 2
+    return squares
 
 
 def _mean_square(squares: Floats) -> tuple[Floats, Floats]:

@@ -8,8 +8,7 @@ from clickstream.time.lengths import DAY
 from dect.grid import HOUR, Floats, Grid
 from dect.incidents.baseline import Baseline
 from dect.incidents.contrast import Contrast
-from dect.incidents.shortlist import Shortlist
-from dect.incidents.watched import FEWEST_A_DAY
+from dect.incidents.shape import bounds
 
 # Each length is at most twice the last, so one of them keeps 2 ** -0.25, or 84%, of any change's score.
 _HOURS = (0, 1, 2, 4, 6, 9, 12, 18)  # 0 is a single column
@@ -20,23 +19,25 @@ _FEWEST_SESSIONS = 20  # observed or expected; with fewer, one party of visitors
 _LEAST_SHIFT = 0.1  # in log odds: a change of under a tenth is not worth telling, however sure
 _FEWEST_TARGETS = 3  # two targets mirror each other, so their own tests say it all
 _LEAST_VARIANCE = 5.0  # for a target to count in its context's test: the usual rule for Pearson's chi-square
+_NEARLY = -0.5  # standard errors short of the threshold, which a change may lose by bending its own seasons
 _CELLS = 60_000  # tested at once, to stay in the processor's cache
 
 
 class Scan:
     """Each path's most surprising stretch. Where `margin` is positive, it passed its threshold.
 
-    The budget is split by Bonferroni's rule, with weights: half evenly over all watched paths and
-    half by their traffic, then evenly over the lengths, then over the places of each length:
+    `budget` has each path's part of the false alarms. Bonferroni's rule splits it evenly over the
+    lengths, then over the places of each length:
 
-        level = _OVERLAP * false_alarms * (1 / paths + traffic share) / 2 / (lengths * places)
+        level = _OVERLAP * budget / (lengths * places)
 
-    `margin` is the score less the two-sided normal quantile of that level.
+    `margin` is the score less the two-sided normal quantile of that level. Paths with the same number in
+    `contexts` lie together, and are also tested together. A change must involve `fewest_a_day` sessions.
     """
 
-    def __init__(self, baseline: Baseline, shortlist: Shortlist, false_alarms: float) -> None:
+    def __init__(self, baseline: Baseline, budget: Floats, contexts: Ints, fewest_a_day: int) -> None:
         self._baseline = baseline
-        grid, size = baseline.grid, len(shortlist.watched)
+        grid, size = baseline.grid, len(budget)
         start, stop, length_of, places = _candidates(grid)
         # A long stretch from the first days is only the mirror image of a change at its end.
         tested = (start >= baseline.early) | (stop <= baseline.early + grid.per_day)
@@ -44,17 +45,24 @@ class Scan:
         self._stretches = baseline.stretches(start, stop)
         self._noise = baseline.noise.of_stretches(self._stretches)
         self._fewest = np.maximum(
-            _FEWEST_SESSIONS, FEWEST_A_DAY * self._stretches.days * max(1, grid.step // DAY)
+            _FEWEST_SESSIONS, fewest_a_day * self._stretches.days * max(1, grid.step // DAY)
         )
-        self._contexts = shortlist.watched.paths.contexts()
-        weights = (1 / shortlist.tested + baseline.sums.taken[:, -1] / shortlist.traffic) / 2
-        self._levels = _OVERLAP * false_alarms * weights[:, None] / (len(places) * places)
+        self._contexts = contexts
+        self._levels = _OVERLAP * budget[:, None] / (len(places) * places)
 
         self.margin, self.score = np.zeros((2, size))
         self.start, self.stop = np.zeros((2, size), np.int64)
         self.collective = np.zeros(size, np.bool_)  # only the context's targets together passed
         self._outdated = np.zeros(size, np.bool_)
         self._update(np.arange(size))
+
+    @classmethod
+    def settled(cls, baseline: Baseline, budget: Floats, contexts: Ints, fewest_a_day: int) -> "Scan":
+        """The second scan, once the baseline has learned apart from all that the first suspected."""
+        first = cls(baseline, budget, contexts, fewest_a_day)
+        suspects = np.flatnonzero((first.margin > _NEARLY) & ~first.collective).tolist()
+        baseline.learn_apart_from({row: bounds(baseline, row, first.columns(row)) for row in suspects})
+        return cls(baseline, budget, contexts, fewest_a_day)
 
     def columns(self, row: int) -> range:
         return range(self.start[row], self.stop[row])

@@ -1,44 +1,76 @@
 """Take the strongest change, name its cause, expect it from then on, and look again."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
 
+from clickstream.actions import Goal
+from clickstream.blocks import Mask
 from dect.gaps import complete_columns
-from dect.grid import Grid
+from dect.grid import Floats, Grid
+from dect.incidents.amounts.search import find_amounts
+from dect.incidents.amounts.tallies import Tallies
 from dect.incidents.baseline import Baseline
 from dect.incidents.causes import Cause, explain
-from dect.incidents.describe import describe, named
-from dect.incidents.incident import Incident
+from dect.incidents.describe import describe, with_related
+from dect.incidents.finding import Finding
 from dect.incidents.kinship import Kinship
 from dect.incidents.scan import Scan
-from dect.incidents.shape import bounds, is_drift, slack, weekly_repeats
+from dect.incidents.shape import is_aftermath, is_news, overlap, slack, weekly_repeats
 from dect.incidents.shortlist import Shortlist
+from dect.incidents.slices import sliced_steps
+from dect.incidents.watched import FEWEST_A_DAY, Watched
 
+# Parts of `false_alarms`; the paths have the rest. Ten times less costs about half a standard error,
+# and the faults of slices and amounts tend to be the larger ones.
+_SLICES_PART, _AMOUNTS_PART = 0.1, 0.15
 _MOST_CHANGES = 400  # bounds the search's time; nobody reads more
-_NEARLY = -0.5  # standard errors short of the threshold, which a change may lose by bending its own seasons
-_MOST_RELATED = 200  # bounds an incident's stored size
 _MOST_TRIES = 6  # for one path; one that needs more has no usual share
 
 
-class Found(NamedTuple):
-    incidents: list[Incident]  # gravest first, without ids
+class Found(Struct, frozen=True):
+    findings: list[Finding]
+    known: dict[str, int]  # the column from which each attribute is known
     cut_short: bool = False  # weaker changes were left
 
 
-def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Found:
-    complete = complete_columns(grid)
-    if not len(shortlist.watched) or not complete.any():
-        return Found([])
-    baseline = Baseline(shortlist.watched, grid, complete)
-    first = Scan(baseline, shortlist, false_alarms)
-    suspects = np.flatnonzero((first.margin > _NEARLY) & ~first.collective).tolist()
-    baseline.learn_apart_from({row: bounds(baseline, row, first.columns(row)) for row in suspects})
+def search(
+    shortlist: Shortlist,
+    tallies: Tallies,
+    goals: Sequence[Goal],
+    false_alarms: float,
+    seams: Sequence[int] = (),
+) -> Found:
+    """At the `seams`, which are times, the logs were read in another way."""
+    grid, complete = tallies.grid, complete_columns(tallies.grid)
+    if not complete.any():
+        return Found([], tallies.known)
+    sliced = sliced_steps(tallies)
+    rest = 1 - _AMOUNTS_PART - _SLICES_PART * bool(sliced.tested)
+    budget = false_alarms * np.concatenate([rest * shortlist.shares(), _SLICES_PART * sliced.shares()])
+    findings, cut_short = _on_paths(
+        Watched.concat([shortlist.watched, sliced.watched]), budget, grid, complete
+    )
+    findings += find_amounts(tallies, goals, complete, _AMOUNTS_PART * false_alarms)
+    at = (
+        np.searchsorted(
+            grid.edges, [seam for seam in seams if grid.edges[0] < seam < grid.edges[-1]], "right"
+        )
+        - 1
+    )
+    return Found(
+        [each for each in findings if not _is_seam(each, at.tolist(), grid)], tallies.known, cut_short
+    )
 
-    scan, kin = Scan(baseline, shortlist, false_alarms), Kinship(shortlist.watched.paths)
-    tries = np.zeros(len(shortlist.watched), np.int64)
-    told: list[tuple[Cause, Incident]] = []
+
+def _on_paths(watched: Watched, budget: Floats, grid: Grid, complete: Mask) -> tuple[list[Finding], bool]:
+    if not len(watched):
+        return [], False
+    baseline = Baseline(watched.taken, watched.offered, grid, complete)
+    scan, kin = Scan.settled(baseline, budget, watched.paths.contexts(), FEWEST_A_DAY), Kinship(watched.paths)
+    tries = np.zeros(len(watched), np.int64)
+    told: list[tuple[Cause, Finding]] = []
     for _ in range(_MOST_CHANGES):
         # A target's overall share follows every change upstream of it, so it is heard last.
         untold = tries < _MOST_TRIES
@@ -50,14 +82,13 @@ def find_incidents(shortlist: Shortlist, grid: Grid, false_alarms: float) -> Fou
         repeats = weekly_repeats(baseline, cause.lead, cause.columns)
         if earlier := next((c for c, _ in told if _continues(c, cause, baseline, kin)), None):
             earlier.related = np.maximum(earlier.related, cause.related)
-        elif not repeats and _is_news(cause, baseline):
-            told.append((cause, describe(cause, baseline)))
+        elif not repeats and is_news(baseline, cause.lead, cause.columns):
+            told.append((cause, describe(cause, baseline, watched)))
         baseline.absorb(np.flatnonzero(cause.moved), [cause.columns, *repeats])
         scan.outdate(cause.moved)
-
-    incidents = [_with_related(incident, cause, shortlist) for cause, incident in told]
-    incidents.sort(key=lambda incident: (-abs(incident.excess), incident.start))
-    return Found(incidents, cut_short=bool(tries.sum() == _MOST_CHANGES))
+    return [with_related(finding, cause, watched) for cause, finding in told], bool(
+        tries.sum() == _MOST_CHANGES
+    )
 
 
 def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -> bool:
@@ -65,30 +96,20 @@ def _continues(earlier: Cause, cause: Cause, baseline: Baseline, kin: Kinship) -
     if not earlier.reach[cause.lead]:
         return False
     old, new = earlier.columns, cause.columns
-    near = slack(baseline.grid, old)
-    overlaps = new.start < old.stop and old.start < new.stop
+    near, overlaps = slack(baseline.grid, old), overlap(old, new) > 0
     # A change of the site accounts for all that leaves a page on which it showed.
     if earlier.related[kin.family(cause.lead) if earlier.scope == "site" else cause.lead].any():
-        # Ramps and aftershocks touch an edge. Inside a long change, a new one can begin.
-        edges = (old.start, old.stop) if baseline.complete[old.stop :].any() else (old.start,)
-        touches = any(abs(edge - other) <= near for edge in edges for other in (new.start, new.stop))
         leads_up = earlier.scope == "site" and 0 < old.start - new.start < 7 * baseline.grid.per_day
-        return touches or (overlaps and leads_up) or (overlaps and len(old) <= baseline.grid.per_day)
+        return is_aftermath(baseline, old, new) or (overlaps and leads_up)
     if kin.overall[cause.lead] and cause.scope != "site":
         # It sums up many changes, so its own beginning is blurred.
         return overlaps and abs(new.start - old.start) <= max(near, len(new) // 2)
     return overlaps and abs(new.start - old.start) <= min(near, slack(baseline.grid, new))
 
 
-def _is_news(cause: Cause, baseline: Baseline) -> bool:
-    start, stop = cause.columns.start, cause.columns.stop
-    # In the first days, what has no beginning or no end in sight may be how things used to be.
-    unbounded = start < baseline.early and (stop >= 2 * baseline.early or not baseline.complete[:start].any())
-    return not (unbounded or is_drift(baseline, cause.lead, cause.columns))
-
-
-def _with_related(incident: Incident, cause: Cause, shortlist: Shortlist) -> Incident:
-    rows = np.argsort(-cause.related.round(3), kind="stable")[: np.count_nonzero(cause.related)]
-    return replace(
-        incident, related=named(shortlist.watched.paths.take(rows[rows != cause.lead][:_MOST_RELATED]))
-    )
+def _is_seam(finding: Finding, seams: Sequence[int], grid: Grid) -> bool:
+    """Whether it is a lasting shift that begins at a seam, or what came before one in the first days."""
+    edge = finding.stop if finding.early else finding.start
+    lasts = finding.early or finding.incident.ongoing or finding.incident.kind == "plateau"
+    near = slack(grid, range(finding.start, finding.stop))
+    return lasts and any(abs(edge - seam) <= near for seam in seams)

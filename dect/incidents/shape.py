@@ -8,6 +8,7 @@ from dect.incidents.baseline import Baseline
 
 _RECOVERY = 3.0  # the log likelihood ratio, net of noise, at which a change is over: odds of 20 to 1
 _FEWEST_DAYS_OF_DRIFT = 2  # a line is fitted to whole days, and any one day looks like a step
+_STEEPEST_DRIFT = 1.2  # in log odds: what is over three times its reference has not merely drifted
 _FEWEST_REPEATS = 2  # other weeks; a single one may be a second incident
 _BEGUN = 3.5  # standard errors: 1 in 2,000 by chance, and 1 in 100 over a day's hourly starts
 
@@ -53,10 +54,30 @@ def slack(grid: Grid, columns: range) -> int:
     return max(grid.columns_in(2 * HOUR), min(grid.per_day, len(columns) // 4))
 
 
-def is_drift(baseline: Baseline, row: int, columns: range) -> bool:
+def is_news(baseline: Baseline, row: int, columns: range) -> bool:
+    # In the first days, what has no beginning or no end in sight may be how things used to be.
+    unbounded = columns.start < baseline.early and (
+        columns.stop >= 2 * baseline.early or not baseline.complete[: columns.start].any()
+    )
+    return not (unbounded or _is_drift(baseline, row, columns))
+
+
+def is_aftermath(baseline: Baseline, old: range, new: range) -> bool:
+    """Whether a change is a ramp or an aftershock of an earlier one. Inside a long one, a new can begin."""
+    edges = (old.start, old.stop) if baseline.complete[old.stop :].any() else (old.start,)
+    near = slack(baseline.grid, old)
+    touches = any(abs(edge - other) <= near for edge in edges for other in (new.start, new.stop))
+    return touches or (overlap(old, new) > 0 and len(old) <= baseline.grid.per_day)
+
+
+def overlap(one: range, other: range) -> int:
+    return max(0, min(one.stop, other.stop) - max(one.start, other.start))
+
+
+def _is_drift(baseline: Baseline, row: int, columns: range) -> bool:
     """Whether a straight line through the reference and the stretch fits better than a step does."""
     stretch, grid = baseline.stretch(columns), baseline.grid
-    if stretch.days[0] < _FEWEST_DAYS_OF_DRIFT:
+    if stretch.days[0] < _FEWEST_DAYS_OF_DRIFT or abs(baseline.shift(row, columns)) >= _STEEPEST_DRIFT:
         return False
     first = min(stretch.reference_start[0], columns.start)
     stop = max(stretch.reference_stop[0], columns.stop)

@@ -39,11 +39,15 @@ class Shortlist:
         busy = busy_paths(digests(), grid)
         rows = np.flatnonzero(kept.find(busy) >= 0)
         loads = np.array_split(rows, 1 + len(rows) * len(grid) // _CELLS_LOADED)
-        parts = (cls._of_load(Watched.of(busy.take(load), digests(), grid), grid) for load in loads)
+        parts = (cls.of_watched(Watched.of(busy.take(load), digests(), grid), grid) for load in loads)
         return reduce(lambda one, other: one.merge(other, grid), parts)
 
     @classmethod
-    def _of_load(cls, watched: Watched, grid: Grid) -> "Shortlist":
+    def empty(cls, grid: Grid) -> "Shortlist":
+        return cls.of_watched(Watched.of(Paths.of([]), (), grid), grid)
+
+    @classmethod
+    def of_watched(cls, watched: Watched, grid: Grid) -> "Shortlist":
         suspicion, complete = np.zeros(len(watched)), complete_columns(grid)
         for rows in chunks(len(watched)):
             suspicion[rows] = _suspicion(watched.taken[rows] * complete, watched.offered[rows] * complete)
@@ -56,6 +60,15 @@ class Shortlist:
             self.tested + other.tested,
             self.traffic + other.traffic,
         )._trimmed(grid)
+
+    def suspects(self, least: float) -> "Shortlist":
+        rows = np.flatnonzero(self.suspicion >= least)
+        return Shortlist(self.watched.take(rows), self.suspicion[rows], self.tested, self.traffic)
+
+    def shares(self) -> Floats:
+        """Each listed path's part of the false alarms: half go evenly to all watched, half by traffic."""
+        shares: Floats = (1 / max(self.tested, 1) + self.watched.taken.sum(axis=1) / max(self.traffic, 1)) / 2
+        return shares
 
     def to_table(self) -> pa.Table:
         totals = {"tested": str(self.tested), "traffic": str(self.traffic)}

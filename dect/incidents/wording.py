@@ -113,7 +113,7 @@ def _of_amount(incident: Incident, when: str, currency: str) -> str:
     events = f"{(incident.path.target or '').removeprefix(EVENT)} events"
     events += f" for {incident.goal}" if incident.goal else ""
     if incident.subject == "value":
-        observed, expected = (_money(amount, currency) for amount in amounts)
+        observed, expected = (money(amount, currency) for amount in amounts)
         return f"the {events} were worth {observed}{rate} {when}; {before} {expected}."
     observed, expected = (f"{_rounded(amount):,}" if round(amount) else "" for amount in amounts)
     counted = "sessions" if incident.subject == "traffic" else events
@@ -136,7 +136,7 @@ def _effect(cost: Cost, currency: str) -> str | None:
     parts: dict[str, list[str]] = {}
     for estimate, amount in (
         (cost.conversions, f"{_rounded(abs(cost.conversions.best)):,} {cost.unit}"),
-        (cost.value, _money(abs(cost.value.best), currency)),
+        (cost.value, money(abs(cost.value.best), currency)),
     ):
         if estimate.is_measurable:
             parts.setdefault("lost" if estimate.best < 0 else "gained", []).append(amount)
@@ -151,9 +151,9 @@ def _excess(incident: Incident) -> str:
     return f"{count:,} {way} {'repeated view' if _is_repeat(incident.path) else 'visit'}{'s' * (count != 1)}"
 
 
-def _money(amount: float, currency: str) -> str:
+def money(amount: float, currency: str) -> str:
     """
-    >>> _money(5912.4, "USD"), _money(0.456, "EUR"), _money(-12, "CHF")
+    >>> money(5912.4, "USD"), money(0.456, "EUR"), money(-12, "CHF")
     ('$5,900', '€0.46', '-CHF 12')
     """
     size = f"{abs(amount):.2f}" if 0 < abs(amount) < 10 else f"{_rounded(abs(amount)):,}"

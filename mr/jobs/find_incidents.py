@@ -1,48 +1,64 @@
-"""Job: incidents on the paths of the tree (DECT, sections 2.3.4 and 4.1).
+"""Job: changes on the paths of the tree (DECT, sections 2.3.4 and 4.1), in slices and in amounts.
 
-A mapper has all targets of its shard's contexts, and passes on a bounded shortlist of paths. One
-reducer searches the merged list, because a cause shows on paths of many shards.
+A mapper has all targets of its shard's contexts, and passes on a bounded shortlist of paths. Or it has
+the sessions of a day that is new, and stores their tally. One reducer searches the merged list and all
+days' tallies, because a cause shows on paths of many shards.
 """
 
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial
 
-import msgspec
 from msgspec import Struct
 
-from clickstream.time.calendar import Batches, Calendar
+from clickstream.actions import Goal
+from clickstream.time.calendar import day_name
 from dect.grid import Grid
-from dect.incidents.history import searched
-from dect.incidents.search import find_incidents
-from dect.incidents.settings import AnomalySettings
+from dect.incidents.amounts.tallies import Tallies
+from dect.incidents.amounts.tally import Tally, tally
+from dect.incidents.history import History
+from dect.incidents.search import Found, search
 from dect.incidents.shortlist import Shortlist
 from dect.paths import Paths
 from dect.series import Series
+from mr.inputs.sessions import SessionDay
 from mr.runtime.job import Job
-from mr.runtime.protocol import Block
+from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
+
+_TALLY = -1  # as a block's order; a shortlist's is its shard
 
 
 class IncidentSpec(Struct, frozen=True):
-    timezone: str
-    batch_length: int
-    sessions: dict[int, int]  # by batch
-    settings: AnomalySettings
+    history: History
+    goals: list[Goal]
+    exits: bool
+    reader_seams: list[int]  # the times from which logs were read in another way
+    attribute_seams: dict[str, int]  # and the last such time for each attribute
+    tallies: dict[int, File]  # by day, those that still hold
 
 
-class Shard(Struct, frozen=True):
+class Shard(Struct, frozen=True, tag=True):
     tree: File
     digests: list[File]  # one for each day
 
 
 class Searched(Struct, frozen=True):
-    incidents: File
+    found: Found
     watched: int
-    cut_short: bool
+    tallies: dict[int, File]
 
 
-class FindIncidents(Job[IncidentSpec, Shard, Searched]):
-    def mapper(self, _: None, task: Shard) -> Iterator[tuple[int, Block]]:
+class FindIncidents(Job[IncidentSpec, Shard | SessionDay, Searched]):
+    def mapper(self, _: None, task: Shard | SessionDay) -> Iterator[tuple[int, Block]]:
+        if isinstance(task, SessionDay):
+            actions = list(dict.fromkeys(goal.conversion for goal in self.spec.goals))
+            table = tally(
+                partial(task.read, self.store), self._grid.batches, actions, self.spec.exits
+            ).to_table()
+            file = self.store.write_table(f"tallies/day={day_name(task.day)}", table)
+            yield 0, note({task.day: file}, _TALLY)
+            return
+
         def digests() -> Iterator[Series]:
             return (Series.from_table(self.store.read_table(file)) for file in task.digests)
 
@@ -50,16 +66,21 @@ class FindIncidents(Job[IncidentSpec, Shard, Searched]):
         yield 0, Block(task.tree.shard, Shortlist.of(digests, kept, self._grid).to_table())
 
     def reducer(self, _: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Searched]]:
-        shortlists = (Shortlist.from_table(block.table) for block in blocks)
-        shortlist = reduce(lambda one, other: one.merge(other, self._grid), shortlists)
-        found = find_incidents(shortlist, self._grid, self.spec.settings.false_alarms)
-        file = self.store.write_lines("incidents", map(msgspec.json.encode, found.incidents))
-        yield None, Searched(file, shortlist.tested, found.cut_short)
+        spec, files, shortlist = self.spec, dict(self.spec.tallies), Shortlist.empty(self._grid)
+        for block in blocks:
+            if block.order == _TALLY:
+                files |= read_note(block, dict[int, File])
+            else:
+                shortlist = shortlist.merge(Shortlist.from_table(block.table), self._grid)
+
+        days = (Tally.from_table(self.store.read_table(files[day])) for day in sorted(files))
+        tallies = Tallies(days, self._grid, spec.attribute_seams)
+        found = search(shortlist, tallies, spec.goals, spec.history.settings.false_alarms, spec.reader_seams)
+        yield None, Searched(found, shortlist.tested, files)
 
     @cached_property
     def _grid(self) -> Grid:
-        spec = self.spec
-        return searched(Batches(Calendar(spec.timezone), spec.batch_length), spec.sessions, spec.settings)
+        return self.spec.history.grid()
 
 
 if __name__ == "__main__":

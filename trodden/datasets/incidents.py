@@ -32,7 +32,7 @@ class IncidentIds(History[None]):
         return snapshot
 
 
-INCIDENTS = Derived(name="incidents", stage="anomalies", schema=Incident, facts=SearchFacts)
+INCIDENTS = Derived(name="incidents", stage="anomalies", schema=Incident, facts=SearchFacts, version=2)
 INCIDENT_IDS = IncidentIds(name="incident_ids", schema=Sighting, facts=NoneType)
 
 

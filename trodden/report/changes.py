@@ -63,9 +63,20 @@ def suffixes(incident: Incident) -> list[tuple[Step, ...]]:
 def change(draft: Draft, incident: Incident, grid: Grid, traces: Traces) -> Change:
     chart, points = incident.chart, _Points(incident, grid)
     path, *shorter = suffixes(incident)
-    frame = {"axis": points.axis(draft.project.calendar), "marks": points.marks()}
-    expected, band = _expected(chart, points)
-    lines = [points.line("observed", chart.count, chart.context_count), expected]
+    frame: Json = {"axis": points.axis(draft.project.calendar), "marks": points.marks()}
+    if incident.subject == "path":
+        expected, band = _expected(chart, points)
+        lines = [points.line("observed", chart.count, chart.context_count), expected]
+    else:
+        observed, due, low, high = (
+            rounded(points.pooled(np.nan_to_num(np.array(each, np.float64))))
+            for each in (chart.observed, chart.expected, chart.low, chart.high)
+        )
+        lines = [
+            {"name": "observed", "values": observed},
+            {"name": "expected", "values": due, "look": "reference"},
+        ]
+        band, frame = {"name": "usual range", "low": low, "high": high}, frame | {"unit": "count"}
 
     # The incident's history may reach beyond the report's, where there are then no visits.
     columns = np.searchsorted(grid.edges, chart.times, "right")
@@ -132,6 +143,8 @@ class _Points:
 
 def _columns_per_point(incident: Incident, length: int, per_day: int) -> int:
     """Enough for the change to clear the band, but a divisor of a day, and within the incident's length."""
+    if incident.subject != "path":
+        return 1
     chart, shares = incident.chart, np.array([incident.observed, incident.expected])
     needed = (_BAND + 1) ** 2 * (shares * (1 - shares)).max() / max(np.ptp(shares) ** 2, 1e-12)
     visits = max(needed, _VISITS_PER_POINT)

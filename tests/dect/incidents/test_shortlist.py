@@ -6,9 +6,8 @@ import pytest
 from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR, Grid
 from dect.incidents import shortlist
-from dect.incidents.search import find_incidents
 from dect.incidents.shortlist import Shortlist
-from tests.dect.incidents.traffic import SHOP, Traffic, told
+from tests.dect.incidents.traffic import SHOP, Traffic, on_paths, told
 
 BATCHES = Batches(Calendar("UTC"), HOUR)
 MANY = {f"/list /item{number}": 1 for number in range(60)}
@@ -41,7 +40,7 @@ def test_shards_and_loads_change_nothing(site, monkeypatch, places):
 
     assert len(whole.watched) <= 2 * places
     assert (sharded.tested, sharded.traffic) == (whole.tested, whole.traffic)
-    found = [find_incidents(each, site[0], 0.5).incidents for each in (whole, sharded)]
+    found = [on_paths(each, site[0], 0.5) for each in (whole, sharded)]
     assert msgspec.json.encode(found[0]) == msgspec.json.encode(found[1])
     assert sorted(each[1][-1] for each in told(found[0])) == ["/new", "/pay"]
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR
+from dect.incidents.amounts.tallies import Tallies
 from dect.incidents.history import searched
-from dect.incidents.search import find_incidents
+from dect.incidents.search import search
 from dect.incidents.settings import AnomalySettings
 from dect.incidents.shortlist import Shortlist
 from dect.paths import Paths
@@ -89,9 +90,7 @@ class Traffic:
         batches, settings = Batches(Calendar(timezone), batch), AnomalySettings(**settings)
         sessions, days = self.digests(batches, order)
         grid = searched(batches, sessions, settings)
-        return find_incidents(
-            Shortlist.of(lambda: days, days[0].paths, grid), grid, settings.false_alarms
-        ).incidents
+        return on_paths(Shortlist.of(lambda: days, days[0].paths, grid), grid, settings.false_alarms)
 
     def write(self, folder):
         """A CSV file for each day, with one user for each session."""
@@ -102,6 +101,12 @@ class Traffic:
                 rows += [f"u{hour // 24}-{len(rows)},{second + n},{page}\n" for n, page in enumerate(route)]
         for day, rows in days.items():
             (folder / f"{day:02}.csv").write_text("user,time,item\n" + "".join(rows))
+
+
+def on_paths(shortlist, grid, false_alarms):
+    """The incidents as the search hands them on, before the sessions are asked about them."""
+    findings = search(shortlist, Tallies([], grid), [], false_alarms).findings
+    return [each.incident for each in findings if each.incident.subject == "path"]
 
 
 def paths_of(route, order):

@@ -1,18 +1,31 @@
 """Stage: the incidents in the newest history, and their ids."""
 
+from collections.abc import Mapping
+
 import msgspec
 
-from dect.incidents.history import searched, shortage
+from clickstream.time.calendar import day_name, day_number
+from dect.grid import Grid
+from dect.incidents.finding import questions_by_day
+from dect.incidents.history import History, searched, shortage
 from dect.incidents.identity import identify
+from dect.incidents.impact.assess import Pricing
+from dect.incidents.search import Found
 from dect.incidents.watched import FEWEST_A_DAY
+from mr.inputs.sessions import SessionDay
+from mr.jobs.assess_incidents import AssessIncidents, AssessSpec, Inquiry
 from mr.jobs.find_incidents import FindIncidents, IncidentSpec, Searched, Shard
-from storage.files import fingerprint
+from storage.files import File, fingerprint
 from storage.snapshot import Snapshot
-from trodden.datasets.base import ALL, Partition
+from trodden.datasets.base import ALL, Derived, Partition
 from trodden.datasets.digests import DIGESTS, digests_of, sessions_by_batch
+from trodden.datasets.evidence import EVIDENCE, TALLIES
+from trodden.datasets.goals import goals_of, unit_of
 from trodden.datasets.incidents import INCIDENT_IDS, INCIDENTS, SearchFacts
+from trodden.datasets.seams import seams
+from trodden.datasets.sessions import SESSIONS
 from trodden.datasets.tree import TREE, tree_files
-from trodden.nightly.stages.base import Night
+from trodden.nightly.stages.base import Days, Night
 from trodden.project import Project
 
 
@@ -25,40 +38,102 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     project, store = night.project, night.project.store
     if (wanted := _fingerprint(project, snapshot)) is None:
-        return INCIDENTS.put(snapshot, {})
+        return snapshot.without([INCIDENTS.name, TALLIES.name, EVIDENCE.name])
     settings, sessions = project.settings, sessions_by_batch(snapshot)
     grid = searched(project.batches, sessions, settings.anomalies)
     if note := shortage(grid):
+        snapshot = snapshot.without([TALLIES.name, EVIDENCE.name])
         return INCIDENTS.put(snapshot, {ALL: Partition(wanted, facts=SearchFacts(note=note))})
 
     recent = {batch: count for batch, count in sessions.items() if batch in grid.span}
-    spec = IncidentSpec(settings.timezone, settings.paths.batch_length, recent, settings.anomalies)
-    digests = digests_of(snapshot, project.batches, grid.span)
-    tasks = [
-        Shard(tree, [file for file in digests if file.shard == tree.shard]) for tree in tree_files(snapshot)
-    ]
-    (result,) = night.runner.run(FindIncidents, store, spec, tasks, 1)
+    history = History(settings.timezone, settings.paths.batch_length, recent, settings.anomalies)
+    snapshot, result = _search(night, snapshot, history, grid)
+    snapshot, file = _assess(night, snapshot, history, grid, result.found)
+    facts = SearchFacts(result.watched, _note(result))
+    snapshot = INCIDENTS.put(snapshot, {ALL: Partition(wanted, (file,), facts)})
 
-    snapshot = INCIDENTS.put(
-        snapshot, {ALL: Partition(wanted, (result.incidents,), SearchFacts(result.watched, _note(result)))}
-    )
     incidents = INCIDENTS.read_records(store, snapshot)
     sightings = identify(incidents, INCIDENT_IDS.read_records(store, snapshot), since=int(grid.edges[0]))
     ids = store.write_lines(INCIDENT_IDS.name, map(msgspec.json.encode, sightings))
     return INCIDENT_IDS.put(snapshot, {ALL: Partition(wanted, (ids,))})
 
 
+def _search(night: Night, snapshot: Snapshot, history: History, grid: Grid) -> tuple[Snapshot, Searched]:
+    project, exits = night.project, night.project.settings.paths.exits
+    goals = list(goals_of(project.settings, snapshot))
+    rules = [goal.conversion for goal in goals], history.batch_length, exits
+    days = _Days(TALLIES, snapshot, dict.fromkeys(project.batches.days(grid.span), rules))
+    digests = digests_of(snapshot, project.batches, grid.span)
+    shards = [
+        Shard(tree, [file for file in digests if file.shard == tree.shard]) for tree in tree_files(snapshot)
+    ]
+    joins = seams(snapshot, project.calendar)
+    by_attribute = {name: seam.time for seam in joins for name in seam.attributes}
+    spec = IncidentSpec(
+        history, goals, exits, [seam.time for seam in joins if seam.reader], by_attribute, days.kept
+    )
+    tasks: list[Shard | SessionDay] = [*shards, *days.stale]
+    (result,) = night.runner.run(FindIncidents, project.store, spec, tasks)
+    return days.finished(snapshot, result.tallies), result
+
+
+def _assess(
+    night: Night, snapshot: Snapshot, history: History, grid: Grid, found: Found
+) -> tuple[Snapshot, File]:
+    project, settings = night.project, night.project.settings
+    if not found.findings:
+        return EVIDENCE.put(snapshot, {}), project.store.write_lines(INCIDENTS.name, [])
+    goals, asked = goals_of(settings, snapshot), questions_by_day(found.findings, grid)
+    pricing = Pricing(goals[0].conversion, unit_of(settings, goals[0])) if goals else None
+    rules = pricing and pricing.goal, history.batch_length, settings.paths.exits
+    days = _Days(EVIDENCE, snapshot, {day: (questions, rules) for day, questions in asked.items()})
+    spec = AssessSpec(history, found, pricing, settings.paths.exits, days.kept)
+    tasks = [[Inquiry(day, asked[day.day])] for day in days.stale]
+    (result,) = night.runner.run(AssessIncidents, project.store, spec, tasks or [[]])
+    return days.finished(snapshot, result.evidence), result.incidents
+
+
+class _Days:
+    """A dataset with one file for each day of sessions, which follows from them and that day's `rules`."""
+
+    def __init__(self, dataset: Derived[None], snapshot: Snapshot, rules: Mapping[int, object]) -> None:
+        sessions = {day_number(name): day for name, day in SESSIONS.of(snapshot).items() if day.files}
+        self._dataset = dataset
+        self._wanted = {
+            day: fingerprint(sessions[day].fingerprint, rules[day], dataset.version)
+            for day in rules
+            if day in sessions
+        }
+        days = Days(dataset.of(snapshot), self._wanted)
+        self.kept = {day_number(name): day.files[0] for name, day in days.kept.items()}
+        self.stale = [SessionDay(day, sessions[day].files) for day in days.stale]
+
+    def finished(self, snapshot: Snapshot, files: Mapping[int, File]) -> Snapshot:
+        return self._dataset.put(
+            snapshot, {day_name(day): Partition(self._wanted[day], (file,)) for day, file in files.items()}
+        )
+
+
 def _fingerprint(project: Project, snapshot: Snapshot) -> str | None:
-    if not (digests := DIGESTS.of(snapshot)):
+    if not DIGESTS.of(snapshot):
         return None
-    tree = TREE.of(snapshot).get(ALL)
-    inputs = [day.fingerprint for day in digests.values()], tree and tree.fingerprint
-    return fingerprint(inputs, project.settings.anomalies, INCIDENTS.version)
+    settings, tree = project.settings, TREE.of(snapshot).get(ALL)
+    days = [[day.fingerprint for day in each.of(snapshot).values()] for each in (SESSIONS, DIGESTS)]
+    goals = [(goal, unit_of(settings, goal)) for goal in goals_of(settings, snapshot)]
+    versions = [each.version for each in (INCIDENTS, TALLIES, EVIDENCE)]
+    return fingerprint(
+        days,
+        tree and tree.fingerprint,
+        goals,
+        seams(snapshot, project.calendar),
+        settings.anomalies,
+        versions,
+    )
 
 
 def _note(result: Searched) -> str | None:
     if not result.watched:
         return f"Too little traffic to look for incidents: no kept path has {FEWEST_A_DAY} sessions in a day."
-    if result.cut_short:
+    if result.found.cut_short:
         return "So much has changed that only the strongest changes were followed up: lower false_alarms."
     return None

@@ -1,0 +1,121 @@
+"""A day's steps from one page to the next, in slices of one attribute or two. Digests have everyone's."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from clickstream.actions import Action
+from clickstream.blocks import Ints, Mask, sum_by
+from clickstream.sessions.session import Sessions
+from dect.grid import Floats, ratio
+from dect.incidents.amounts.counter import Counter, Piece, Slicing
+from dect.incidents.counting import Audience
+from dect.locate import Slice
+from dect.ngrams import count_paths
+from dect.paths import Step
+from dect.series import Series
+
+_MOST_STEPS = 500
+_STEPS_HELD = 100_000  # while those are looked for
+_MOST_ROWS = 6000  # of a step in a slice
+_FEWEST_DUE = 6  # of a slice's sessions in the day, that would take the step at everyone's rate
+_NEARLY_ALL = 0.8  # of a page's sessions, or of a wider slice's: such a slice shows nothing new
+_MOST_PAIRED = 8  # attributes, which make 28 pairs
+_COMMON = 0.08  # of the sessions. A rarer value is so small a slice that no half of it could hide in it
+_PAIRS = 0.02, 0.25  # of the sessions. A larger pair shows well enough in its values' own slices
+
+
+class StepSurvey:
+    """The steps that most sessions take, and those that most conversions pass through."""
+
+    def __init__(self, goal: Action | None, exits: bool) -> None:
+        self._goal, self.exits = goal, exits
+        self._steps = Series.empty("count", "sessions")
+        self._sizes = np.zeros(2, np.int64)  # the sessions without a conversion, and with
+
+    def add(self, sessions: Sessions) -> None:
+        converted = (
+            np.minimum(sessions.reached(self._goal)[0], 1)
+            if self._goal
+            else np.zeros(len(sessions), np.int64)
+        )
+        self._sizes += np.bincount(converted, minlength=2)
+        taken = _taken(sessions, self.exits)
+        own = Series.summed(taken.paths, taken.row, converted[taken.time], taken.values)
+        self._steps = Series.merge([self._steps, own])
+        self._steps, _ = self.best(_STEPS_HELD)
+
+    def best(self, most: int) -> tuple[Series, Floats]:
+        """Those steps, and for each how much a session that takes it matters."""
+        steps = self._steps
+        sessions = sum_by(steps.row, steps.values["sessions"], len(steps.paths))
+        conversions = sum_by(steps.row, steps.values["sessions"] * steps.time, len(steps.paths))
+        merit = sessions / self._sizes.sum() + conversions / max(self._sizes[1], 1)
+        rows = np.lexsort((steps.paths.alphabetical(), -merit))[:most]
+        return steps.take(rows), (merit / sessions)[rows]
+
+
+class StepCounter:
+    def __init__(
+        self, survey: StepSurvey, audience: Audience, singles: Sequence[Slicing], columns: int
+    ) -> None:
+        """`singles` are the slicings by no attribute, which comes first, and by each one."""
+        steps, self._weights = survey.best(_MOST_STEPS)
+        self._steps, self._exits = steps.paths.compact(), survey.exits
+        self._pages, self._page_of = self._steps.without_targets().distinct()
+        common = [
+            split
+            for split in audience.splits(round(1 / _COMMON), _COMMON * audience.size)
+            if len(split.values) > 2
+        ]
+        slicings = [*singles, *map(Slicing, combinations(common[:_MOST_PAIRED], 2))]
+        self._sessions, self._taken, self._offered = (
+            Counter(rows, slicings, columns) for rows in (1, len(self._steps), len(self._pages))
+        )
+
+    def add(self, piece: Piece) -> None:
+        taken = _taken(piece.sessions, self._exits)
+        self._sessions.add(piece, np.arange(len(piece.sessions)), 0)
+        for counter, rows in (
+            (self._taken, self._steps.find(taken.paths)[taken.row]),
+            (self._offered, self._pages.find(taken.paths.without_targets())[taken.row]),
+        ):
+            counter.add(piece, taken.time[rows >= 0], rows[rows >= 0])
+
+    def rows(self) -> Iterator[tuple[list[Step], Slice, Ints]]:
+        """Each step in each slice, with the sessions that took it and their sum over the page's next steps.
+
+        A slice is chosen by what it was offered and not by what it took, which may be the fault.
+        """
+        everyone, *slicings = self._taken.counts
+        offered = {each: counts[0, self._page_of] for each, counts in self._offered.counts.items()}
+        whole = offered[everyone].sum(axis=2)
+        rate = ratio(self._taken.counts[everyone][0].sum(axis=2), whole)
+        merits = {}
+        for slicing in slicings:
+            own = offered[slicing].sum(axis=2)
+            fits = self._distinct(slicing) & (own <= _NEARLY_ALL * whole) & (own * rate >= _FEWEST_DUE)
+            merits[slicing] = own * rate * self._weights[:, None] * fits
+        ranked = np.sort(np.concatenate([[0], *(each.ravel() for each in merits.values())]))
+        names = self._steps.to_arrow().to_pylist()
+        for slicing, merit in merits.items():
+            for step, number in np.argwhere(merit > ranked[-_MOST_ROWS - 1 :][0]).tolist():
+                counts = self._taken.counts[slicing][0, step, number], offered[slicing][step, number]
+                yield names[step], slicing.slices[number], np.stack(counts)
+
+    def _distinct(self, slicing: Slicing) -> Mask:
+        """Which groups are slices, and of a pair, small enough to hide in both their wider ones."""
+        sizes = self._sessions.counts[slicing][0, 0].sum(axis=1).reshape(slicing.shape)
+        distinct = np.isin(np.arange(sizes.size), list(slicing.slices))
+        if sizes.ndim == 2:
+            wider = np.minimum(sizes.sum(axis=0), sizes.sum(axis=1)[:, None])
+            share = sizes / sizes.sum()
+            distinct &= ((sizes <= _NEARLY_ALL * wider) & (share >= _PAIRS[0]) & (share <= _PAIRS[1])).ravel()
+        return distinct
+
+
+def _taken(sessions: Sessions, exits: bool) -> Series:
+    """The steps, with the numbers of the sessions that took them in place of times."""
+    series = count_paths(sessions, np.arange(len(sessions)), 1, exits)
+    return series.take(np.flatnonzero(series.paths.orders == 1))

@@ -1,0 +1,64 @@
+"""The days' tallies, side by side on the grid."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from clickstream.blocks import Ints
+from dect.grid import Grid
+from dect.incidents.amounts.tally import Key, Tally
+
+
+class _Day(NamedTuple):
+    numbers: Ints  # of its keys, ascending
+    columns: slice
+    counts: Ints
+
+
+class Tallies:
+    def __init__(self, days: Iterable[Tally], grid: Grid, seams: Mapping[str, int] | None = None) -> None:
+        """`days` are in order. `seams` has the time from which an attribute is read as it is now."""
+        self.grid = grid
+        # The column from which each attribute is known. It may have begun in the middle of its first day.
+        self.known: dict[str, int] = {}
+        self._numbers: dict[Key, int] = {}
+        self._days: list[_Day] = []
+        sizes = Counter[Key]()
+        for day in days:
+            start = day.first - grid.first // grid.width
+            first, stop = max(start, 0), min(start + day.counts.shape[2], len(grid))
+            if first >= stop:
+                continue
+            for name in {name for key in day.keys if key.measure == "traffic" for name in key.slice}:
+                self.known.setdefault(name, stop if self._days else 0)
+            sizes.update(dict(zip(day.keys, day.counts[0].sum(axis=1).tolist(), strict=True)))
+            numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in day.keys])
+            counts = day.counts[:, np.argsort(numbers), first - start : stop - start]
+            self._days.append(
+                _Day(np.sort(numbers), slice(first, stop), counts.astype(np.min_scalar_type(counts.max())))
+            )
+
+        changed = {name: int(np.searchsorted(grid.edges, time)) for name, time in (seams or {}).items()}
+        self.known = {name: max(first, changed.get(name, 0)) for name, first in sorted(self.known.items())}
+        self.keys: dict[str, list[Key]] = defaultdict(
+            list
+        )  # by measure: everyone's first, then by their sessions
+        for key in sorted(sizes, key=lambda key: (bool(key.slice), -sizes[key], str(key))):
+            self.keys[key.measure].append(key)
+
+    def of(self, keys: Sequence[Key]) -> tuple[Ints, Ints]:
+        """Their `sessions` and `total`, by key and column. Both are 0 on a day whose tally lacks the key."""
+        wanted = np.array([self._numbers.get(key, -1) for key in keys], np.int64)
+        counts = np.zeros((2, len(keys), len(self.grid)), np.int64)
+        for day in self._days:
+            rows = np.searchsorted(day.numbers, wanted) % len(day.numbers)
+            held = day.numbers[rows] == wanted
+            counts[:, held, day.columns] += day.counts[:, rows[held]].astype(np.int64)
+        for row, key in enumerate(keys):
+            counts[:, row, : self.first_known(key)] = 0
+        return counts[0], counts[1]
+
+    def first_known(self, key: Key) -> int:
+        return max((self.known[name] for name in key.slice), default=0)

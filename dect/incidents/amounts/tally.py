@@ -1,0 +1,153 @@
+"""One day's sessions as counts by column, for everyone and for each common value of each attribute.
+
+Its size has a bound, whatever the traffic and however many pages, types and values there are.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from clickstream.actions import Action
+from clickstream.blocks import Ints, group, lists, unlist
+from clickstream.sessions.session import Sessions
+from clickstream.slices import Split
+from clickstream.time.calendar import Batches
+from dect.incidents.amounts.counter import Counter, Piece, Slicing
+from dect.incidents.amounts.steps import StepCounter, StepSurvey
+from dect.incidents.counting import MOST_REPEATS, VALUE_BINS, Audience, Census, Occurrences, value_bins
+from dect.incidents.history import column_numbers
+from dect.locate import Slice
+
+_MOST_VALUES = 200  # of an attribute, whose sessions are counted: any that has 0.5% of them is among these
+_MOST_SLICES = 20  # of those, in which all else is counted too: any that has 5%
+_FEWEST_IN_SLICE = 12  # sessions in the day
+_MOST_TYPES = 100
+
+EVERYONE = "{}"
+Measure = Literal["traffic", "sessions", "type", "overflow", "goal", "worth", "step"]
+
+
+class Key(NamedTuple):
+    """What a row counts. It has `sessions` and a `total` for each column.
+
+    measure     name, detail         sessions                  total
+    traffic                          all
+    sessions                         all, in a slice for which the next three are counted
+    type, goal  the action           those that have it        its events, up to MOST_REPEATS in a session
+    worth       the action, a bin    those in that bin
+    overflow    the type                                       its events beyond MOST_REPEATS
+    step        a page, the next     those that took the step  that count, summed over all next steps
+    """
+
+    measure: Measure
+    name: str | None = None
+    detail: str | None = None
+    who: str = EVERYONE  # the slice, in JSON
+
+    @property
+    def slice(self) -> Slice:
+        return _slice(self.who)
+
+
+@lru_cache(10_000)
+def _slice(text: str) -> Slice:
+    return msgspec.json.decode(text, type=Slice)
+
+
+SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(Key._fields, pa.string()),
+        "first": pa.int64(),
+        **dict.fromkeys(("sessions", "total"), pa.list_(pa.int64())),
+    }
+)
+
+
+class Tally(NamedTuple):
+    keys: list[Key]
+    first: int  # the number of its first column
+    counts: Ints  # by `sessions` or `total`, key and column
+
+    def to_table(self) -> pa.Table:
+        _, rows, width = self.counts.shape
+        keys = (pa.array(each, pa.string()) for each in zip(*self.keys, strict=True))
+        series = (lists(np.arange(rows + 1) * width, each.ravel()) for each in self.counts)
+        return pa.table([*keys, np.full(rows, self.first), *series], schema=SCHEMA)
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Tally":
+        keys = list(map(Key._make, zip(*(table[name].to_pylist() for name in Key._fields), strict=True)))
+        counts = np.stack([unlist(table[name])[1].to_numpy() for name in ("sessions", "total")])
+        return cls(keys, table["first"][0].as_py(), counts.reshape(2, len(keys), -1))
+
+
+def tally(
+    parts: Callable[[], Iterable[Sessions]], batches: Batches, goals: Sequence[Action], exits: bool
+) -> Tally:
+    """`parts` gives the day's sessions in one piece or more. It is read twice, a piece at a time."""
+    audience, census, survey, ends = Audience(), Census(), StepSurvey(next(iter(goals), None), exits), []
+    for sessions in parts():
+        audience.add(sessions)
+        census.add(Occurrences(sessions).types)
+        ends += column_numbers(batches, sessions.start[[0, -1]]).tolist()
+        if sessions.attributes:
+            survey.add(sessions)
+
+    first, width, everyone = min(ends), max(ends) - min(ends) + 1, Slicing()
+    types = list(dict.fromkeys([*(goal.type for goal in goals), *census.commonest(_MOST_TYPES)]))
+    singles = [everyone, *(Slicing((each,)) for each in audience.splits(_MOST_SLICES, _FEWEST_IN_SLICE))]
+    listed = {
+        "traffic": ([Key("traffic")], [Slicing((each,)) for each in audience.splits(_MOST_VALUES)]),
+        "sessions": ([Key("sessions")], singles),
+        "type": ([Key("type", name) for name in types], singles),
+        "overflow": ([Key("overflow", name) for name in types], [everyone]),
+        "goal": ([Key("goal", str(goal)) for goal in goals], singles),
+        "worth": ([Key("worth", str(goal), str(each)) for goal in goals for each in VALUE_BINS], singles),
+    }
+    counters = {measure: Counter(len(keys), slicings, width) for measure, (keys, slicings) in listed.items()}
+    steps = StepCounter(survey, audience, singles, width) if len(singles) > 1 else None
+    for sessions in parts():
+        piece = Piece(sessions, column_numbers(batches, sessions.start) - first)
+        _count(piece, counters, types, goals)
+        if steps:
+            steps.add(piece)
+
+    rows = [
+        (keys[row], who, counts)
+        for measure, (keys, _) in listed.items()
+        for row, who, counts in counters[measure].rows()
+    ]
+    rows += [
+        (Key("step", page, target), who, counts)
+        for (page, target), who, counts in (steps.rows() if steps else ())
+    ]
+    keys = [key._replace(who=msgspec.json.encode(who).decode()) for key, who, _ in rows]
+    return Tally(keys, first, np.stack([counts for _, _, counts in rows], axis=1))
+
+
+def _count(
+    piece: Piece, counters: dict[str, Counter], types: list[str | None], goals: Sequence[Action]
+) -> None:
+    sessions = piece.sessions
+    for measure in ("traffic", "sessions"):
+        counters[measure].add(piece, np.arange(len(sessions)), 0)
+
+    occurrences = Occurrences(sessions)
+    kinds = Split("type", [*types, None]).groups(occurrences.types)
+    session, kinds = occurrences.session[kinds < len(types)], kinds[kinds < len(types)]
+    numbers, firsts = group(session, kinds)
+    events: Ints = np.bincount(numbers)
+    counters["type"].add(piece, session[firsts], kinds[firsts], np.minimum(events, MOST_REPEATS))
+    counters["overflow"].add(piece, session[firsts], kinds[firsts], np.maximum(events - MOST_REPEATS, 0))
+
+    for number, goal in enumerate(goals):
+        events, worth = sessions.reached(goal)
+        converted = np.flatnonzero(events)
+        if not goal.is_whole_type:
+            counters["goal"].add(piece, converted, number, np.minimum(events[converted], MOST_REPEATS))
+        bins = value_bins(events, worth)[converted] - VALUE_BINS.start
+        counters["worth"].add(piece, converted, number * len(VALUE_BINS) + bins)

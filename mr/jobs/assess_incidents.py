@@ -1,0 +1,70 @@
+"""Job: who was hit by each change that was found, and what it cost.
+
+A mapper asks one day's sessions about the changes on or near that day, and stores the sums. So a day is
+read again only when there is a new question about it. One reducer weighs the evidence of all days.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+import msgspec
+import pyarrow as pa
+from msgspec import Struct
+
+from clickstream.time.calendar import day_name
+from dect.incidents.finding import Finding, Question
+from dect.incidents.history import History
+from dect.incidents.impact.assess import Pricing, assess
+from dect.incidents.impact.evidence import about, gather
+from dect.incidents.search import Found
+from mr.inputs.sessions import SessionDay
+from mr.runtime.job import Job
+from mr.runtime.protocol import Block, note, read_note
+from storage.files import File
+
+_DAYS_HELD = 24  # findings are taken in the order of time, and most need 17 days
+
+
+class AssessSpec(Struct, frozen=True):
+    history: History
+    found: Found
+    pricing: Pricing | None
+    exits: bool
+    evidence: dict[int, File]  # by day, that which still holds
+
+
+class Inquiry(Struct, frozen=True):
+    sessions: SessionDay
+    questions: list[Question]
+
+
+class Assessed(Struct, frozen=True):
+    incidents: File
+    evidence: dict[int, File]
+
+
+class AssessIncidents(Job[AssessSpec, list[Inquiry], Assessed]):
+    def mapper(self, _: None, task: list[Inquiry]) -> Iterator[tuple[int, Block]]:
+        spec, files = self.spec, {}
+        goal = spec.pricing.goal if spec.pricing else None
+        for day, questions in ((each.sessions, each.questions) for each in task):
+            table = gather(partial(day.read, self.store), questions, spec.history.batches, goal, spec.exits)
+            files[day.day] = self.store.write_table(f"evidence/day={day_name(day.day)}", table)
+        yield 0, note(files)
+
+    def reducer(self, _: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Assessed]]:
+        files, grid = dict(self.spec.evidence), self.spec.history.grid()
+        for block in blocks:
+            files |= read_note(block, dict[int, File])
+        read = lru_cache(_DAYS_HELD)(self.store.read_table)
+
+        def evidence(finding: Finding) -> pa.Table:
+            return about(finding.question, (read(files[day]) for day in finding.days(grid) if day in files))
+
+        incidents = assess(self.spec.found, evidence, grid, self.spec.pricing)
+        file = self.store.write_lines("incidents", map(msgspec.json.encode, incidents))
+        yield None, Assessed(file, files)
+
+
+if __name__ == "__main__":
+    AssessIncidents.run()
