@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from clickstream.blocks import offsets_of, sort_order
 from clickstream.sessions.session import Sessions
+from clickstream.time.lengths import SECOND
 from dect.grid import HOUR
 from dect.ngrams import count_paths
 from dect.paths import FIRST_NAME
@@ -135,6 +136,29 @@ class Site:
         names = pa.array([page_name(number) for number in range(self.pages)])
         nothing = np.arange(0)
         return Sessions(names, START + start, offsets, page.repeat(views), names[:0], nothing, nothing)
+
+
+def log_of(sessions: Sessions) -> pa.Table:
+    """Rows from which the same sessions are cut again, unless two of one user are within half an hour."""
+    session = np.arange(len(sessions)).repeat(np.diff(sessions.offsets))
+    time = sessions.start[session] + (np.arange(len(session)) - sessions.offsets[session]) * SECOND
+    steps, events = len(session), len(sessions.events)
+    session = np.append(session, session[sessions.event_steps])
+    values = np.full(len(session), np.nan)
+    if sessions.marks:
+        values[steps:][sessions.events == sessions.event_types.index("purchase").as_py()] = (
+            sessions.marks.values
+        )
+    return pa.table(
+        {
+            "user": session if sessions.users is None else sessions.users.take(session),
+            "time": np.append(time, time[sessions.event_steps] + 1),
+            "type": pa.chunked_array([pa.repeat("page", steps), sessions.event_types.take(sessions.events)]),
+            "item": pa.chunked_array([sessions.names.take(sessions.steps), pa.nulls(events, pa.string())]),
+            "value": pa.array(values, from_pandas=True),
+            **{name: column.take(session) for name, column in sessions.attributes.items()},
+        }
+    )
 
 
 def page_name(page: int) -> str | None:
