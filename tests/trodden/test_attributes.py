@@ -194,3 +194,10 @@ def test_lines_of_sessions_have_no_user(site):
     assert [(row["user"], row["steps"]) for row in site.rows("sessions")] == [(None, ["b", "a", "c"])]
     assert [row["item"] for row in site.rows("events")] == ["b", "a", "c"]
     assert "no user was seen" in site.cli("funnel", "b", "--per", "user").stderr
+
+
+def test_an_attribute_that_no_run_has_read_is_not_taken_for_null(site):
+    site.write("1.csv", [("ann", at(1), "/")])
+    site.cli("run", "--only", "paths")
+    site.configure(source='attributes = { shelf = "category" }')
+    assert "run `trodden run`" in site.cli("funnel", "/", "--split", "shelf", status=1).stderr

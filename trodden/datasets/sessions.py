@@ -10,6 +10,7 @@ from msgspec import Struct
 from clickstream.attributes import ATTRIBUTE
 from clickstream.blocks import NAME, Ints, Mask, times_of, unlist
 from clickstream.errors import TroddenError, UsageError
+from clickstream.event import ACCOUNT
 from clickstream.sessions.session import STEP_COLUMNS, Sessions
 from clickstream.slices import Filter, Split, Where, attribute_of, groups_of, nearest
 from clickstream.time.calendar import day_number
@@ -17,6 +18,7 @@ from dect.moments import EVENT, event_names, matching, taking
 from storage.files import File
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Derived
+from trodden.datasets.seams import known_from
 from trodden.project import Project
 
 log = logging.getLogger("trodden")
@@ -61,17 +63,17 @@ def session_files(snapshot: Snapshot, days: range | None = None) -> list[File]:
 
 
 def known_attributes(project: Project, snapshot: Snapshot) -> list[str]:
-    """Those that the settings name, and those that any session has."""
-    named = {
-        name for source in project.settings.source for name, column in source.attributes.items() if column
-    }
-    return sorted(named.union(*(day.facts.attributes for day in SESSIONS.of(snapshot).values())))
+    """Those that the stored events were read for, and those of the sessions, which may be older."""
+    stored = set(known_from(snapshot)) - {ACCOUNT}
+    return sorted(stored.union(*(day.facts.attributes for day in SESSIONS.of(snapshot).values())))
 
 
 def check_attributes(project: Project, snapshot: Snapshot, names: Iterable[str]) -> None:
     for name in names:
         check_current(snapshot)
         if name not in (known := known_attributes(project, snapshot)):
+            if any(source.attributes.get(name) for source in project.settings.source):
+                raise TroddenError(f"no log has been read for the attribute {name!r} yet: run `trodden run`")
             advice = nearest(name, known) or "; name its column in a [[source]]'s `attributes`"
             raise UsageError(f"there is no attribute {name!r}{advice}")
 
