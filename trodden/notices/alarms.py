@@ -15,17 +15,9 @@ _LONGEST_CAUSE = 1_000
 
 
 def failure(error: BaseException, now: int) -> Item:
-    """An error may quote anything, so all of it counts as a name."""
     cause = _cause(error)
-    return Item(
-        time=now,
-        kind="data",
-        topic=FAILURE,
-        sentence=f"The run failed: {cause}",
-        about=now,
-        names=(cause,),
-        nameless="The run failed.",
-    )
+    item = Item(time=now, kind="data", topic=FAILURE, sentence=f"The run failed: {cause}", about=now)
+    return item.quoting(cause, instead="The run failed.")
 
 
 def unreadable(error: BaseException, now: int) -> Item:

@@ -37,5 +37,9 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def marked_as(self, other: "Item") -> "Item":
         return replace(self, sent=other.sent, reached=other.reached)
 
+    def quoting(self, text: str, instead: str) -> "Item":
+        """A reason or an error may hold anything from the logs, so all of it counts as one name."""
+        return replace(self, names=(text,), nameless=instead)
+
     def without_names(self) -> "Item":
         return replace(self, sentence=self.nameless, names=(), nameless="") if self.names else self

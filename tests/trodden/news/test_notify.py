@@ -53,6 +53,16 @@ def test_with_no_url_it_prints_once_and_with_no_news_nothing(site):
     assert site.rows("news", "--since", "2999-01-01") == []
 
 
+def test_logs_that_are_gone_are_told_once_each_time(site):
+    said = []
+    for is_mounted in (False, False, True, False):
+        site.write("1.csv", ROWS)
+        if not is_mounted:
+            (site.logs / "1.csv").unlink()
+        said.append("No file matches logs/*" in site.cli("run", "--only", "paths", "--notify").stdout)
+    assert said == [True, False, False, True]
+
+
 def test_each_url_gets_all_the_news_as_one_message(site, webhooks, inbox, monkeypatch):
     monkeypatch.setenv("HOOK", webhooks.url("hook"))
     notify_at(site, "${HOOK}", inbox.url, webhooks.url("hook"))

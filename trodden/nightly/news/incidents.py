@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import accumulate
 
 from dect.incidents.history import searched
@@ -11,6 +12,7 @@ from dect.incidents.observation import WEEK, Search
 from dect.incidents.stories import follow
 from storage.files import fingerprint
 from storage.snapshot import Snapshot
+from storage.store import DamagedFileError
 from trodden.datasets.acks import ACKS
 from trodden.datasets.base import ALL
 from trodden.datasets.digests import sessions_by_batch
@@ -47,7 +49,9 @@ def followed(night: Night, snapshot: Snapshot) -> Snapshot:
 
 def _shown_before(night: Night, until: int) -> Callable[[Incident], bool]:
     """A store from before there was news has long listed its incidents. Only a loss bears repeating."""
-    ids = {sighting.id for sighting in INCIDENT_IDS.read_records(night.project.store, night.before)}
+    ids = set[str]()
+    with suppress(DamagedFileError, FileNotFoundError):  # which a rebuild is mending
+        ids.update(sighting.id for sighting in INCIDENT_IDS.read_records(night.project.store, night.before))
     return lambda incident: incident.id in ids and incident.start < until - WEEK and not incident.is_loss
 
 

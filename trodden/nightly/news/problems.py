@@ -24,7 +24,7 @@ from trodden.notices.item import CAMPAIGN, Item
 from trodden.project import Project
 from trodden.state.freshness import data_end, sessions_end
 
-_REJECTED, _CUT_SHORT = "rejected", "cut short"
+_REJECTED, _CUT_SHORT, _STRAY = "rejected", "cut short", "stray"
 _FEWEST_REJECTED = 10  # rows; fewer are a few cut lines
 _JUMP, _LEAST_JUMP = 3, 0.005  # times the usual share of rejected rows, and the least rise in it
 _FEWEST_DAYS = 3  # that show what traffic is usual
@@ -90,16 +90,16 @@ class _Survey:
 
     def files(self) -> Problems:
         ledger = EVENTS.of(self.snapshot)
-        sentences = {
-            f"held back {name}": f"{name} is held back, so none of its rows count: {reason}."
-            for name, reason in ledger.held_back().items()
-        }
+        for pattern in ledger.unmatched:
+            key = f"unmatched {pattern}"
+            yield key, self.item(key, f"No file matches {pattern}, so nothing new comes from there.")
+        for name, reason in ledger.held_back().items():
+            key, held = f"held back {name}", f"{name} is held back"
+            yield key, self.item(key, f"{held}: {reason}.").quoting(reason, instead=f"{held}.")
         strays = strays_of(self.night.project, ledger)
-        if stray := strays.days + strays.unproven:
-            sentences["stray"] = (
-                f"A few rows are dated {some_days(stray)}, far from all others: a wrong clock?"
-            )
-        return ((topic, self.item(topic, sentence)) for topic, sentence in sentences.items())
+        if days := strays.days + strays.unproven:
+            sentence = f"Rows are dated {some_days(days)}, far from all others. Is a clock wrong?"
+            yield _STRAY, self.item(_STRAY, sentence)
 
     def rejected_rows(self, were_many: bool) -> Problems:
         before = EVENTS.of(self.night.before)
@@ -120,14 +120,9 @@ class _Survey:
             yield _CUT_SHORT, self.item(_CUT_SHORT, f"Data is missing {self.when(gap, ongoing=True)}.")
 
     def campaigns(self) -> Problems:
-        """The reasons may quote the logs."""
         for name, kind, sentence in troubles(self.snapshot):
-            item = replace(
-                self.item(f"{CAMPAIGN}{name}", sentence),
-                kind="campaign",
-                names=(sentence,),
-                nameless=f"Campaign {name} {_TROUBLES[kind]}.",
-            )
+            item = replace(self.item(f"{CAMPAIGN}{name}", sentence), kind="campaign")
+            item = item.quoting(sentence, instead=f"Campaign {name} {_TROUBLES[kind]}.")
             yield f"{kind}: {name}", item if kind != "no model" or self._had_model(name) else None
 
     def _had_model(self, campaign: str) -> bool:
