@@ -33,8 +33,9 @@ _PEERS = 500  # the top of the segment, which a user is set apart from
 def with_reasons(project: Project, snapshot: Snapshot, name: str, users: pa.Table) -> pa.Table:
     if hint := MODELS.of(snapshot)[name].facts.summary.hint:
         log.warning("%s", hint)
+    scored = users["user"].filter(users["score"].is_valid())  # those who left have none
     with redirect_stdout(sys.stderr):  # a user's module may print
-        found = dict(_reasons(project, snapshot, name, set(users["user"].to_pylist())))
+        found = dict(_reasons(project, snapshot, name, set(scored.to_pylist())))
     reasons = [found.get(user, []) for user in users["user"].to_pylist()]
     return users.append_column("reasons", pa.array(reasons, pa.list_(pa.string())))
 

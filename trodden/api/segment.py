@@ -131,8 +131,9 @@ class _Lists:
     def _read_published(self, file: File) -> pa.Table:
         try:
             return self.project.store.read_table(file)
-        except (DamagedFileError, FileNotFoundError):
-            raise DamagedFileError(lost_file(self.project.store.locate(file.path))) from None
+        except (DamagedFileError, FileNotFoundError) as error:
+            # Of the same kind, since a reader starts again if a later commit has removed the file.
+            raise type(error)(lost_file(self.project.store.locate(file.path))) from None
 
     def _tonights_file(self) -> File:
         if self.name in SEGMENTS.of(self.snapshot):
@@ -146,7 +147,4 @@ class _Lists:
 
 def _nearest(days: list[int], day: int) -> str:
     around = [*[each for each in days if each < day][-1:], *[each for each in days if each > day][:1]]
-    return (
-        f"; the nearest {'days are' if around[1:] else 'day is'} {' and '.join(map(day_name, around))}"
-        * bool(around)
-    )
+    return f"; the nearest: {' and '.join(map(day_name, around))}" if around else ""

@@ -61,7 +61,8 @@ class Published(History[PublishedFacts]):
             files = [changed.get(file.path, file) for file in each.files]
             if None in files:
                 log.warning(
-                    "campaign %s: a segment that was published for %s is damaged, and leaves the history",
+                    "campaign %s: a segment that was published for %s is damaged, and is dropped. "
+                    "Only tonight's can be made anew",
                     each.facts.forecast.campaign,
                     day_name(each.facts.forecast.day),
                 )

@@ -63,7 +63,8 @@ class Judging:
         for judged in self._judge(night, list(todo.values())) if todo else ():
             name, facts = judged.campaign, ResultFacts(judged.latest, len(judged.lost))
             warn_of_lost(name, judged.lost)
-            results[name] = Partition(self._result_marks[name], (judged.file,), facts)
+            # With a file lost it stays stale, so every run warns, and finds the file once it is restored.
+            results[name] = Partition("" if judged.lost else self._result_marks[name], (judged.file,), facts)
             for day, outcome in judged.outcomes.items():
                 key = key_of(name, day)
                 outcomes[key] = Partition(self._outcome_marks[key], (outcome.converters,), outcome.base)

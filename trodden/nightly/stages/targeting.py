@@ -27,7 +27,7 @@ from trodden.datasets.campaigns import (
 )
 from trodden.datasets.events import EVENTS
 from trodden.datasets.people import links
-from trodden.datasets.published import PUBLISHED, warn_of_lost
+from trodden.datasets.published import PUBLISHED, key_of, warn_of_lost
 from trodden.nightly.campaign_inputs import CampaignInputs
 from trodden.nightly.judging import Judging
 from trodden.nightly.publishing import as_chosen, forecast_of, publish
@@ -53,7 +53,8 @@ def _stale_models(inputs: CampaignInputs | None, snapshot: Snapshot) -> str | No
     if inputs is None:
         return "drop the campaigns" if stored else None
     if stored and stored.fingerprint == inputs.fingerprint:
-        return None
+        keys = (key_of(name, stored.facts.day) for name in SEGMENTS.of(snapshot))
+        return None if all(key in PUBLISHED.of(snapshot) for key in keys) else "publish the segments again"
     count = len(inputs.campaigns)
     return f"train and score {count} campaign{'s' * (count > 1)}"
 
@@ -81,11 +82,9 @@ def _train_and_score(night: Night, snapshot: Snapshot, inputs: CampaignInputs) -
         described[name] = Partition(
             mark, (models[name],) if name in models else (), ModelFacts(position, summary)
         )
-        if name in segments:
-            warn_of_lost(name, segments[name].lost)
-            chosen[forecast_of(campaign, summary, inputs.settings, timeline.scoring_day)] = segments[
-                name
-            ].chosen
+        if segment := segments.get(name):
+            warn_of_lost(name, segment.lost)
+            chosen[forecast_of(campaign, summary, inputs.settings, timeline.scoring_day)] = segment.chosen
 
     scores = sorted(scored[0].scores, key=lambda file: (file.shard, file.checksum)) if scored else []
     facts = ScoreFacts(timeline.scoring_day, timeline.history, inputs.settings.recipe)
