@@ -290,9 +290,8 @@ def test_damaged_segments_stop_no_run_and_a_rebuild_says_what_is_lost(nights, co
     copy.cli("verify")
 
 
-def test_a_rebuild_outlives_damaged_lists_of_segments(copy):
+def test_a_rebuild_mends_damaged_lists_of_segments(nights, copy):
     for dataset in "published", "segments":
         (copy.store / copy.snapshot().manifests[dataset].file.path).write_bytes(b"{")
-    assert "cannot be remade" in copy.cli("run", "--only", "targeting", "--rebuild").stderr
-    assert copy.rows("results") == []
-    assert copy.rows("segment", "tents", "--date", day(22))
+    copy.cli("run", "--only", "targeting", "--rebuild")
+    assert copy.rows("results") == nights[0].rows("results")
