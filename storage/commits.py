@@ -78,7 +78,8 @@ def recover(store: Store) -> None:
         if version < newest:
             log.warning(
                 "commit %d is lost, so the store goes back to that of %s: logs read since must be read again",
-                *(newest, snapshot.committed),
+                newest,
+                snapshot.committed,
             )
             store = store.preparing(newest + 1)
             commit(store, msgspec.structs.replace(snapshot, version=newest + 1, writer=store.writer))

@@ -63,7 +63,7 @@ def lacks_half(match: Match) -> bool:
 def _shared_stretch(old: Version, new: Version) -> tuple[int, int] | None:
     """The first and last time of the stretch in which the versions are much alike, if there is one.
 
-    It starts from the middle of the shared rows, and grows either way as far as that gains more of them
+    It starts from the middle half of the shared rows, and grows either way as far as that gains more of them
     than chance would. So a shared row with a wrong clock stretches nothing.
     """
     if not old.matched.any():
@@ -71,14 +71,14 @@ def _shared_stretch(old: Version, new: Version) -> tuple[int, int] | None:
     order = np.argsort(old.time, kind="stable")
     times, matched = old.time[order], old.matched[order]
     places = np.flatnonzero(matched)
-    trim = max(int(_FEW * len(places)), int(len(places) > _LEAST_SHARED))
+    trim = (len(places) + 1) // 4
     low, high = places[trim], places[-1 - trim]
     share = matched[low : high + 1].mean()
     if share <= 0.5 and (share < _FEW or 2 * new.matched.sum() <= len(new)):
         return None
 
-    reach = max(times[high] - times[low], DAY)
-    gains = np.where((times >= times[low] - reach) & (times <= times[high] + reach), matched - share / 2, 0)
+    runs = np.cumsum(np.diff(times, prepend=times[0]) > _stray_gap(times[low], times[high]))
+    gains = np.where((runs >= runs[low]) & (runs <= runs[high]), matched - share / 2, 0)
     low -= np.argmax(np.cumsum(gains[low::-1]))
     high += np.argmax(np.cumsum(gains[high:]))
     return int(times[low]), int(times[high])
@@ -101,10 +101,12 @@ def _revised(old: Version, new: Version, first: int, last: int) -> Verdict:
         lines = old.line[old.matched]
         stays = before | after | (lacking & ((old.line < lines.min()) | (old.line > lines.max())))
         # A window may begin between two of a user's rows of one instant.
-        stays |= (old.time == first) & ~old.repeated & before.any()
+        if (old.time == first).sum() > (new.time == first).sum():
+            stays |= (old.time == first) & ~old.repeated
         return Verdict(stays, is_doubtful=not goes_on)
-    has_moved_back = goes_back and (after & (old.time < last + _FAR)).sum() > taken_out
-    return Verdict(after & has_moved_back, is_doubtful=True)
+    near = after & (old.time <= last + _FAR)
+    has_later_days = (near & (old.day > old.day[old.time == last][0])).sum() > max(_FEW * _usual_day(old), 1)
+    return Verdict(after & (has_later_days or (goes_back and near.sum() > taken_out)), is_doubtful=True)
 
 
 def _whole_span(old: Version, first: int, last: int) -> tuple[int, int]:
@@ -121,8 +123,7 @@ def _has_scrolled(
     """Whether the rows `before` the new version have left a moving window, as against being taken out."""
     far = before & (old.time < first - _stray_gap(first, last))
     near = before & ~far
-    usual_day = old.matched.sum() / len(np.unique(old.day[old.matched]))
-    are_strays = far.sum() <= _FEW * usual_day or (not goes_on and (old.time[far] < first - _FAR).all())
+    are_strays = far.sum() <= _FEW * _usual_day(old) or (not goes_on and (old.time[far] < first - _FAR).all())
     if not (are_strays and near.any()):
         return not are_strays
     # A correction that takes out rows all over the day may take its first ones too.
@@ -130,6 +131,10 @@ def _has_scrolled(
         return False
     # Where rows are in order, those that leave a window are its first lines.
     return not (_is_in_order(old) and old.line[near].min() > np.quantile(old.line[old.matched], _FEW))
+
+
+def _usual_day(version: Version) -> float:
+    return float(version.matched.sum() / len(np.unique(version.day[version.matched])))
 
 
 def _stray_gap(first: int, last: int) -> int:
@@ -148,7 +153,11 @@ def _on_other_days(old: Version, new: Version) -> Mask | None:
     days, of_row, counts = np.unique(old.day, return_inverse=True, return_counts=True)
     ranked = np.sort(new.day)
     now = np.searchsorted(ranked, days, "right") - np.searchsorted(ranked, days)
-    if 2 * np.minimum(counts, now).sum() < len(old) or 2 * now.sum() <= len(new):
+    if (
+        2 * np.minimum(counts, now).sum() < len(old)
+        or 2 * now.sum() <= len(new)
+        or len(old) < _FEW * len(new)
+    ):
         return None
     left_out: Mask = (now < _FEW * counts) & (counts > _FEW * counts.max())
     return left_out[of_row]

@@ -55,6 +55,10 @@ class Compared(Struct, frozen=True):
     cuts: dict[str, Cut] = {}  # by path
     doubtful: int = 0  # rows that stay, though they may have been meant to go
 
+    @property
+    def rows(self) -> int:
+        return sum(cut.rows for cut in self.cuts.values())
+
 
 class CompareLogs(Job[str, Comparison, Compared]):
     """Its spec is the time zone."""

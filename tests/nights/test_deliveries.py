@@ -103,6 +103,12 @@ BOTH_COUNT = {
     ),
     "a shuffled window": (shuffled(WEEK), shuffled(WEEK[20:] + day_of(8, 20))),
     "one day of the week": (WEEK, WEEK[40:60]),
+    "the first days of the week": (WEEK, WEEK[:100]),
+    "a day after a few of its rows": (day_of(20, 5, "early"), DAY),
+    "a window with many strays in both": (
+        [*day_of(1, 10), *day_of(2, 12), *day_of(-30, 3)],
+        [*day_of(2, 12), *day_of(-30, 3), *day_of(3, 10)],
+    ),
     "half an upload": (DAY, DAY[:50]),
 }
 
@@ -119,6 +125,19 @@ def test_the_last_seven_days_exported_nightly(site, form):
     for first, kept in ((1, 700), (2, 800), (3, 900)):
         assert not overwrite(site, [*form(days_of(range(first, first + 7))), ("u", "never", "/")])
         assert site.events() == {"read": kept + 1, "kept": kept, "duplicate": 0, "filtered": 0, "rejected": 1}
+
+
+def test_a_window_whose_ids_are_row_numbers(site):
+    numbered = ([(*row, "", "", "", n) for n, row in enumerate(rows)] for rows in (WEEK, WEEK[20:] + DAY))
+    overwrite(site, *numbered)
+    assert_counts(site, WEEK + DAY)
+
+
+def test_a_file_is_mended_on_the_night_that_its_twin_moves_on(site):
+    for current, dated in (([*DAY, FUTURE], [*DAY, FUTURE]), (day_of(21), DAY)):
+        site.write("current.csv", current)
+        overwrite(site, dated, name="day-20.csv")
+    assert_counts(site, DAY + day_of(21))
 
 
 def test_a_window_corrects_the_days_that_it_still_has(site):

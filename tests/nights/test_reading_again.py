@@ -7,6 +7,7 @@ import pytest
 import trodden
 from clickstream.time.calendar import Calendar, day_number
 from tests.nights.intake import assert_counts, day_of, days_of, take_in
+from tests.release.questions import Shop
 from trodden.datasets.events import EVENTS
 from trodden.datasets.seams import Seam, seams
 from trodden.nightly.intake import listing
@@ -92,3 +93,14 @@ def test_copies_under_sources_with_other_attributes_settle(site):
     take_in(site)
     assert site.snapshot() == before
     assert_counts(site, day_of(1, 20))
+
+
+def test_ga4_events_that_the_first_release_stored_without_ids_count_once_when_exported_again(tmp_path):
+    shop = Shop.unpack(tmp_path)
+    kept = shop.call("status").events.kept
+    (log,) = (shop.folder / "old-logs").glob("ga4-*.json")
+    (shop.folder / "logs").mkdir()
+    (shop.folder / "logs/ga4-daily.json").write_text("".join(log.read_text().splitlines(keepends=True)[::-1]))
+    take_in(shop)
+    assert shop.call("status").events.kept == kept
+    assert shop.call("status").unmatched == ["logs/*.csv", "logs/access.log*"]

@@ -33,18 +33,15 @@ def mended(night: Night, *, accept_loss: bool) -> Snapshot:
     snapshot = registry.salvaged(night.before, night.project.store)
     if not (damaged := damaged_files(night, EVENTS.files(snapshot))):
         return snapshot
-    ledger, counting = (
-        EVENTS.of(snapshot).copy(),
-        {each.file.path for each in EVENTS.of(snapshot).event_files()},
-    )
-    losses = {}
+    ledger = EVENTS.of(snapshot).copy()
+    losses = {
+        content.identity.digest: f"{night.project.store.locate(file.path)} (of {content.name})"
+        for logs in ledger.readings.values()
+        for content, piece in logs.live()
+        for file in piece.events
+        if file.path in damaged
+    }
     for content in ledger.contents():
-        if paths := [
-            file.path
-            for file in content.body.events + content.tail.events
-            if file.path in counting & damaged.keys()
-        ]:
-            losses[content.identity.digest] = f"{night.project.store.locate(paths[0])} (of {content.name})"
         _drop(content, damaged)
 
     snapshot = events.build(night, EVENTS.put(snapshot, ledger))

@@ -33,23 +33,16 @@ class Succession:
 
 
 def replace_earlier(night: Night, intake: Intake) -> Ledger:
-    successions = [
-        each for reading in intake.ledger.readings for each in _Reading(night, intake, reading).successions()
-    ]
-    suspects = strays_of(night.project, intake.listing.ledger)
-    far_days = {*suspects.days, *suspects.unproven}
-    tasks = [
-        task
-        for number, each in enumerate(successions)
-        if (task := _comparison(night, number, each, far_days))
-    ]
-    timezone = night.project.settings.timezone
-    results = {
-        each.number: each for each in night.runner.run(CompareLogs, night.project.store, timezone, tasks)
-    }
-    for number, each in enumerate(successions):
-        if result := results.get(number) if each.relation else _all_of(number, each):
-            _apply(night, each, result)
+    readings = [_Reading(night, intake, reading) for reading in intake.ledger.readings]
+    successions = [each for reading in readings for each in reading.successions()]
+    for forced in (each for each in successions if each.relation is None):
+        _replace_all(night, forced)
+    # Several names may have held one content. It gives way to the heir that takes most of it.
+    cut = set[str]()
+    for result in sorted(_compare(night, intake, successions), key=lambda each: (-each.rows, each.number)):
+        if cut.isdisjoint(result.cuts):
+            _apply(night, successions[result.number], result)
+            cut.update(file.path for file in _files(successions[result.number].old) if result.cuts)
     _warn_of_replaced_copies(intake)
     return intake.ledger
 
@@ -65,52 +58,45 @@ class _Reading:
             {digest for own, digest in keys if own == reading}
             for keys in (intake.new, intake.restored, intake.reread)
         )
-        self._taken: set[str] = set()  # a content gives way to one heir a night
         self._before: dict[str, list[str]] = {}  # what each name that arrived had held
-        for arrival in intake.accepted:
-            if arrival.found.reading == reading:
-                seen, own = logs.names[arrival.found.name], logs.chains([arrival.identity.digest])
-                self._before[arrival.found.name] = seen.contents
-                seen.contents = [
-                    *(each for each in seen.contents if each not in own),
-                    arrival.identity.digest,
-                ]
+        for arrival in (each for each in intake.accepted if each.found.reading == reading):
+            seen, digest = logs.names[arrival.found.name], arrival.identity.digest
+            self._before[arrival.found.name], own = seen.contents, logs.chains([digest])
+            seen.contents = [*(each for each in seen.contents if each not in own), digest]
 
     def successions(self) -> Iterator[Succession]:
+        spared = {each for each in self._restored if self._logs.contents[each].is_spared}
         for name, seen in self._logs.names.items():
             rule = self._sources[self._there[name].source].overwritten if name in self._there else "auto"
-            has_changed = name in self._before and (
-                self._before[name][-1:] != seen.contents[-1:] or rule == "replace"
-            )
-            for earlier in seen.contents[:-1] if rule != "add" else ():
-                chain = self._logs.chain(earlier)
-                is_back = any(each.is_spared and each.identity.digest in self._restored for each in chain)
-                if (has_changed or is_back) and (
-                    found := self._succession(name, earlier, is_forced=rule == "replace")
-                ):
+            before = self._before.get(name)
+            has_changed = before is not None and (before[-1:] != seen.contents[-1:] or rule == "replace")
+            if rule == "add" or not (has_changed or spared):
+                continue
+            held = self._logs.chains(before or ())
+            for earlier in seen.contents[:-1]:
+                is_due = has_changed or spared & self._logs.chains([earlier])
+                if is_due and (found := self._succession(name, earlier, held, is_forced=rule == "replace")):
                     yield found
         yield from self._without_ids()
 
-    def _succession(self, name: str, earlier: str, *, is_forced: bool) -> Succession | None:
-        logs = self._logs
-        heir = logs.names[name].contents[-1]
+    def _succession(self, name: str, earlier: str, held: set[str], *, is_forced: bool) -> Succession | None:
+        logs, history = self._logs, self._logs.names[name].contents
+        heir = history[-1]
         ours, theirs = logs.chains([heir]), logs.chains([earlier])
-        old = [each for each in logs.chain(earlier) if each.identity.digest not in ours | self._taken]
+        old = [each for each in logs.chain(earlier) if each.identity.digest not in ours]
         new = [each for each in logs.chain(heir) if each.identity.digest not in theirs]
         common = [each for each in logs.chain(heir) if each.identity.digest in theirs]
         if not (old and _files(common + new)):
             return None
 
-        lives_on, has_moved = earlier in self._on_disk, self._has_moved(name, new)
-        found = Succession(
-            name, heir, old, new, common, "renamed" if lives_on or has_moved else "overwritten"
-        )
+        found = Succession(name, heir, old, new, common, "overwritten")
+        lives_on, has_moved = earlier in self._on_disk, self._has_moved(name, new, held)
         if any(each.is_spared for each in old):
-            others = logs.chains(logs.names[name].contents) - theirs - ours
+            others = logs.chains(history) - theirs - ours
             found.relation, found.further = "spared", [logs.contents[each] for each in sorted(others)]
         elif lives_on and has_moved and all(each.is_whole for each in old):
             # Rotated logs only trade names, and a link only points elsewhere.
-            logs.names[name].contents.remove(earlier)
+            history.remove(earlier)
             if heir not in self._new or not new[-1].identity.may_begin(old[-1].identity):
                 return None
             found.relation = "longer"
@@ -118,23 +104,21 @@ class _Reading:
             found.relation = None
         else:
             found.earlier = _reconsider(old, ours)
-            if found.relation == "overwritten" and earlier in self._before[name][-1:] and not _has_ids(old):
+            if lives_on or has_moved:
+                found.relation = "renamed"
+            elif earlier in self._before[name][-1:] and not _has_ids(old):
+                # An export in several files may divide its rows otherwise than the last one did.
                 found.further = [logs.contents[each] for each in sorted(self._new - ours)]
-        if all(each.shadowed_by for each in old):
-            return None
-        self._taken.update(each.identity.digest for each in old)
         return found
 
-    def _has_moved(self, name: str, new: list[Content]) -> bool:
+    def _has_moved(self, name: str, new: list[Content], held: set[str]) -> bool:
         """Whether what a name now holds came from another name, or has one of its own."""
-        held = self._logs.chains(self._before.get(name, ()))
         first = next((each.identity.digest for each in new if each.span), None)
         if first is None or first in held:
             return False
         twins = (other for other in self._holders[new[-1].identity.digest] if other != name)
-        return first not in self._new or any(
-            not held & {*self._before.get(other, self._logs.names[other].contents)} for other in twins
-        )
+        pasts = (self._before.get(other, self._logs.names[other].contents) for other in twins)
+        return first not in self._new or any(map(held.isdisjoint, pasts))
 
     def _without_ids(self) -> Iterator[Succession]:
         """Events stored before their reader gave ids would count beside the same ones delivered again."""
@@ -142,7 +126,7 @@ class _Reading:
         if not (read := [each for each in read if _has_ids([each]) and each.edition]):
             return
         reader = min(self._editions[each.edition].reader for each in read)
-        for digest in sorted(self._logs.contents.keys() - self._on_disk - self._taken):
+        for digest in sorted(self._logs.contents.keys() - self._on_disk):
             old = self._logs.contents[digest]
             if self._editions.get(old.edition, Edition()).reader >= reader or _has_ids([old]):
                 continue
@@ -189,6 +173,16 @@ def _overlapping(files: list[File], others: list[File]) -> list[File]:
     ]
 
 
+def _compare(night: Night, intake: Intake, successions: list[Succession]) -> list[Compared]:
+    if not successions:
+        return []
+    strays = strays_of(night.project, intake.listing.ledger)
+    far_days = {*strays.days, *strays.unproven}
+    tasks = [_comparison(night, number, each, far_days) for number, each in enumerate(successions)]
+    timezone = night.project.settings.timezone
+    return night.runner.run(CompareLogs, night.project.store, timezone, list(filter(None, tasks)))
+
+
 def _comparison(night: Night, number: int, succession: Succession, far_days: set[int]) -> Comparison | None:
     """None where their times alone show that the two have nothing to do with each other."""
     old, heir = _files(succession.old), (succession.common + succession.new)[-1]
@@ -213,74 +207,80 @@ def _comparison(night: Night, number: int, succession: Succession, far_days: set
     )
 
 
-def _all_of(number: int, succession: Succession) -> Compared:
-    """Every old row goes. A piece's rows are all set down to its first file."""
-    cuts = {file.path: Cut(None) for file in _files(succession.old)}
-    for piece in (*(each.body for each in succession.old), succession.old[-1].tail):
-        if piece.events:
-            cuts[piece.events[0].path] = Cut(None, piece.kept, piece.kept)
-    return Compared(number, cuts=cuts)
+def _replace_all(night: Night, succession: Succession) -> None:
+    lost = 0
+    for content in (each for each in succession.old if not each.shadowed_by):
+        lost += (rows := content.body.kept + content.tail.kept * (content is succession.old[-1]))
+        _set_aside(night, succession, content, rows)
+        content.give_way_to(succession.heir)
+    _warn_of_correction(succession, lost)
 
 
 def _apply(night: Night, succession: Succession, result: Compared) -> None:
-    name, old = succession.name, succession.old
-    if result.is_copy:
-        for content in succession.new:
-            content.give_way_to(old[-1].identity.digest)
-    lost = sum(cut.lost for cut in result.cuts.values())
-    if lost and not (succession.earlier and succession.earlier.lost):
-        log.warning(
-            "%s is taken as a correction: it replaces %s earlier rows. If it is none: trodden restore %s",
-            *(name, f"{lost:,}", name),
-        )
+    old, cuts = succession.old, result.cuts
+    for content in succession.new if result.is_copy else ():
+        content.give_way_to(old[-1].identity.digest)
+    _warn_of_correction(succession, sum(cut.lost for cut in cuts.values()))
     if result.doubtful:
         log.warning(
             "%s lacks %s rows that it had, and they still count. If they were taken out on purpose, "
             'touch the file and run once with overwritten = "replace" on its source',
-            *(name, f"{result.doubtful:,}"),
+            succession.name,
+            f"{result.doubtful:,}",
         )
-    if not any(file.path in result.cuts for file in _files(old)):
+    if not result.rows:
         return
-    is_total = all(file.path in result.cuts and not result.cuts[file.path].remains for file in _files(old))
-    time = succession.earlier.time if succession.earlier else night.now
-    for content in old:
-        cuts = [result.cuts[file.path] for file in _files([content]) if file.path in result.cuts]
-        has_unfinished_line = content is not old[-1] and content.tail.read
-        if content.shadowed_by or not (
-            cuts or has_unfinished_line or (is_total and content.body.read + content.tail.read)
-        ):
-            continue
-        pieces = (content.body, content.tail)
-        lost = sum(cut.lost for cut in cuts)
-        content.replaced.append(Replacement(name, succession.heir, time, lost, pieces, content.timezone))
-        content.body = _remainder(content.body, result.cuts)
-        content.tail = _remainder(content.tail, result.cuts) if content is old[-1] else Piece()
-        if not _files([content]):
-            content.give_way_to(succession.heir)
+
+    is_total = not _left(_files(old), cuts)
+    for content in (each for each in old if not each.shadowed_by):
+        own = [cuts[file.path] for file in _files([content]) if file.path in cuts]
+        # An unfinished line would count again once the content that finished it has given way.
+        is_unfinished = content is not old[-1] and content.tail.read
+        if own or is_unfinished or (is_total and content.body.read + content.tail.read):
+            _set_aside(night, succession, content, sum(cut.lost for cut in own))
+            content.body = _remainder(content.body, cuts)
+            content.tail = Piece() if is_unfinished else _remainder(content.tail, cuts)
+            if not _files([content]):
+                content.give_way_to(succession.heir)
+
+
+def _set_aside(night: Night, succession: Succession, content: Content, lost: int) -> None:
+    time, pieces = succession.earlier.time if succession.earlier else night.now, (content.body, content.tail)
+    content.replaced.append(
+        Replacement(succession.name, succession.heir, time, lost, pieces, content.timezone)
+    )
+
+
+def _left(files: list[File], cuts: dict[str, Cut]) -> list[File]:
+    return [each for file in files if (each := cuts.get(file.path, Cut(file)).remains)]
 
 
 def _remainder(piece: Piece, cuts: dict[str, Cut]) -> Piece:
-    def left(files: list[File]) -> list[File]:
-        return [each for file in files if (each := cuts.get(file.path, Cut(file)).remains)]
-
     rest = replace(piece)
     rest.unexpire()  # the next stage expires what is left of them
     own = [cuts[file.path] for file in rest.events + rest.rejects if file.path in cuts]
-    rest.events, rest.rejects = left(rest.events), left(rest.rejects)
+    rest.events, rest.rejects = _left(rest.events, cuts), _left(rest.rejects, cuts)
     rest.kept -= sum(cut.rows for cut in own)
     rest.rejected = dict(Counter(rest.rejected) - sum((Counter(cut.rejected) for cut in own), Counter[str]()))
     return rest
 
 
+def _warn_of_correction(succession: Succession, lost: int) -> None:
+    if lost and not (succession.earlier and succession.earlier.lost):
+        log.warning(
+            "%(name)s is taken as a correction: it replaces %(rows)s earlier rows. "
+            "If it is none, `trodden restore %(name)s` brings them back",
+            {"name": succession.name, "rows": f"{lost:,}"},
+        )
+
+
 def _warn_of_replaced_copies(intake: Intake) -> None:
     for arrival in intake.accepted:
         logs = intake.ledger.readings[arrival.found.reading]
-        replaced = [
-            each for content in logs.held_by(arrival.found.name) for each in content.replaced if each.lost
-        ]
-        if replaced:
+        records = (each for content in logs.held_by(arrival.found.name) for each in content.replaced)
+        if correction := next((each for each in records if each.lost), None):
             log.warning(
-                "%s has rows that a correction of %s replaced, and they do not count: `trodden restore %s` "
-                "brings them back",
-                *(arrival.found.name, replaced[0].name, arrival.found.name),
+                "%(name)s has rows that a correction of %(other)s replaced, and they do not count: "
+                "`trodden restore %(name)s` brings them back",
+                {"name": arrival.found.name, "other": correction.name},
             )

@@ -35,6 +35,7 @@ def warn_of_deliveries(project: Project, snapshot: Snapshot) -> None:
         log.warning(
             "%s stands far after %s, the newest of the other days. If a clock was wrong, mend %s: nothing "
             "expires because of it, but weekly and monthly profiles end on the newest day",
-            *(some_days(unproven), day_name(others[-1])),
+            some_days(unproven),
+            day_name(others[-1]),
             some(ledger.names_between(start(unproven[0]), start(unproven[-1] + 1))),
         )
