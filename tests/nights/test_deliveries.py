@@ -127,6 +127,15 @@ def test_the_last_seven_days_exported_nightly(site, form):
         assert site.events() == {"read": kept + 1, "kept": kept, "duplicate": 0, "filtered": 0, "rejected": 1}
 
 
+def test_a_window_whose_earlier_exports_are_rotated(site):
+    for first in range(1, 6):
+        for number in (2, 1, 0):
+            if (site.logs / f"export.{number}").exists():
+                (site.logs / f"export.{number}").rename(site.logs / f"export.{number + 1}")
+        overwrite(site, days_of(range(first, first + 4), 10), name="export.0")
+        assert_counts(site, days_of(range(1, first + 4), 10))
+
+
 def test_a_window_whose_ids_are_row_numbers(site):
     numbered = ([(*row, "", "", "", n) for n, row in enumerate(rows)] for rows in (WEEK, WEEK[20:] + DAY))
     overwrite(site, *numbered)

@@ -48,8 +48,11 @@ def _events(status: Overview) -> Iterator[tuple[str, str]]:
         stretches = [f"{gap.start:%Y-%m-%dT%H:%M:%SZ} to {gap.end:%Y-%m-%dT%H:%M:%SZ}" for gap in status.gaps]
         yield "missing", f"the usual traffic from {_some(stretches)}"
     if status.stray_days:
-        days = [f"{each.day} ({each.events:,} in {each.files[0]})" for each in status.stray_days]
-        yield "strays", f"left out of all results: {_some(days)}"
+        days = [f"{each.day} (from {each.files[0]})" for each in status.stray_days]
+        yield (
+            "strays",
+            f"{sum(each.events for each in status.stray_days):,} events are in no result: {_some(days)}",
+        )
     rows = status.events
     dropped = f"{rows.duplicate:,} duplicate, {rows.filtered:,} filtered, {rows.rejected:,} rejected"
     yield "rows", f"{rows.read:,} read: {rows.kept:,} kept, {dropped}"

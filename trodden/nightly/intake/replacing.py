@@ -103,7 +103,7 @@ class _Reading:
         elif is_forced:
             found.relation = None
         else:
-            found.earlier = _reconsider(old, ours)
+            found.earlier = _reconsider(name, old, ours - {heir})
             if lives_on or has_moved:
                 found.relation = "renamed"
             elif earlier in self._before[name][-1:] and not _has_ids(old):
@@ -147,9 +147,10 @@ class _Reading:
         return self._logs.chains(self._holders)
 
 
-def _reconsider(old: list[Content], heirs: set[str]) -> Replacement | None:
+def _reconsider(name: str, old: list[Content], heirs: set[str]) -> Replacement | None:
     """Undo what shared rows decided before the heir grew: it may have been half an upload."""
-    earlier = [each for content in old for each in content.replaced if each.by in heirs and each.pieces]
+    records = (each for content in old for each in content.replaced)
+    earlier = [each for each in records if each.name == name and each.by in heirs and each.pieces]
     if all(each.lost == Piece.sum(each.pieces or ()).kept for each in earlier):
         return None
     for content in old:

@@ -24,18 +24,22 @@ def warn_of_deliveries(project: Project, snapshot: Snapshot) -> None:
         places[f"after {day_name(earlier[-1])}" if earlier else f"before {day_name(days[0])}"].append(each)
     for place, own in places.items():
         log.warning(
-            "%s stands far %s with next to no rows, so no result is built on it. "
+            "%s far %s with next to no rows, which no result is built on. "
             'If a clock was wrong, mend %s; if not, set stray_days = "count"',
-            some_days([day_number(each.day) for each in own]),
+            _stand([day_number(each.day) for each in own]),
             place,
             some(sorted({name for each in own for name in each.files})),
         )
     if unproven and (others := [day for day in days if day < unproven[0]]):
         start = project.calendar.start
         log.warning(
-            "%s stands far after %s, the newest of the other days. If a clock was wrong, mend %s: nothing "
-            "expires because of it, but weekly and monthly profiles end on the newest day",
-            some_days(unproven),
+            "%s far after %s, the newest of the other days. If a clock was wrong, mend %s: nothing "
+            "expires for that, but weekly and monthly profiles end on the newest day",
+            _stand(unproven),
             day_name(others[-1]),
             some(ledger.names_between(start(unproven[0]), start(unproven[-1] + 1))),
         )
+
+
+def _stand(days: list[int]) -> str:
+    return f"{some_days(days)} {'stands' if len(days) == 1 else 'stand'}"
