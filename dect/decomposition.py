@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickstream.blocks import Ints
+from clickstream.blocks import Ints, Mask
 from clickstream.time.lengths import DAY
 from dect.gaps import missing_columns
-from dect.grid import Floats, Grid, ratio, running
+from dect.grid import Floats, Grid, chunks, ratio, running
+from dect.odd_days import odd_days
 
 _ROUNDS = 12
 _PLAIN_ROUNDS = 4  # before outliers are judged
 _OUTLIER = 2.5  # typical errors, beyond which a column's weight falls
+_NEAR_A_SHIFT = 0.01  # the weight of such a day, which counts only if its weekday has no other
 _TREND_DAYS = 7
 _FEWEST_CYCLES = 2
 
@@ -30,7 +32,8 @@ def decompose(count: Ints, context_count: Ints, grid: Grid) -> Decomposition:
 
     The trend is a moving mean over a week. A season is the mean by hour or by weekday, sums to zero,
     and is zero until two of its cycles have data. A column weighs as much as its visits, and less if
-    it is an outlier, so that an incident stays in the rest.
+    it is an outlier. An odd day weighs nothing, so that an incident stays in the rest. A shift that lasts
+    over a week is the trend's, and the days around it have no say in the weekly season.
     """
     visits = context_count * ~missing_columns(grid)
     share = ratio(count, visits)
@@ -38,18 +41,26 @@ def decompose(count: Ints, context_count: Ints, grid: Grid) -> Decomposition:
     has_daily = grid.per_day > 1 and days >= _FEWEST_CYCLES
     has_weekly = grid.step <= DAY and days >= 7 * _FEWEST_CYCLES
 
-    weights = visits.astype(np.float64)
+    weekdays = grid.weekday[grid.day_starts] if has_weekly else None
+    by_day = [grid.by_day(each).astype(np.float64) for each in (count * (visits > 0), visits)]
+    judged = [odd_days(by_day[0][rows], by_day[1][rows], weekdays) for rows in chunks(max(len(visits), 1))]
+    odd, shifting = (np.concatenate(each)[:, grid.day] for each in zip(*judged, strict=True))
+    odd &= (visits * ~odd).any(axis=1, keepdims=True)  # or no day would be left
+
+    weights = usual = visits * ~odd * 1.0
     daily, weekly = np.zeros((2, *share.shape))
     for done in range(_ROUNDS):
         trend = _moving_mean(share - daily - weekly, weights, _TREND_DAYS * grid.per_day)
-        level = np.nan_to_num(trend)
+        level = np.nan_to_num(trend := _bridged(trend, odd))
         if has_daily:
             daily = _season(share - level - weekly, weights, grid.hour)
         if has_weekly:
-            weekly = _season(share - level - daily, weights, grid.weekday)
+            weekly = _season(
+                share - level - daily, weights * np.where(shifting, _NEAR_A_SHIFT, 1), grid.weekday
+            )
         rest = share - level - daily - weekly
         if done >= _PLAIN_ROUNDS:
-            weights = visits * _trust(rest, visits, level + daily + weekly)
+            weights = usual * _trust(rest, visits, level + daily + weekly)
     return Decomposition(trend, daily, weekly, np.where(visits > 0, rest, np.nan))
 
 
@@ -60,6 +71,14 @@ def _moving_mean(values: Floats, weights: Floats, width: int) -> Floats:
     stop = np.minimum(first + width, size)
     sums, total = running(values * weights), running(weights)
     return ratio(sums[:, stop] - sums[:, first], total[:, stop] - total[:, first], np.nan)
+
+
+def _bridged(trend: Floats, odd: Mask) -> Floats:
+    """With straight lines across the odd days, in whose middle a moving mean has little to go on."""
+    for row in np.flatnonzero(odd.any(axis=1)):
+        known = np.flatnonzero(~odd[row] & ~np.isnan(trend[row]))
+        trend[row, odd[row]] = np.interp(np.flatnonzero(odd[row]), known, trend[row, known])
+    return trend
 
 
 def _season(values: Floats, weights: Floats, phase: Ints) -> Floats:

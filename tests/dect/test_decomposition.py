@@ -44,6 +44,27 @@ def test_an_incident_stays_in_the_rest():
     assert (trend + daily + weekly)[INNER] == pytest.approx((TREND + DAILY + WEEKLY)[INNER], abs=0.01)
 
 
+@pytest.mark.parametrize("batch", [HOUR, DAY])
+@pytest.mark.parametrize("visits", [8, 2000])
+@pytest.mark.parametrize(
+    "hours", [range(240, 264), range(246, 282), range(336, 456), range(624, 672)], ids=str
+)
+def test_an_outage_of_days_changes_neither_the_trend_nor_the_seasons(hours, visits, batch):
+    usual = 0.4 + TREND + DAILY + WEEKLY
+    calm, hit = (
+        decomposed(each, visits, batch) for each in (usual, np.where(np.isin(HOURS, hours), 0.03, usual))
+    )
+    for part in (0, 2) if visits < 100 else (0, 1, 2):
+        assert hit[part] == pytest.approx(calm[part], abs=0.04 if visits < 100 else 0.012)
+    assert hit[3][(hours.start + 6) * HOUR // batch] < -0.3
+
+
+def test_a_lasting_shift_is_the_trends_and_makes_no_weekly_season():
+    trend, _, weekly, _ = decomposed(np.where(HOURS < 17 * 24, 0.7, 0.2), 2000)
+    assert (trend[0], trend[-1]) == pytest.approx((0.7, 0.2), abs=0.01)
+    assert weekly == pytest.approx(0, abs=0.01)
+
+
 def test_a_thin_series_keeps_its_level():
     trend, *_ = decomposed(np.full(len(HOURS), 0.05), 3)
     assert trend.mean() == pytest.approx(0.05, abs=0.012)
