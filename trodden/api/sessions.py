@@ -1,21 +1,32 @@
 """The sessions, as flat rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import alphabetical, sort_order, times_of
+from clickstream.actions import Action, Goal
+from clickstream.blocks import alphabetical, lists, offsets_of, sort_order, times_of
+from clickstream.errors import UsageError
 from clickstream.event import concat_events
+from clickstream.sessions.session import MARK_COLUMNS, STEP_COLUMNS, Sessions
 from clickstream.slices import Where
+from dect.incidents.impact.members import members
+from dect.incidents.incident import Incident
+from dect.moments import EVENT
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
 from trodden.api.rows import TIME, Flattener, UserFilter
+from trodden.datasets.goals import goals_of
+from trodden.datasets.incidents import stored_incidents
 from trodden.datasets.sessions import SessionReader, check_current, known_attributes
 from trodden.project import CONFIG, Config, Project, read, stream
 
-_COLUMNS = {"user": pa.string(), "start": TIME, "end": TIME, "steps": pa.list_(pa.string())}
+_NAMES = pa.list_(pa.string())
+_COLUMNS = {"user": pa.string(), "start": TIME, "end": TIME, "steps": _NAMES, "goals": _NAMES}
 
 
 def sessions(
@@ -24,13 +35,15 @@ def sessions(
     where: Where = None,
     since: When | None = None,
     until: When | None = None,
+    incident: str | None = None,
     config: Config = CONFIG,
 ) -> pa.Table:
-    """The sessions by their `start`, with `user`, `end`, `steps` and a column for each attribute.
+    """The sessions by their `start`, with `user`, `end`, `steps`, `goals` and a column for each attribute.
 
-    `since` and `until` are days or times, both included, at which sessions begin.
+    `since` and `until` are days or times, both included, at which sessions begin. `incident` is an id
+    from `anomalies`, and chooses the sessions that it is about.
     """
-    query = SessionQuery(user, where, since, until)
+    query = SessionQuery(user, where, since, until, incident)
     return read(config, "paths", lambda *state: pa.concat_tables(query.tables(*state)))
 
 
@@ -40,6 +53,7 @@ class SessionQuery:
     where: Where
     since: When | None
     until: When | None
+    incident: str | None = None
 
     def stream(self, config: Config) -> Iterator[pa.Table]:
         return stream(config, "paths", self.tables)
@@ -53,9 +67,42 @@ class SessionQuery:
         )
         flattener = Flattener(_COLUMNS, known_attributes(project, snapshot))
         user = UserFilter(project.store, snapshot, self.user)
+        goals, about = goals_of(project.settings, snapshot), None
+        if self.incident is not None:
+            incident = _incident(project, snapshot, self.incident)
+            period = range(max(period.start, incident.start), min(period.stop, incident.end))
+            about = partial(members, incident, _action(incident, goals), exits=project.settings.paths.exits)
         yield flattener.schema.empty_table()
-        for _, day in groupby(reader.tables(period, flattener.stored), lambda each: each[0]):
+        columns = [*(name for name in flattener.stored if name != "goals"), *STEP_COLUMNS, *MARK_COLUMNS]
+        for _, day in groupby(reader.tables(period, columns), lambda each: each[0]):
             table = concat_events(user.sessions(shard) for _, shard in day).combine_chunks()
+            if len(table) and about:
+                table = table.filter(about(table))
             order = sort_order(times_of(table, "start"), alphabetical(table["user"]))
-            yield flattener.flat(table.take(order))
+            yield flattener.flat(table.append_column("goals", _reached(table, goals)).take(order))
         reader.warn()
+
+
+def _reached(table: pa.Table, goals: Sequence[Goal]) -> pa.ListArray:
+    """The names of each session's goals."""
+    sessions = Sessions.from_table(table.select([*STEP_COLUMNS, *MARK_COLUMNS]))
+    counts = np.array([sessions.reached(goal.conversion)[0] for goal in goals]).reshape(
+        len(goals), len(table)
+    )
+    rows, numbers = np.nonzero(counts.T)
+    names = pa.array([goal.name for goal in goals], pa.string())
+    return lists(offsets_of(np.bincount(rows, minlength=len(table))), names.take(numbers))
+
+
+def _incident(project: Project, snapshot: Snapshot, id: str) -> Incident:
+    for incident in stored_incidents(project.store, snapshot):
+        if incident.id == id:
+            return incident
+    raise UsageError(f"there is no incident {id!r}: `trodden anomalies --muted` lists them all")
+
+
+def _action(incident: Incident, goals: Sequence[Goal]) -> Action | None:
+    if incident.subject in ("path", "traffic"):
+        return None
+    of_type = Action(type=(incident.path.target or "").removeprefix(EVENT))
+    return next((goal.conversion for goal in goals if goal.name == incident.goal), of_type)

@@ -31,10 +31,10 @@ _GAPS_SHOWN = 10
 def command(
     since: str | None, fail: bool, muted: bool, format: str, output: Path | None, config: Path
 ) -> None:
-    """Incidents on paths, gravest first.
+    """Incidents, with who was hit and what it cost. Losses come first.
 
-    An incident is a spike, a ravine or a lasting shift in the share of visitors who take a path. Each
-    cause is told once, with the paths that moved with it. Missing data is shown, and is no incident.
+    An incident is a spike, a ravine or a lasting shift in a path's share, the traffic, an event or a goal's
+    value. Each cause is told once, with what moved with it. Missing data is shown, and is no incident.
 
     \b
     Examples:
@@ -57,7 +57,11 @@ def command(
     if format != "table":
         for remark in remarks:
             log.warning(remark)
-    nothing = f"No incidents on the {watched:,} paths that are watched." if watched else "No path was judged."
+    nothing = (
+        f"No incidents in the traffic, the events or the {watched:,} paths that are watched."
+        if watched
+        else "No path was judged."
+    )
     paragraphs = [_told(row) for row in shown.to_pylist()] or [nothing] * (not found.lateness)
     write_result(shown, format, output, lambda _: "\n\n".join([*paragraphs, "\n".join(remarks)]))
     if fail and found.lateness:

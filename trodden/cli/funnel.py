@@ -9,6 +9,7 @@ import click
 import pyarrow as pa
 
 from dect.funnels.settings import WITHIN, Per
+from dect.incidents.wording import audience
 from trodden.api.funnel import By, funnel
 from trodden.cli.options import listing_options, period_options
 from trodden.cli.output import write_result
@@ -138,7 +139,12 @@ def _verdict(steps: list[Row], unit: str) -> str:
         return "The periods do not differ."
     doubt = "" if abs(most["z"]) >= _BEYOND_CHANCE else " That may be chance."
     rates = f"{_share(most['rate'])} against {_share(most['compare_rate'])}"
-    return f"The periods differ most at {most['step']}: {rates}.{doubt}"
+    sliced = [
+        f" At {row['step']}, the difference is {audience(list(map(dict, row['who'])))}."
+        for row in steps
+        if row["who"]
+    ]
+    return f"The periods differ most at {most['step']}: {rates}.{doubt * (not most['who'])}{''.join(sliced)}"
 
 
 def _disorder(table: pa.Table, steps: int, unit: str) -> str:

@@ -13,15 +13,17 @@ _STEPS_SHOWN = 6
 
 
 @click.command()
+@click.option("--incident", metavar="ID", help="Only those that this incident is about.")
 @row_options
 def command(limit: int, format: str, output: Path | None, config: Path, **asked: Any) -> None:
-    """The sessions by their start, with their user, end, steps and a column for each attribute.
+    """The sessions by their start, with their user, end, steps, goals and a column for each attribute.
 
     The rows are streamed, so any number of days can be written.
 
     \b
     Examples:
       trodden sessions --user u17
+      trodden sessions --incident i-aebcb0fb
       trodden sessions --where device=mobile --from 2026-01-31 --format csv -o sessions.csv
     """
     write_rows(SessionQuery(**asked).stream(config), limit, format, output, _with_first_steps)
@@ -32,4 +34,6 @@ def _with_first_steps(sessions: pa.Table) -> pa.Table:
     for steps in sessions["steps"].to_pylist():
         rest = [f"{len(steps) - _STEPS_SHOWN:,} more"] if len(steps) > _STEPS_SHOWN else []
         texts.append(" → ".join(steps[:_STEPS_SHOWN] + rest))
-    return sessions.drop_columns("steps").append_column("steps", pa.array(texts))
+    goals = pa.array([", ".join(names) for names in sessions["goals"].to_pylist()], pa.string())
+    shown = sessions.drop_columns(["steps", "goals"]).append_column("goals", goals)
+    return shown.append_column("steps", pa.array(texts))

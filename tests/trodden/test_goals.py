@@ -1,0 +1,104 @@
+"""Goals, who and cost, from logs to commands."""
+
+import pytest
+
+import trodden
+from benchmarks.incidents import deliver
+from benchmarks.planted_shop import Fault, Shop
+from benchmarks.planted_site import log_of
+from mr.inputs.sessions import SessionDay
+from tests.site import Site
+
+PATHS = '[paths]\nbatch = "1d"\norder = 1\n[anomalies]\nfalse_alarms = 0.05\n'
+GOALS = """
+[[goal]]
+name = "orders"
+conversion = { type = "purchase" }
+[[goal]]
+name = "enquiries"
+conversion = { type = "page", item = "https://shop.example/contact/" }
+"""
+SOURCE = 'attributes = { device = "device", browser = "browser" }'
+CHECKOUT = Fault("step", 9 * 24, 11 * 24, 0.05, ("/cart", "/address"), {"device": "mobile"})
+SHOP = Shop(3, sessions_a_day=900, days=16).with_faults(CHECKOUT, Fault("flood", 130, 131, 3, ("/search",)))
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Its last day is held back."""
+    site = Site(tmp_path_factory.mktemp("shop"))
+    site.configure(f'currency = "EUR"\n{PATHS}{GOALS}', SOURCE)
+    list(deliver(log_of(SHOP.sessions), site.logs))
+    (site.logs / "15.csv").rename(site.folder / "15.csv")
+    site.cli("run", "--only", "anomalies")
+    return site
+
+
+def test_an_incident_says_who_and_what_it_cost(shop):
+    loss, flood = shop.rows("anomalies")
+    assert (loss["subject"], loss["who"], loss["few_users"]) == ("path", [{"device": "mobile"}], False)
+    orders, value = SHOP.changed_by(CHECKOUT)
+    assert loss["conversions_low"] < orders < loss["conversions_high"] < 0
+    assert loss["value_low"] < value < loss["value_high"] < 0
+    assert loss["sentence"].startswith("On mobile, ")
+    assert " orders and €" in loss["sentence"]
+    assert (flood["subject"], flood["context"], flood["scope"]) == ("event", [], "site")
+    assert (flood["target"], flood["few_users"]) == ("event:page", True)
+    assert flood["sentence"].endswith("No effect on orders shows.")
+
+
+def test_sessions_have_their_goals_and_can_be_those_of_an_incident(shop):
+    everyone = shop.rows("sessions")
+    for row in everyone:
+        reached = {"orders": "/thanks", "enquiries": "/contact"}
+        assert row["goals"] == [name for name, page in reached.items() if page in row["steps"]]
+
+    loss, flood = shop.rows("anomalies")
+    during = [row for row in everyone if loss["start"] <= row["start"] < loss["end"]]
+    hit = [row for row in during if row["device"] == "mobile" and "/cart" in row["steps"]]
+    assert shop.rows("sessions", "--incident", loss["id"]) == hit
+    robots = trodden.sessions(incident=flood["id"], config=shop.config)
+    assert [len(steps) for steps in robots["steps"].to_pylist()] == [600] * 3
+    assert "no incident 'i-0'" in shop.cli("sessions", "--incident", "i-0", status=2).stderr
+
+
+@pytest.mark.parametrize("per", ["session", "user"])
+def test_a_compared_funnel_says_who(shop, per):
+    asked = f"funnel /cart /address /pay --per {per} --from 2026-01-14 --to 2026-01-15 --compare ..2026-01-13"
+    assert [row["who"] for row in shop.rows(*asked.split())] == [[], [{"device": "mobile"}], []]
+    assert "At /address, the difference is on mobile." in shop.cli(*asked.split()).stdout
+
+
+def test_a_night_reads_only_its_own_sessions_and_equals_a_rebuild(shop, monkeypatch):
+    read, days = SessionDay.read, set()
+    monkeypatch.setattr(SessionDay, "read", lambda self, store: days.add(self.day) or read(self, store))
+    (shop.folder / "15.csv").rename(shop.logs / "15.csv")
+    trodden.run(only="anomalies", workers=1, config=shop.config)
+    assert 1 <= len(days) <= 2
+    assert trodden.verify(config=shop.config) == []
+
+
+@pytest.mark.parametrize(
+    ("types", "settings", "goals"),
+    [
+        (["transaction", "purchase"], "", ["purchase"]),
+        (["transaction", "signup"], '[paths]\ntypes = ["page", "transaction"]\n', ["transaction"]),
+        (
+            ["signup"],
+            '[[campaign]]\nname = "joiners"\nconversion = { type = "signup", item = "x" }\n',
+            ["joiners"],
+        ),
+        (["signup"], "", []),
+    ],
+)
+def test_with_no_goal_the_likeliest_is_taken(tmp_path, types, settings, goals):
+    site = Site(tmp_path, settings)
+    rows = [f"u,2026-01-01T12:00:0{second}Z,{kind},x\n" for second, kind in enumerate(["page", *types])]
+    (site.logs / "a.csv").write_text("user,time,type,item\n" + "".join(rows))
+    site.cli("run", "--only", "paths")
+    assert [row["goals"] for row in site.rows("sessions")] == [goals]
+
+
+def test_two_goals_cannot_share_a_name(tmp_path):
+    site = Site(tmp_path, GOALS.replace("enquiries", "orders"))
+    assert "2 goals have the `name` 'orders'" in site.cli("run", status=2).stderr
