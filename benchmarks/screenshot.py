@@ -1,12 +1,14 @@
 """Take the README's picture of the demo's report: python -m benchmarks.screenshot"""
 
 import sys
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import trodden
 from benchmarks.browser import ABSENT, CHROMIUM, open_browser
 from trodden.demo.folder import write_shop
+from trodden.demo.simulate import DAYS, START
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "report.png"
 WIDTH = 1100
@@ -19,11 +21,13 @@ def main() -> None:
         config = write_shop(Path(folder))
         trodden.run(config=config)
         report = trodden.write_report(Path(folder) / "report.html", config=config)
+        morning = START + timedelta(DAYS, hours=7)  # after the last log
         with open_browser() as browser:
             page = browser.new_page(viewport={"width": WIDTH, "height": 1200})
+            page.clock.set_fixed_time(morning)
             page.goto(report.as_uri())
-            bottom = page.locator(".incident").first.evaluate("card => card.getBoundingClientRect().bottom")
-            page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": bottom + 10})
+            bottom = page.locator("#today").evaluate("view => view.getBoundingClientRect().bottom")
+            page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": bottom + 20})
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
 
 

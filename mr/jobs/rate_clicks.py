@@ -41,7 +41,7 @@ class Rated(Struct, frozen=True):
     page: str
     event: str
     within: Within
-    paths: list[dict[str, Any]]  # rows of `rates_by_path`, the page's own first
+    paths: list[dict[str, Any]]  # rows of `rates_by_path`, in its order
     over_time: list[dict[str, Any]]  # rows of `rates_over_time`, for a few of those
     fatigue: list[dict[str, Any]]  # rows of `rates_by_view`
 
@@ -92,7 +92,7 @@ def _rated(by_path: pa.Table, by_view: pa.Table, within: Within) -> Rated:
         by_path["page"][0].as_py(),
         by_path["event"][0].as_py(),
         within,
-        [page, *sorted(shown, key=lambda row: -row["rate"])],
+        [page, *shown],
         over_time.filter([context in contexts for context in over_time["context"].to_pylist()]).to_pylist(),
         rates_by_view(by_view).to_pylist(),
     )

@@ -10,7 +10,7 @@ from mr.runtime.runners import open_runner
 from mr.runtime.settings import RunnerSettings
 from storage import filesystems
 from storage.snapshot import Snapshot
-from trodden.nightly.stages.report import current
+from trodden.nightly.stages.report import current, rows_since
 from trodden.project import CONFIG, Config, Project, read
 
 OUTPUT = "trodden-report.html"
@@ -35,4 +35,10 @@ def _report(project: Project, snapshot: Snapshot) -> bytes:
 
     # A reader starts no cluster, whichever runner the nights use.
     with open_runner(RunnerSettings(), project.folder, lambda done, total: None) as runner:
-        return compose(project, snapshot, runner, instant(datetime.now(UTC)))
+        return compose(
+            project,
+            snapshot,
+            runner,
+            instant(datetime.now(UTC)),
+            rows_since(project, snapshot, snapshot).added,
+        )

@@ -1,10 +1,24 @@
 """The report, which each commit copies to a stable name."""
 
-from types import NoneType
+from msgspec import Struct
 
 from trodden.datasets.base import Derived
 
+
+class ReportFacts(Struct, frozen=True):
+    """Rows by their fate, so that the next report can tell what came since."""
+
+    rows: dict[str, int]
+    added: dict[str, int]  # since the last report that had other rows
+
+
 REPORT_NAME = "report.html"
 REPORT = Derived(
-    name="report", stage="report", schema=None, facts=NoneType, is_exported=True, is_reproducible=False
+    name="report",
+    stage="report",
+    schema=None,
+    facts=ReportFacts | None,  # type: ignore[arg-type]
+    is_exported=True,
+    is_reproducible=False,
+    version=2,
 )

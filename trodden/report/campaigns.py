@@ -1,77 +1,209 @@
-"""Section: each campaign's model, from its row of `trodden campaigns`."""
+"""Views: each campaign's segment, what came of it, and its model, from `trodden campaigns` and `results`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
 
-from trodden.datasets.campaigns import campaign_table
-from trodden.report.draft import Draft, Json, rounded
-from trodden.report.wording import count, counted, percent
+from trodden.datasets.campaigns import MODELS, SEGMENT_LISTS, campaign_table, export_name, troubles
+from trodden.datasets.published import result_table
+from trodden.report.draft import Draft, Json, amounts, rounded
+from trodden.report.periods import DAYS
+from trodden.report.wording import capital, count, counted, days, money, percent, short_day
 
 _MOST_CAMPAIGNS = 100
 _MOST_DRIVERS = 8
 
 
+class Uplift(NamedTuple):
+    sentence: str
+    is_proven: bool
+    arms: list[tuple[str, int, int]]  # their names, converters and users
+
+
+@dataclass(frozen=True)
+class Results:
+    span: str
+    sentence: str
+    uplift: Uplift | None
+    chart: int
+
+
 @dataclass(frozen=True)
 class Campaign:
     name: str
-    state: str
-    message: str | None
-    sentence: str | None = None
-    lift: float = 0
-    figures: list[tuple[str, str]] = field(default_factory=list)
-    drivers: list[Json] = field(default_factory=list)
-    lift_chart: int | None = None
-    calibration_chart: int | None = None
+    goal: str | None
+    troubles: list[str]
+    hints: list[str]
+    merit: float  # how far it beats the plain sort; 0 if it does not, or cannot be trusted
+    sentence: str | None
+    forecast: str | None
+    file: str | None
+    results: Results | None
+    quality: list[tuple[str, str]]
+    drivers: list[Json]
+    lift_chart: int | None
+    calibration_chart: int | None
 
 
 def campaigns(draft: Draft) -> list[Campaign]:
     if "targeting" not in draft.snapshot.built:
         return []
-    rows = campaign_table(draft.snapshot).to_pylist()
+    rows = campaign_table(draft.snapshot, draft.project.settings.currency).to_pylist()
     if (more := len(rows) - _MOST_CAMPAIGNS) > 0:
         draft.left_out.append((f"{counted(more, 'more campaign')}.", "trodden campaigns"))
     if rows:
         draft.left_out.append(
             ("The users in each segment: the report names no user.", "trodden segment NAME")
         )
-    return [_campaign(draft, row) for row in rows[:_MOST_CAMPAIGNS]]
+    faults = troubles(draft.snapshot)
+    return [
+        _campaign(draft, row, [each.sentence for each in faults if each.campaign == row["name"]])
+        for row in rows[:_MOST_CAMPAIGNS]
+    ]
 
 
-def _campaign(draft: Draft, row: Json) -> Campaign:
+def best_of(campaigns: list[Campaign]) -> Campaign | None:
+    """A measured uplift counts for more than any test."""
+
+    def rank(each: Campaign) -> tuple[bool, float]:
+        return bool(each.results and each.results.uplift and each.results.uplift.is_proven), each.merit
+
+    return max((each for each in campaigns if each.merit), key=rank, default=None)
+
+
+def _campaign(draft: Draft, row: Json, faults: list[str]) -> Campaign:
+    project, name = draft.project, row["name"]
+    lift, sort_lift = (
+        row[key] for key in (("value_lift", "spend_lift") if _is_by_value(row) else ("lift", "sort_lift"))
+    )
+    messages = [
+        each for each in (row["message"] or "").split("; ") if each and not any(each in f for f in faults)
+    ]
+    hints = [capital("; ".join(messages)) + "."] if messages else []
+    if lift and sort_lift and lift < sort_lift:
+        hints.append("In the test, the plain sort did better than the model.")
+    settings = next((each for each in project.settings.campaign if each.name == name), None)
+    file = export_name(name, "members")
+    is_trusted = row["state"] == "ready" and not faults and not MODELS.is_outdated(draft.snapshot)
+    is_sound = is_trusted and lift and sort_lift and lift > sort_lift
     return Campaign(
-        name=row["name"],
-        state=row["state"],
-        message=row["message"],
-        sentence=_sentence(row) if row["lift"] and row["users"] else None,
-        lift=row["lift"] or 0,
-        figures=_figures(row),
+        name=name,
+        goal=str(settings.conversion) if settings and settings.conversion else None,
+        troubles=faults,
+        hints=hints,
+        merit=lift if is_sound else 0,
+        sentence=_sentence(row, lift, sort_lift) if lift and row["users"] else None,
+        forecast=None if row["segment_size"] is None else _forecast(draft, row),
+        file=project.store.locate(file) if file in SEGMENT_LISTS.of(draft.snapshot) else None,
+        results=_results(draft, result_table(project, draft.snapshot, name).to_pylist()),
+        quality=_quality(row),
         drivers=row["drivers"][:_MOST_DRIVERS],
         lift_chart=_lift_chart(draft, row["lift_curve"]) if row["lift_curve"] else None,
         calibration_chart=_calibration_chart(draft, row["calibration"]) if row["calibration"] else None,
     )
 
 
-def _sentence(row: Json) -> str:
-    did = "were seeds" if row["learned_from"] == "seeds" else "converted"
+def _is_by_value(row: Json) -> bool:
+    return row["rank"] == "value" and row["value_lift"] is not None
+
+
+def _sentence(row: Json, lift: float, sort_lift: float) -> str:
+    chosen = percent((row["segment_size"] + (row["held_out"] or 0)) / row["users"])
+    if _is_by_value(row):
+        did, sort = f"spent {lift:.1f} times as much", "recent spend"
+    else:
+        verb = "were seeds" if row["learned_from"] == "seeds" else "converted"
+        did, sort = f"{verb} {lift:.1f} times as often", "recent activity"
     return (
-        f"In a held-out test, the top {percent(row['segment_size'] / row['users'])} of users {did} "
-        f"{row['lift']:.1f} times as often as the average. "
-        f"A sort by recent activity gives {row['sort_lift']:.1f}."
+        f"In a test on users that the model had not seen, its top {chosen} {did} as the average. "
+        f"A plain sort by {sort} gives {sort_lift:.1f}."
     )
 
 
-def _figures(row: Json) -> list[tuple[str, str]]:
+def _forecast(draft: Draft, row: Json) -> str:
+    settings, first = draft.project.settings, row["day"]
+    chosen = f"{count(row['segment_size'])} of {counted(row['users'], 'user')}"
+    told = f"{chosen} are in the segment for {days(first, first)}."
+    if row["held_out"]:
+        told += f" Another {count(row['held_out'])} are held out, to measure what the campaign adds."
+    if row["expected_conversions"] is None:
+        return told
+    worth = f", for about {money(row['expected_value'], settings.currency)}" if row["expected_value"] else ""
+    due, last = count(row["expected_conversions"]), first + timedelta(settings.targeting.horizon - 1)
+    return f"{told} About {due} of the segment should convert by {short_day(last)}{worth}."
+
+
+def _results(draft: Draft, rows: list[Json]) -> Results | None:
+    if len(rows) < 2:
+        return None
+    *daily, overall = rows
+    currency, dates = draft.project.settings.currency, [row["day"] for row in daily]
+    worth = f", for {money(overall['value'], currency)}" if overall["value"] else ""
+    foreseen = "" if overall["expected"] is None else f" The forecast was {count(overall['expected'])}."
+    converted = f"{count(overall['converters'])} of the {counted(overall['users'], 'user')}"
+    return Results(
+        span=days(dates[0], dates[-1]),
+        sentence=f"{converted} chosen so far converted{worth}.{foreseen}",
+        uplift=None if overall["uplift"] is None else _uplift(overall, currency),
+        chart=_results_chart(draft, daily[-DAYS:]),
+    )
+
+
+def _uplift(row: Json, currency: str) -> Uplift:
+    low, high = (row[key] * row["users"] for key in ("uplift_low", "uplift_high"))
+    arms = [
+        ("In the segment", row["converters"], row["users"]),
+        ("Held out", row["held_out_converters"], row["held_out"]),
+    ]
+    if low <= 0 <= high:
+        needed = row["users_needed"]
+        wait = f" It would take about {count(float(f'{needed:.2g}'))} users in all." if needed else ""
+        told = f"anything from {count(-low)} conversions lost to {count(high)} gained"
+        return Uplift(f"It is too early to tell what the campaign added: {told}.{wait}", False, arms)
+    least, most = sorted([abs(low), abs(high)])
+    extra = count(abs(row["extra_conversions"]))
+    told = f"The campaign {'added' if low > 0 else 'lost'} about {extra} conversions"
+    told += f" (likely {count(least)} to {count(most)})"
+    if row["extra_value_low"] * low > 0 and row["extra_value_high"] * low > 0:
+        told += f", worth about {money(abs(row['extra_value']), currency)}"
+    return Uplift(f"{told}.", low > 0, arms)
+
+
+def _results_chart(draft: Draft, daily: list[Json]) -> int:
+    dates: list[date] = [row["day"] for row in daily]
+    positions = [(day - dates[0]).days for day in dates]
+    return draft.add_chart(
+        "Users of each day's segment who converted",
+        axis={
+            "labels": [f"Segment for {day:%a} {short_day(day)}" for day in dates],
+            "positions": positions,
+            "ticks": [(at, short_day(dates[0] + timedelta(at))) for at in range(positions[-1] + 1)],
+        },
+        lines=[
+            {
+                "name": "converted",
+                "values": [row["converters"] for row in daily],
+                "notes": [f"of {counted(row['users'], 'user')}" for row in daily],
+            },
+            {"name": "forecast", "values": amounts(row["expected"] for row in daily), "look": "series-1"},
+        ],
+        unit="count",
+        dots=True,
+    )
+
+
+def _quality(row: Json) -> list[tuple[str, str]]:
     figures = []
-    if row["segment_size"] is not None:
-        figures.append((count(row["segment_size"]), f"in the segment, of {count(row['users'])} users"))
-    if row["expected_conversions"] is not None:
-        figures.append((count(row["expected_conversions"]), "of them expected to convert"))
     if row["auc"] is not None:
-        interval = f"{row['auc_low']:.2f} to {row['auc_high']:.2f}"
-        figures.append(
-            (f"{row['auc']:.2f}", f"AUC ({interval}); recent activity alone {row['sort_auc']:.2f}")
+        likely = f"likely {percent(row['auc_low'])} to {percent(row['auc_high'])}"
+        told = (
+            f"of the time it ranks a user who converts above one who does not ({likely}; known as the AUC). "
+            f"A coin gets 50%, and a plain sort by recent activity {percent(row['sort_auc'])}."
         )
+        figures.append((percent(row["auc"]), told))
     if row["reachable"] is not None:
-        figures.append((percent(row["reachable"]), "of converters were seen before, so can be reached"))
+        told = "of those who convert had visited before. The others are new, and no segment can hold them."
+        figures.append((percent(row["reachable"]), told))
     return figures
 
 
@@ -79,6 +211,7 @@ def _lift_chart(draft: Draft, curve: list[Json]) -> int:
     curve = [{"share": 0, "model": 0, "sort": 0}, *(point for point in curve if point["share"] > 0)]
     shares = [point["share"] for point in curve]
     return draft.add_chart(
+        "The share of converters caught, by the share of users taken",
         axis={
             "labels": [f"Top {percent(share)} of users" for share in shares],
             "positions": shares,
@@ -86,7 +219,7 @@ def _lift_chart(draft: Draft, curve: list[Json]) -> int:
         },
         lines=[
             {"name": "model", "values": rounded(point["model"] for point in curve)},
-            {"name": "recent activity", "values": rounded(point["sort"] for point in curve)},
+            {"name": "plain sort", "values": rounded(point["sort"] for point in curve)},
             {"name": "chance", "values": rounded(shares), "look": "reference"},
         ],
     )
@@ -98,10 +231,11 @@ def _calibration_chart(draft: Draft, tenths: list[Json]) -> int:
     }
     places = range(len(tenths))
     return draft.add_chart(
+        "The share that converted, in each tenth of the users",
         axis={"labels": [f"Tenth {at + 1}" for at in places], "ticks": [(at, str(at + 1)) for at in places]},
         lines=[
-            {"name": "actual", "values": series["actual"]},
-            {"name": "predicted", "values": series["predicted"], "look": "series-1"},
+            {"name": "converted", "values": series["actual"]},
+            {"name": "forecast", "values": series["predicted"], "look": "series-1"},
         ],
-        band={"name": "95% interval", "low": series["low"], "high": series["high"]},
+        band={"name": "likely range", "low": series["low"], "high": series["high"]},
     )

@@ -1,25 +1,33 @@
-"""Section: click rates by path."""
+"""View: click rates by path."""
 
+import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, time
 
 from markupsafe import Markup
 
-from clickstream.time.calendar import date_of
-from clickstream.time.lengths import DAY
+from clickstream.actions import Goal
 from dect.clicks import MOST_VIEWS
 from dect.moments import EVENT
 from mr.jobs.rate_clicks import FEWEST_EVENTS, KEYS, ORDER, ClickSpec, PeriodFile, RateClicks, Rated
 from mr.runtime.bundles import bundles
 from trodden.datasets.sessions import SESSIONS, session_files
+from trodden.report.addresses import address
 from trodden.report.draft import Draft, Json, rounded
-from trodden.report.periods import time_axis
+from trodden.report.periods import Timeline
 from trodden.report.wording import marked, percent, step_name
 
 _PAGES, _EVENTS, _FINDINGS = 30, 8, 3
 _OUTCOMES = ("purchase", "ad_click", "search_ad_click", "search_click")
+# By the words in a type's name: what a visitor chose to do, and what a tag sends by itself.
+_CHOSEN = re.compile(
+    "click|select|add|cart|checkout|sign|lead|order|submit|subscri|book|download", re.IGNORECASE
+)
+_AUTOMATIC = re.compile(
+    "scroll|engage|ping|heartbeat|session|first_|view|impression|vitals|timing", re.IGNORECASE
+)
 _SESSIONS_PER_TASK = 50_000
 _WEEKS_FROM = 28  # days
 _NOTABLE_LIFT = 1.5  # at the low end of the interval
@@ -28,7 +36,7 @@ _NOTABLE_LIFT = 1.5  # at the low end of the interval
 @dataclass(frozen=True)
 class Finding:
     sentence: Markup
-    view: int
+    address: str
 
 
 @dataclass(frozen=True)
@@ -37,17 +45,16 @@ class Clicks:
     findings: list[Finding] = field(default_factory=list)
 
 
-def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
+def clicks(draft: Draft, days: range, pages: Sequence[str], goals: Sequence[Goal]) -> Clicks:
     """`pages` has the most visited first."""
-    length = 7 if len(days) >= _WEEKS_FROM else 1
-    # Weeks end with the newest day, so that the last point is a whole one.
-    first = days.stop + len(days) // -length * length
+    calendar, weekly = draft.project.calendar, len(days) >= _WEEKS_FROM
+    timeline = Timeline.of_days(days, calendar, weekly=weekly)
     files = [
-        PeriodFile((day - first) // length, file)
+        PeriodFile(bisect_right(timeline.edges, calendar.start(day)) - 1, file)
         for day in days
         for file in session_files(draft.snapshot, range(day, day + 1))
     ]
-    events, outcomes = _event_types(draft, pages)
+    events, outcomes = _event_types(draft, pages, goals)
     spec = ClickSpec([page for page in pages if not page.startswith(EVENT)][:_PAGES], events[:_EVENTS])
     tasks = (
         bundles(files, lambda each: each.sessions.rows, _SESSIONS_PER_TASK) if events and spec.pages else []
@@ -62,34 +69,36 @@ def clicks(draft: Draft, days: range, pages: Sequence[str]) -> Clicks:
     )
     draft.left_out.append((note, "trodden clicks"))
 
-    starts = [datetime.combine(date_of(day), time()) for day in range(first, days.stop, length)]
     findings = _findings(views, outcomes)
     explorer = {
-        "axis": time_axis(starts, length * DAY),
-        "period": "week" if length > 1 else "day",
+        "axis": timeline.axis(),
+        "period": "week" if weekly else "day",
         "most_views": MOST_VIEWS,
-        "first": findings[0].view if findings else 0,
-        "views": [_view(draft, view, len(starts)) for view in views],
+        "fewest_events": FEWEST_EVENTS,
+        "first": findings[0][0] if findings else 0,
+        "events": [step_name(event) for event in spec.events if any(view.event == event for view in views)],
+        "views": [_view(draft, view, len(timeline)) for view in views],
     }
-    return Clicks(explorer, findings)
+    return Clicks(explorer, [finding for _, finding in findings])
 
 
-def _event_types(draft: Draft, pages: Sequence[str]) -> tuple[list[str], list[str]]:
+def _event_types(draft: Draft, pages: Sequence[str], goals: Sequence[Goal]) -> tuple[list[str], list[str]]:
     """All types, and those that the site is known to want. These lead, since they are often the rarest."""
     counts = Counter[str]()
     for day in SESSIONS.of(draft.snapshot).values():
         counts.update(day.facts.event_types)
     steps = [page.removeprefix(EVENT) for page in pages if page.startswith(EVENT)]
     present = [*steps, *sorted(+counts, key=lambda kind: (-counts[kind], kind))]
-    conversions = [
-        campaign.conversion.type for campaign in draft.project.settings.campaign if campaign.conversion
-    ]
+    present.sort(key=lambda kind: (not _CHOSEN.search(kind), bool(_AUTOMATIC.search(kind))))
+    actions = [goal.conversion for goal in goals]
+    actions += filter(None, (campaign.conversion for campaign in draft.project.settings.campaign))
+    conversions = [action.type for action in actions]
     outcomes = [kind for kind in dict.fromkeys([*conversions, *_OUTCOMES]) if kind in present]
     return list(dict.fromkeys([*outcomes, *present])), outcomes
 
 
-def _findings(views: list[Rated], outcomes: list[str]) -> list[Finding]:
-    """The paths that add most to an outcome, or to any event if none is known. One for each step."""
+def _findings(views: list[Rated], outcomes: list[str]) -> list[tuple[int, Finding]]:
+    """The paths that add most to an outcome, or else to any event, with their views. No step comes twice."""
     candidates = [
         ((path["low"] - view.paths[0]["rate"]) * path["visits"], number, path)
         for number, view in enumerate(views)
@@ -101,10 +110,14 @@ def _findings(views: list[Rated], outcomes: list[str]) -> list[Finding]:
     ]
     findings, named = [], set[str | None]()
     for _, number, path in sorted(candidates, key=lambda each: -each[0]):
-        steps = [views[number].page, *path["context"]]
+        view = views[number]
+        steps = [view.page, *path["context"]]
         if named.isdisjoint(steps):
             named.update(steps)
-            findings.append(Finding(marked(_sentence(views[number], path), steps), number))
+            link = address(
+                "clicks", page=step_name(view.page), event=step_name(view.event), within=view.within
+            )
+            findings.append((number, Finding(marked(_sentence(view, path), steps), link)))
     return findings[:_FINDINGS]
 
 
@@ -112,8 +125,8 @@ def _sentence(view: Rated, path: Json) -> str:
     (origin,) = path["context"]
     way = f"enter the site at {view.page}" if origin is None else f"reach {view.page} from {origin}"
     return (
-        f"Sessions that {way} go on to {view.event} {path['lift']:.1f} times as often as all that reach it: "
-        f"{percent(path['rate'])} against {percent(view.paths[0]['rate'])}."
+        f"Of the sessions that {way}, {percent(path['events'] / path['visits'])} go on to {view.event}; "
+        f"of all that reach it, {percent(view.paths[0]['rate'])} do."
     )
 
 
@@ -123,11 +136,11 @@ def _view(draft: Draft, view: Rated, periods: int) -> Json:
         row = {name: values[0] for name, values in _columns([path]).items()}
         points = {point["period"]: point for point in view.over_time if point["context"] == path["context"]}
         if points:
-            row["over_time"] = _columns([points.get(period, {}) for period in range(periods)], ["rate"])
+            row["over_time"] = _columns([points.get(period, {}) for period in range(periods)], [])
         rows.append({"context": draft.numbers(path["context"]), **row})
     return {
         "page": draft.numbers([view.page])[0],
-        "event": step_name(view.event, ""),
+        "event": step_name(view.event),
         "within": view.within,
         "rows": rows,
         "fatigue": {"view": [row["view"] for row in view.fatigue], **_columns(view.fatigue)},

@@ -1,60 +1,109 @@
 """Putting the report together from one state of the store, of which any part may be absent."""
 
-from clickstream.time.calendar import date_of
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from clickstream.time.calendar import date_of, day_number
 from dect.grid import Grid
 from dect.incidents.history import FINEST
 from mr.runtime.runners import Runner
 from storage.snapshot import Snapshot
 from trodden.datasets.digests import sessions_by_batch
+from trodden.datasets.goals import goals_of
 from trodden.datasets.incidents import search_facts
+from trodden.datasets.sessions import SESSIONS
 from trodden.project import Project
 from trodden.report import wording
-from trodden.report.campaigns import campaigns
-from trodden.report.changes import MOST_INCIDENTS, change, suffixes, unmuted_incidents
+from trodden.report.campaigns import best_of, campaigns
 from trodden.report.choice import choose_paths
 from trodden.report.clicks import Clicks, clicks
-from trodden.report.draft import Draft
+from trodden.report.draft import Draft, Json
+from trodden.report.funnels import MOST_GOALS, Funnels, FunnelView
 from trodden.report.health import health
+from trodden.report.incidents import Story, linked_paths, shorter_paths, standings, story
 from trodden.report.page import render
 from trodden.report.paths import explorer, trace
-from trodden.report.periods import DAYS
+from trodden.report.periods import DAYS, local
+from trodden.report.verdict import verdict
+from trodden.report.vitals import Vitals, vitals
+from trodden.state.freshness import data_end
 from trodden.state.health import Status, status_of
 
+_MICROSECONDS = 1000  # in a millisecond, by which a browser tells the time
 
-def compose(project: Project, snapshot: Snapshot, runner: Runner, now: int) -> bytes:
-    """It starts at most two jobs, and they write nothing to the store."""
-    draft, status = Draft(project, snapshot, runner), status_of(project, snapshot)
+
+@dataclass(frozen=True)
+class _Traffic:
+    """The parts that need sessions."""
+
+    vitals: Vitals | None = None
+    stories: list[Story] = field(default_factory=list)
+    funnels: list[FunnelView] = field(default_factory=list)
+    paths: Json | None = None
+    clicks: Clicks = field(default_factory=Clicks)
+
+
+def compose(
+    project: Project, snapshot: Snapshot, runner: Runner, now: int, added: Mapping[str, int]
+) -> bytes:
+    """It starts at most three jobs, and they write nothing to the store."""
+    settings, end = project.settings, data_end(project, snapshot)
+    draft, status = Draft(project, snapshot, runner, now, end), status_of(project, snapshot)
     sessions = sessions_by_batch(snapshot)
     grid = Grid.of(project.batches, sessions, days=DAYS, finest=FINEST) if sessions else None
     period = _period(draft, status, grid)
-    incidents = unmuted_incidents(draft)
-    choice = choose_paths(project.store, snapshot)
-
-    changes, paths, rates = [], None, Clicks()
-    if grid and choice.pages:
-        shown = incidents[:MOST_INCIDENTS]
-        traces = trace(draft, grid, choice, dict.fromkeys(path for each in shown for path in suffixes(each)))
-        changes = [change(draft, incident, grid, traces) for incident in shown]
-        paths = explorer(draft, grid, traces)
-        rates = clicks(draft, project.batches.days(grid.span), choice.pages)
-    models = campaigns(draft)
-    proven = [model for model in models if model.state == "ready" and model.sentence]
+    traffic = _traffic(draft, grid) if grid else _Traffic()
+    models, data_health, search = campaigns(draft), health(draft, status, added, grid), search_facts(snapshot)
+    stale_from = (end or math.inf) + settings.notify.longest_age()
     return render(
         period=period,
-        timezone=project.settings.timezone,
-        sessions=int(grid.sessions.sum()) if grid else 0,
-        incidents=len(incidents),
-        changes=changes,
-        watched=search_facts(snapshot).watched,
-        search_note=search_facts(snapshot).note,
-        findings=rates.findings,
+        timezone=settings.timezone,
+        made=local(now, project.calendar),
+        data_end=end and local(end, project.calendar),
+        verdict=verdict(traffic.stories, traffic.vitals, data_health, models, bool(search.watched)),
+        vitals=traffic.vitals,
+        has_goal=bool(goals_of(settings, snapshot)),
+        stories=traffic.stories,
+        search=search,
+        funnels=traffic.funnels,
+        findings=traffic.clicks.findings,
         campaigns=models,
-        campaigns_set=bool(project.settings.campaign),
-        best_campaign=max(proven, key=lambda model: model.lift, default=None),
-        health=health(draft, status, grid, now),
-        behind=[part for part in status.behind if part != "report"],
+        campaigns_set=bool(settings.campaign),
+        best_campaign=best_of(models),
+        health=data_health,
         left_out=draft.left_out,
-        data={"steps": draft.step_names, "charts": draft.charts, "paths": paths, "clicks": rates.explorer},
+        data={
+            "end": end and end // _MICROSECONDS,
+            "stale_from": stale_from // _MICROSECONDS if math.isfinite(stale_from) else None,
+            "currency": wording.currency_sign(settings.currency),
+            "charts": draft.charts,
+            "funnels": [view.explorer for view in traffic.funnels],
+            "paths": traffic.paths,
+            "clicks": traffic.clicks.explorer,
+            "steps": draft.step_names,
+        },
+    )
+
+
+def _traffic(draft: Draft, grid: Grid) -> _Traffic:
+    project, snapshot = draft.project, draft.snapshot
+    days = project.batches.days(grid.span)
+    days = range(days.start, min(days.stop, max(map(day_number, SESSIONS.of(snapshot))) + 1))
+    goals, shown = goals_of(project.settings, snapshot)[:MOST_GOALS], standings(draft)
+    incidents = [each.incident for each in shown]
+    funnels, choice = Funnels(draft, days, goals, incidents), choose_paths(project.store, snapshot)
+    linked = [path for each in incidents for path in linked_paths(each)]
+    by_column = [path for each in incidents for path in shorter_paths(each)]
+    traces = trace(draft, grid, choice, linked, by_column) if choice.pages else {}
+    return _Traffic(
+        vitals(draft, days, funnels.totals, goals, incidents),
+        [story(draft, each, grid, traces, funnels.comparisons.get(each.incident.id)) for each in shown],
+        funnels.views,
+        explorer(draft, grid, choice, traces, [(each, linked_paths(each)) for each in incidents])
+        if traces
+        else None,
+        clicks(draft, days, choice.pages, goals),
     )
 
 
@@ -64,5 +113,7 @@ def _period(draft: Draft, status: Status, grid: Grid | None) -> str:
     first = status.first_day
     if grid and grid.first > min(sessions_by_batch(draft.snapshot)):
         first = date_of(draft.project.batches.days(grid.span).start)
-        draft.left_out.append((f"Paths and click rates before the newest {DAYS} days.", "trodden paths"))
+        draft.left_out.append(
+            (f"Paths, funnels and click rates before the newest {DAYS} days.", "trodden paths")
+        )
     return wording.days(first, status.last_day)

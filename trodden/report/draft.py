@@ -1,4 +1,4 @@
-"""What the sections of a report share while it is put together."""
+"""What the views of a report share while it is put together."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,13 +20,15 @@ class Draft:
     project: Project
     snapshot: Snapshot
     runner: Runner
+    now: int
+    data_end: int | None  # the time of the newest event that can be trusted
     charts: list[Json] = field(default_factory=list)  # as assets/chart.js draws them
     left_out: list[tuple[str, str]] = field(default_factory=list)  # what, and the command that has it
     _steps: dict[str, int] = field(default_factory=dict)
 
-    def add_chart(self, **chart: object) -> int:
-        """The number by which a template places the chart."""
-        self.charts.append(chart)
+    def add_chart(self, title: str, **chart: object) -> int:
+        """The number by which a template places the chart. A screen reader says its title."""
+        self.charts.append({"title": title, **chart})
         return len(self.charts) - 1
 
     def numbers(self, steps: Iterable[Step]) -> list[int]:
@@ -40,4 +42,9 @@ class Draft:
 
 def rounded(shares: Iterable[float | None]) -> list[float | None]:
     """To more digits than a chart shows, with None for NaN."""
-    return [None if share is None or share != share else float(f"{share:.3g}") for share in shares]
+    return [None if share is None or share != share else float(f"{share:.4g}") for share in shares]
+
+
+def amounts(values: Iterable[float | None]) -> list[float | None]:
+    """To the cent, with None for NaN."""
+    return [None if value is None or value != value else round(float(value), 2) for value in values]

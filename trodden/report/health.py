@@ -1,59 +1,130 @@
-"""Section: data health."""
+"""View: the data, its freshness first."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import groupby
 
 import numpy as np
+from msgspec.structs import astuple
 
+from clickstream.time.calendar import date_of, instant
 from dect.grid import Grid
 from trodden.datasets.incidents import gaps
 from trodden.report.draft import Draft
-from trodden.report.periods import frame, local_times, period_starts
-from trodden.report.wording import counted, short_day
+from trodden.report.periods import Periods, local
+from trodden.report.wording import counted, days, short_day
 from trodden.state.health import Status
+
+_RECENT = timedelta(days=7)  # a gap is on the first screen for so long
+_MOST_LISTED = 12
+_MANY_REJECTED, _FEWEST_REJECTED = 0.05, 10  # of the newest rows
 
 
 @dataclass(frozen=True)
 class Health:
     status: Status
-    gaps: list[str]  # within days that have some data
+    added: Mapping[str, int]  # rows by their fate, in the last run that read any
+    troubles: list[str]  # that need a look now
+    absences: list[str]  # all missing days and hours, the newest first
+    notes: list[str]  # on corrections, wrong clocks and attributes
     traffic_chart: int | None
     density_chart: int | None
 
 
-def health(draft: Draft, status: Status, grid: Grid | None, now: int) -> Health:
+def health(draft: Draft, status: Status, added: Mapping[str, int], grid: Grid | None) -> Health:
+    absences = sorted([*_missing_days(status), *_gaps(draft, status)], reverse=True)
+    newest = date_of(draft.project.calendar.day(draft.data_end or draft.now))
+    troubles = [sentence for day, sentence in absences if day > newest - _RECENT]
     return Health(
         status,
-        _gaps(draft, status, now),
+        added,
+        [*_intake_troubles(status, added), *troubles[:_MOST_LISTED]],
+        [sentence for _, sentence in absences],
+        _notes(draft, status),
         _traffic_chart(draft, grid) if grid else None,
         _density_chart(draft, status),
     )
 
 
-def _gaps(draft: Draft, status: Status, now: int) -> list[str]:
-    stretches = [local_times(gap, draft.project.calendar) for gap in gaps(draft.project, draft.snapshot, now)]
+def _intake_troubles(status: Status, added: Mapping[str, int]) -> list[str]:
+    troubles = [
+        f"{each.file} is held back, and in no figure here: {each.reason}." for each in status.held_back
+    ]
+    if len(troubles) > _MOST_LISTED:
+        troubles[_MOST_LISTED:] = [f"{len(troubles):,} files are held back in all."]
+    troubles += [f"No file matches {pattern}." for pattern in status.unmatched]
+    if added and added["rejected"] >= max(_FEWEST_REJECTED, _MANY_REJECTED * added["read"]):
+        troubles.append(f"{added['rejected']:,} of the newest {added['read']:,} rows were rejected.")
+    if behind := [part for part in status.behind if part != "report"]:
+        troubles.append(f"Built before the newest events came: {', '.join(behind)}. A whole run mends that.")
+    return troubles
+
+
+def _notes(draft: Draft, status: Status) -> list[str]:
+    notes = []
+    for each in status.replaced[::-1][:_MOST_LISTED]:
+        day, until = (
+            time and short_day(local(instant(time), draft.project.calendar))
+            for time in (each.time, each.kept_until)
+        )
+        undo = f" Until {until}, trodden restore brings them back." if until else ""
+        notes.append(f"On {day}, a corrected {each.file} took out {counted(each.rows, 'row')}.{undo}")
+    notes += [
+        f"Left out as a wrong clock: {counted(each.events, 'event')} dated {days(each.day, each.day)}."
+        for each in status.stray_days[::-1][:_MOST_LISTED]
+    ]
+    for name, since in map(astuple, status.attributes):
+        if since is None:
+            notes.append(f"No event has a value for {name}: check the name of its column.")
+        elif status.first_day and since > status.first_day:
+            notes.append(f"The attribute {name} is known only from {days(since, since)}.")
+    return notes
+
+
+def _missing_days(status: Status) -> list[tuple[date, str]]:
+    """A sentence for each run of days, after its last day."""
+    runs = groupby(enumerate(status.missing_days), lambda each: each[1].toordinal() - each[0])
+    ends = [(run[0][1], run[-1][1]) for run in (list(each) for _, each in runs)]
     return [
-        f"{start:%H:%M} on {short_day(start)} to {end:%H:%M} on {short_day(end)}"
-        for start, end in stretches
-        if not (start.date() in status.missing_days and start.time() == end.time())
+        (last, f"No events {'on' if first == last else 'from'} {days(first, last)}.") for first, last in ends
     ]
 
 
+def _gaps(draft: Draft, status: Status) -> list[tuple[date, str]]:
+    """Those that are not just missing days."""
+    calendar, missing = draft.project.calendar, set(status.missing_days)
+    found = []
+    for since, until in gaps(draft.project, draft.snapshot, draft.now):
+        if not missing.issuperset(map(date_of, calendar.days_between(since, until - 1))):
+            start, end = (
+                f"{each:%H:%M} on {short_day(each)}" for each in (local(t, calendar) for t in (since, until))
+            )
+            found.append(
+                (
+                    date_of(calendar.day(until - 1)),
+                    f"Nearly all the usual traffic is absent from {start} to {end}.",
+                )
+            )
+    return found
+
+
 def _traffic_chart(draft: Draft, grid: Grid) -> int:
-    sessions = np.add.reduceat(grid.sessions, period_starts(grid)).tolist()
-    return draft.add_chart(
-        **frame(grid), lines=[{"name": "sessions", "values": sessions}], unit="count", height=190
-    )
+    periods = Periods(grid)
+    lines = [{"name": "sessions", "values": np.add.reduceat(grid.sessions, periods.starts).tolist()}]
+    return draft.add_chart("Sessions", **periods.frame(), lines=lines, unit="count", height=190)
 
 
 def _density_chart(draft: Draft, status: Status) -> int | None:
     if not (status.profiles and status.profiles.users):
         return None
     users = status.profiles.density
-    days = range(1, len(users) + 1)
+    seen = range(1, len(users) + 1)
     return draft.add_chart(
+        "Users, by the days on which they were seen",
         axis={
-            "labels": [f"Seen on {counted(day, 'day')}" for day in days],
-            "ticks": list(enumerate(map(str, days))),
+            "labels": [f"Seen on {counted(each, 'day')}" for each in seen],
+            "ticks": list(enumerate(map(str, seen))),
         },
         lines=[{"name": "users", "values": users}],
         unit="count",

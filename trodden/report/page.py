@@ -1,6 +1,7 @@
 """Filling the template. Text is escaped by Jinja, and the page's own policy forbids any request."""
 
 import hashlib
+import shlex
 from base64 import b64encode
 from importlib.resources import files
 
@@ -8,8 +9,9 @@ import jinja2
 from markupsafe import Markup
 
 from trodden.report import wording
+from trodden.report.addresses import address
 
-_SCRIPTS = ("text.js", "chart.js", "flow.js", "paths.js", "clicks.js")
+_SCRIPTS = ("text", "chart", "rates", "flow", "search", "paths", "funnels", "clicks", "today", "router")
 
 
 def render(**sections: object) -> bytes:
@@ -20,13 +22,25 @@ def render(**sections: object) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"count": wording.count, "counted": wording.counted}
+    templates.filters |= {
+        each.__name__: each
+        for each in (
+            wording.count,
+            wording.counted,
+            wording.signed,
+            wording.percent,
+            wording.long_day,
+            wording.moment,
+            shlex.quote,
+        )
+    }
+    templates.globals["address"] = address
     templates.policies["json.dumps_kwargs"] = {
         "separators": (",", ":"),
         "ensure_ascii": False,
         "allow_nan": False,
     }
-    style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
+    style, script = _asset("report.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     own = {"style": style, "script": script, "style_hash": _hash(style), "script_hash": _hash(script)}
     page = templates.get_template("report.html").render(
         sections, **{name: Markup(text) for name, text in own.items()}

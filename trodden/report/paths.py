@@ -1,13 +1,16 @@
-"""Section: the path explorer, and the series behind it."""
+"""Views: the path explorer, and the series behind it."""
 
 import calendar
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from clickstream.blocks import rows_by
 from dect.grid import Grid
+from dect.incidents.incident import Incident
 from dect.paths import Paths, Step
 from mr.jobs.trace_paths import Traced, TracePaths, TraceSpec, TraceTask, Wanted
 from trodden.datasets.base import ALL
@@ -15,21 +18,24 @@ from trodden.datasets.digests import digests_of, shard_count
 from trodden.datasets.tree import TREE
 from trodden.report.choice import LONGER_PATHS, NEIGHBOURS, PAGES, Choice
 from trodden.report.draft import Draft, Json
-from trodden.report.periods import frame, period_starts
+from trodden.report.periods import Periods
 from trodden.report.wording import count
 
-Traces = dict[tuple[Step, ...], Traced]
+Steps = tuple[Step, ...]
+Traces = dict[Steps, Traced]
 
 _MOST_DECOMPOSED = 1000
 _DECOMPOSED_CELLS = 1_000_000  # paths times columns: about a second's work
 
 
-def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[Step, ...]]) -> Traces:
-    """The series of the chosen paths, and of those that are wanted in full detail."""
+def trace(
+    draft: Draft, grid: Grid, choice: Choice, linked: Sequence[Steps], by_column: Sequence[Steps]
+) -> Traces:
+    """The series of the chosen paths, of those that incidents link to, and of those wanted in full detail."""
     project, snapshot = draft.project, draft.snapshot
-    decomposed = min(_MOST_DECOMPOSED, _DECOMPOSED_CELLS // len(grid))
-    paths = list(dict.fromkeys([*map(tuple, choice.paths), *by_column]))
-    wanted = [Wanted(list(path), rank < decomposed, path in by_column) for rank, path in enumerate(paths)]
+    paths = list(dict.fromkeys([*map(tuple, choice.paths), *linked, *by_column]))
+    decomposed, fine = {*paths[: _with_trend(grid)], *linked}, set(by_column)
+    wanted = [Wanted(list(path), path in decomposed, path in fine) for path in paths]
     digests = digests_of(snapshot, project.batches, grid.span)
     tasks = [
         TraceTask([wanted[row] for row in rows], [file for file in digests if file.shard == shard])
@@ -41,7 +47,7 @@ def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[
         grid.first,
         grid.width,
         grid.sessions.tolist(),
-        period_starts(grid).tolist(),
+        Periods(grid).starts.tolist(),
     )
     found = {tuple(each.path): each for each in draft.runner.run(TracePaths, project.store, spec, tasks)}
 
@@ -53,23 +59,44 @@ def trace(draft: Draft, grid: Grid, choice: Choice, by_column: Collection[tuple[
             f"and up to {count(LONGER_PATHS)} longer paths."
         )
         draft.left_out.append((note, "trodden paths"))
-    if decomposed < len(paths):
-        note = f"Trend and seasons beyond the {count(decomposed)} most visited paths."
+    if len(decomposed) < len(paths):
+        note = f"Trend and seasons beyond the {count(_with_trend(grid))} most visited paths."
         draft.left_out.append((note, "trodden decompose"))
     return {path: found[path] for path in paths}
 
 
-def explorer(draft: Draft, grid: Grid, traces: Traces) -> Json:
-    """What assets/paths.js shows."""
+def _with_trend(grid: Grid) -> int:
+    return min(_MOST_DECOMPOSED, _DECOMPOSED_CELLS // len(grid))
+
+
+def explorer(
+    draft: Draft, grid: Grid, choice: Choice, traces: Traces, moved: Sequence[tuple[Incident, list[Steps]]]
+) -> Json:
+    """What assets/paths.js shows. `moved` has the paths of each incident."""
+    settings, periods = draft.project.settings, Periods(grid)
     contexts = {path[:-1]: each.context_counts for path, each in traces.items()}
     numbers = {context: number for number, context in enumerate(contexts)}
+    shaded: dict[Steps, list[Json]] = defaultdict(list)
+    for incident, paths in moved:
+        for path in paths:
+            shaded[path] += periods.timeline.marks(incident.start, incident.end, incident=incident.id)
     return {
-        **frame(grid),
+        **periods.frame(),
         "hours": _cycle([f"{hour:02}:00" for hour in np.unique(grid.hour)]),
         "weekdays": _cycle([calendar.day_abbr[day] for day in np.unique(grid.weekday)]),
+        "naming": msgspec.to_builtins(replace(settings.naming, event=())),
+        "limits": {
+            "order": settings.paths.order,
+            "min_visits": settings.paths.min_visits,
+            "min_windows": settings.paths.min_windows,
+            "pages": PAGES,
+            "trends": _with_trend(grid),
+        },
+        "pages": draft.numbers(choice.pages),
         "contexts": [{"steps": draft.numbers(steps), "counts": counts} for steps, counts in contexts.items()],
         "paths": [
             {"context": numbers[path[:-1]], "target": draft.numbers(path[-1:])[0], **_series(each)}
+            | ({"marks": shaded[path]} if path in shaded else {})
             for path, each in traces.items()
         ],
     }

@@ -1,13 +1,15 @@
 """The time that the report covers, cut into few enough periods to draw."""
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from itertools import pairwise
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from clickstream.blocks import Ints, Mask
-from clickstream.time.calendar import Calendar, moment_of
+from clickstream.blocks import Ints, Mask, changes
+from clickstream.time.calendar import Calendar, date_of, moment_of
 from clickstream.time.lengths import DAY
 from dect.gaps import missing_columns
 from dect.grid import Grid
@@ -15,58 +17,87 @@ from trodden.report.draft import Json
 from trodden.report.wording import short_day
 
 DAYS = 91  # the newest; so a night's report costs the same however long the history is
+WEEK = 7 * DAY
+SETTLED_AFTER = 2 * WEEK  # a change that has lasted so long is the new normal
 _MOST_PERIODS = 60  # under a day long
+_DAILY_FROM = 14  # days
+_MINUTE = DAY // (24 * 60)
 
 
-def period_starts(grid: Grid) -> Ints:
-    """The first column of each period, up to the last with a session: whole days, unless there are few."""
-    width = _width(grid)
-    return np.arange(0, np.flatnonzero(grid.sessions)[-1] + 1, width) if width else grid.day_starts
+def local(instant: int, calendar: Calendar) -> datetime:
+    return moment_of(int(instant)).astimezone(ZoneInfo(calendar.timezone))
 
 
-def frame(grid: Grid) -> Json:
-    """The axis and the marks of a chart with a point for each period."""
-    starts = period_starts(grid)
-    length = grid.step * (_width(grid) or grid.per_day)
-    return {
-        "axis": time_axis(local_times(grid.edges[starts], grid.batches.calendar), length),
-        "marks": missing_marks(np.logical_and.reduceat(missing_columns(grid), starts)),
-    }
+@dataclass(frozen=True)
+class Timeline:
+    """Consecutive periods, a point of a chart for each. Labels come from their true ends."""
+
+    edges: Ints  # when each begins, and when the last one ends
+    calendar: Calendar
+
+    @classmethod
+    def of_days(cls, days: range, calendar: Calendar, *, weekly: bool = False) -> Self:
+        """Weeks begin on Monday, as the commands' do, so the first and the last may be short."""
+        firsts = [day for day in days if not weekly or day == days.start or date_of(day).weekday() == 0]
+        return cls(np.array([calendar.start(day) for day in [*firsts, days.stop]]), calendar)
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def axis(self) -> Json:
+        times = [local(edge, self.calendar) for edge in self.edges]
+        labels, starts = [_label(*ends) for ends in pairwise(times)], times[:-1]
+        if np.diff(self.edges).max() > DAY / 2 + DAY / 24:
+            return {"labels": labels, "ticks": list(enumerate(map(short_day, starts))), "dated": True}
+        # Where a point is some hours, a tick stands at its start.
+        if self.edges[-1] - self.edges[0] <= 2 * DAY:
+            return {
+                "labels": labels,
+                "ticks": [(at - 0.5, f"{each:%H:%M}") for at, each in enumerate(starts)],
+            }
+        new_days = [at for at in range(1, len(starts)) if starts[at].date() != starts[at - 1].date()]
+        return {"labels": labels, "ticks": [(at - 0.5, short_day(starts[at])) for at in new_days]}
+
+    def marks(self, start: int, end: int, **more: str) -> list[Json]:
+        """The shading of an incident, if it lies on this line."""
+        first, last = np.interp([start, end], self.edges, np.arange(len(self.edges)) - 0.5).round(3).tolist()
+        return [{"from": first, "to": last, "look": "incident", **more}] * (first < last)
 
 
-def _width(grid: Grid) -> int | None:
-    """The columns in a period, if it is under a day."""
-    used = np.flatnonzero(grid.sessions)[-1] + 1
-    widths = (w for w in range(1, grid.per_day) if grid.per_day % w == 0 and used <= w * _MOST_PERIODS)
-    return next(widths, None)
+def _label(start: datetime, end: datetime) -> str:
+    first, last = f"{start:%a} {short_day(start)}", end - timedelta(microseconds=1)
+    if start.time() == end.time() == time():
+        return first if start.date() == last.date() else f"{short_day(start)} to {short_day(last)}"
+    if start.date() == last.date():
+        return f"{first}, {start:%H:%M} to {'24:00' if end.time() == time() else f'{end:%H:%M}'}"
+    return f"{first}, {start:%H:%M} to {end:%a} {short_day(end)}, {end:%H:%M}"
 
 
-def local_times(instants: Iterable[int], calendar: Calendar) -> list[datetime]:
-    return [moment_of(int(instant)).astimezone(ZoneInfo(calendar.timezone)) for instant in instants]
+def pooled_starts(times: Ints, length: int, calendar: Calendar) -> Ints:
+    """Of columns that begin at these times, the first in each part of a local day that is this long."""
+    clocks = [local(each, calendar) for each in times]
+    minutes = np.array([clock.hour * 60 + clock.minute for clock in clocks])
+    return np.flatnonzero(changes(calendar.days(times), minutes * _MINUTE // length))
 
 
-def time_axis(starts: Sequence[datetime], length: int) -> Json:
-    """Labels and ticks for periods that begin at these local times, and are about this long."""
-    ends = [start + timedelta(microseconds=length) for start in starts]
-    if length > DAY:
-        labels = [
-            f"{short_day(a)} to {short_day(b - timedelta(1))}" for a, b in zip(starts, ends, strict=True)
-        ]
-    elif length == DAY:
-        labels = [f"{start:%a} {short_day(start)}" for start in starts]
-    else:
-        labels = [f"{a:%a} {short_day(a)}, {a:%H:%M} to {b:%H:%M}" for a, b in zip(starts, ends, strict=True)]
+class Periods:
+    """The grid's columns by day, or by some hours if there are few days, up to the last with a session."""
 
-    if length >= DAY:
-        return {"labels": labels, "ticks": list(enumerate(map(short_day, starts)))}
-    if len(starts) * length <= 2 * DAY:
-        return {"labels": labels, "ticks": [(at, f"{start:%H:%M}") for at, start in enumerate(starts)]}
-    new_days = [at for at in range(1, len(starts)) if starts[at].date() != starts[at - 1].date()]
-    return {"labels": labels, "ticks": [(at, short_day(starts[at])) for at in new_days]}
+    def __init__(self, grid: Grid) -> None:
+        used, calendar = np.flatnonzero(grid.sessions)[-1] + 1, grid.batches.calendar
+        widths = (w for w in range(1, grid.per_day) if grid.per_day % w == 0 and used <= w * _MOST_PERIODS)
+        width = next(widths, grid.per_day) if len(grid.day_starts) < _DAILY_FROM else grid.per_day
+        starts = pooled_starts(grid.edges[:-1], grid.step * width, calendar)
+        self.starts: Ints = starts[starts < used]
+        bounds = np.append(starts, len(grid))[: len(self.starts) + 1]
+        self.timeline = Timeline(grid.edges[bounds], calendar)
+        self._missing = np.logical_and.reduceat(missing_columns(grid), self.starts)
+
+    def frame(self) -> Json:
+        return {"axis": self.timeline.axis(), "marks": missing_marks(self._missing)}
 
 
 def missing_marks(missing: Mask) -> list[Json]:
     """A grey stretch for each run of periods without data."""
     edges = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2).tolist()
-    name = "no data" if len(edges) <= 2 else None  # more labels would collide
-    return [{"first": first, "last": stop - 1, "look": "missing", "name": name} for first, stop in edges]
+    return [{"from": first - 0.5, "to": stop - 0.5, "look": "missing"} for first, stop in edges]

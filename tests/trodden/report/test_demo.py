@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 
 import trodden
 from clickstream.errors import UsageError
+from tests.trodden.report.reading import chart_table, counts_in, heading, rows_of
 from trodden.cli.main import cli
 from trodden.demo.folder import write_shop
 
@@ -57,61 +59,39 @@ def test_it_refuses_a_folder_of_other_files(tmp_path):
 
 
 def test_the_report_tells_the_story(report, opened):
-    highlights = opened(report).locator(".highlights a").all_inner_texts()
-    checkout, clicks, campaign = (" ".join(text.split()) for text in highlights)
-    assert re.search(r"After /cart then /address, .* 9 October", checkout)
-    assert (
-        4.5 <= float(re.search(r"/deals from /gift-ideas go on to ad_click ([\d.]+) times", clicks)[1]) <= 5.5
+    page = opened(report, now="2025-10-13T07:00Z")
+    expect(heading(page)).to_have_text(re.compile("were lost"))
+    expect(page.locator(".story").first).to_contain_text(re.compile("On mobile.*/address.* 9 October"))
+    expect(page.locator(".highlights")).to_contain_text(
+        re.compile(r"/deals from /gift-ideas, 2\d% go on to ad_click")
     )
-    assert float(re.search(r"converted ([\d.]+) times", campaign)[1]) > 3
+    expect(page.locator(".highlights")).to_contain_text("Best campaign: camping")
+
+
+def test_a_campaign_shows_its_file_its_outcome_and_its_uplift(demo, report, opened):
+    *days, overall = trodden.results("camping", config=demo[0] / "trodden.toml").to_pylist()
+    assert overall["uplift_low"] > 0
+    page = opened(report, "#campaign/camping", width=360)
+    assert Path(page.locator(".shown code").first.inner_text()).samefile(
+        demo[0] / "store/segments/camping.csv"
+    )
+    results = page.locator(".shown .results")
+    expect(results).to_contain_text(f"added about {overall['extra_conversions']:,.0f} conversions")
+    assert [counts_in(row[1]) for row in rows_of(results.locator(".way"))] == [
+        (overall["converters"], overall["users"]),
+        (overall["held_out_converters"], overall["held_out"]),
+    ]
+    assert chart_table(results) == {
+        f"Segment for {row['day']:%a} {row['day'].day} {row['day']:%b}": [
+            f"{row['converters']:,} of {row['users']:,} users",
+            f"{row['expected']:,.0f}",
+        ]
+        for row in days
+    }
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_the_report_names_no_user(demo, report):
     user = trodden.segment("camping", config=demo[0] / "trodden.toml")["user"][0].as_py()
     assert re.fullmatch(r"(u|account:c)\d{6}", user)
     assert not re.search(r"[uc]\d{6}", report.read_text())
-
-
-def test_search_flow_and_charts_work(report, opened):
-    page = opened(report)
-    page.fill("#search", "ADDR")
-    expect(page.locator("#matches button")).to_have_text(["/address"])
-    page.press("#search", "Enter")
-    expect(page.locator("#page-name")).to_have_text("/address")
-
-    page.select_option("#context", "/cart → /address")
-    page.locator("#targets .plot").hover()
-    expect(page.locator("#targets .tip")).to_contain_text(re.compile(r"Sep.*/pay\d+%\d+ of \d+"))
-    page.locator("#targets .legend button").first.click()
-    expect(page.locator("#targets .plot > svg path")).to_have_count(
-        page.locator("#targets .legend button").count() - 1
-    )
-
-    page.locator("#flow .link text", has_text="/pay").click()
-    expect(page.locator("#page-name")).to_have_text("/pay")
-
-
-def test_an_incident_leads_to_its_path_and_shows_shorter_contexts(report, opened):
-    page = opened(report)
-    incident = page.locator(".incident").first
-    expect(incident.locator("polygon.band")).to_be_visible()
-    expect(incident.locator("h4")).to_have_text(
-        [re.compile("^/cart → /address →"), re.compile(": /address →"), re.compile("anywhere")]
-    )
-    incident.get_by_text("Explore this path").click()
-    expect(page.locator("#path option:checked")).to_have_text(incident.locator("h4").first.inner_text())
-    expect(page.locator("#daily .plot")).to_be_visible()
-
-
-def test_click_rates_in_the_page_equal_the_command(demo, report, opened):
-    page = opened(report)
-    for choice, label in (("page", "/cart"), ("event", "purchase"), ("within", "later in the session")):
-        page.select_option(f"#click-{choice}", label)
-    overall = trodden.clicks("/cart", "purchase", config=demo[0] / "trodden.toml").to_pylist()[0]
-    cells = page.locator("#click-rows .total td").all_inner_texts()
-    assert cells[:3] == ["All paths", f"{overall['visits']:,}", f"{overall['events']:,}"]
-
-
-def test_nothing_is_wider_than_a_phone(report, opened):
-    page = opened(report, width=360)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360

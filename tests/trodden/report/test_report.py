@@ -1,4 +1,5 @@
-import json
+"""What the report says of small and odd sites."""
+
 import re
 from collections import Counter
 
@@ -7,18 +8,8 @@ from playwright.sync_api import expect
 
 import trodden
 from tests.site import EVERY_PATH, at
-from trodden.report import choice, compose
-
-MARKUP = "</script><img src=x onerror=alert(1)>"
-
-
-def written(site):
-    site.cli("report", "-o", site.folder / "report.html")
-    return site.folder / "report.html"
-
-
-def data_of(report):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', report.read_text(), re.DOTALL)[1])
+from tests.trodden.report.reading import MARKUP, data_of, go, heading, rows_of, written
+from trodden.report import choice, compose, paths
 
 
 def counts_of(report):
@@ -44,27 +35,103 @@ def visits(day, pages, sessions, event=None):
     ]
 
 
-def test_markup_in_names_shows_as_text(site, opened):
-    site.configure(f'{EVERY_PATH}batch = "1d"')
+def three_weeks(broken=(), page="/a"):
+    """Most go on from the page to /b and buy, but for some days."""
     rows = []
     for day in range(1, 22):
-        broken = day == 19
-        rows += visits(day, ["/", MARKUP, "/next"], 5 if broken else 60, MARKUP)
-        rows += visits(day, ["/", MARKUP], 75 if broken else 20) + visits(day, ["/other", MARKUP], 80)
-    site.write("log.csv", rows)
-    (site.logs / "<img src=x>.csv.gz").write_bytes(b"\x1f\x8b damaged")
-    site.cli("run", "--only", "anomalies", status=1)
+        rows += visits(day, [page, "/b"], 5 if day in broken else 60, "purchase")
+        rows += visits(day, [page], 75 if day in broken else 20)
+    return rows
 
-    page = opened(written(site))
-    expect(page.locator(".incident summary").first).to_contain_text(MARKUP)
-    expect(page.locator(".findings")).to_contain_text(MARKUP)
-    expect(page.locator("#health")).to_contain_text("<img src=x>.csv.gz")
-    page.fill("#search", "<img")
-    page.get_by_role("button", name=MARKUP).first.click()
-    expect(page.locator("#page-name")).to_have_text(MARKUP)
-    page.locator("#contexts .plot").hover()
-    expect(page.locator("#contexts .tip")).to_be_visible()
+
+def searched(site, rows, settings=""):
+    site.configure(f'{EVERY_PATH}batch = "1d"\n{settings}')
+    site.write("log.csv", rows)
+    site.cli("run", "--only", "anomalies")
+    return written(site)
+
+
+def verdict_of(report):
+    return re.search('id="verdict".*?>(.*?)<', report.read_text())[1]
+
+
+def test_the_first_screen_tells_of_the_loss_and_names_no_user(shop, report, opened):
+    page, incident = opened(report), shop.rows("anomalies")[0]
+    expect(heading(page)).to_have_text("Orders were lost")
+    expect(page.locator("#today .lead")).to_contain_text("on Monday 16 March 2026, 8 hours ago")
+    card = page.locator(".story").first
+    expect(card).to_be_in_viewport(ratio=1)
+    expect(card).to_contain_text(incident["sentence"])
+    expect(card.locator("dt")).to_have_text(["orders lost", "revenue lost"])
+    assert not re.search(r"visitor\d", report.read_text())
+
+
+def test_all_is_well_only_while_the_data_is_fresh(site, opened):
+    report = searched(site, three_weeks(broken=[12]))
+    page = opened(report, now=at(22, "07:00"))
+    expect(heading(page)).to_have_text("All is well")
+    expect(page.locator(".story")).to_be_hidden()
+    page.get_by_text("1 ended or acknowledged").click()
+    expect(page.locator(".story")).to_contain_text("Ended 12 Jan")
+
+    later = opened(report, now=at(26))
+    expect(heading(later)).to_have_text("The data is out of date")
+    expect(later.locator("#stale")).to_be_visible()
+
+
+def test_an_acknowledged_incident_is_folded_with_its_note_and_names_stay_text(site, opened):
+    assert verdict_of(searched(site, three_weeks(broken=[19], page=MARKUP))) == "Purchases were lost"
+    (incident,) = site.rows("anomalies")
+    site.cli("ack", incident["id"], "--note", MARKUP)
+    page = opened(written(site), now=at(22, "07:00"))
+    expect(heading(page)).to_have_text("All is well")
+    go(page, f"#incident/{incident['id']}")
+    expect(heading(page)).to_contain_text(MARKUP)
+    expect(page.locator(".shown .note")).to_have_text(f"Note: {MARKUP}")
+    expect(page.locator(".shown .tags")).to_contain_text("Acknowledged")
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_day_that_is_not_over_is_not_judged(site):
+    rows = [
+        (f"u{day}.{hour}.{number}", at(day, f"{hour:02}:30"), "/a", "page")
+        for day in range(1, 11)
+        for hour in range(24 if day < 10 else 9)
+        for number in range(3)
+    ]
+    text = searched(site, rows).read_text()
+    assert "Friday 9 January 2026" in text and "the last whole day; 27 sessions since" in text
+    assert "▼ low" not in text
+
+
+def test_the_data_view_leads_with_what_is_newest(site, opened):
+    site.write("1.csv", [row for day in range(1, 40, 2) for row in visits(day, ["/a"], 1)])
+    site.cli("run")
+    site.write("2.csv", [*visits(43, ["/a"], 3), ("u", "never", "/a", "page")])
+    (site.logs / "<img src=x>.csv.gz").write_bytes(b"\x1f\x8b damaged")
+    site.cli("run", status=1)
+    page = opened(site.store / "report.html", "#data")
+    warnings = page.locator(".shown .warning")
+    expect(warnings.first).to_contain_text("<img src=x>.csv.gz is held back")
+    expect(warnings.filter(has_text="No events").first).to_have_text("No events from 9 to 11 February 2026.")
+    expect(page.locator(".fresh")).to_contain_text("This report was made")
+    assert rows_of(page.locator("#rows"))[:2] == [["Read", "+4", "24"], ["Kept", "+3", "23"]]
+    assert verdict_of(site.store / "report.html") == "The data needs a look"
+
+
+def test_a_small_page_and_a_path_with_no_trend_give_the_real_reason(site, opened, monkeypatch):
+    monkeypatch.setattr(paths, "_MOST_DECOMPOSED", 1)
+    site.configure("[paths]\nwindow = 1\nmin_visits = 4")
+    site.write(
+        "log.csv",
+        [row for other in "abcd" for row in visits(1, [f"/{other}", "/small", f"/{other}2"], 1)]
+        + visits(1, ["/big"], 9),
+    )
+    site.run()
+    page = opened(written(site), "#paths?page=/small")
+    expect(page.locator("#flow")).to_contain_text("No one step to or from this page was taken 4 times")
+    go(page, "#path?step=/small")
+    expect(page.locator("#no-seasons")).to_contain_text("for the 1 most visited paths only")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +149,7 @@ def test_series_equal_the_paths_command(site, opened, setting):
         for row in site.rows("paths", "--by", "total")
     }
     assert {path: tuple(map(sum, series)) for path, series in counts_of(report).items()} == expected
-    expect(opened(report).locator("#page-views")).to_have_text("10 views")
+    expect(opened(report, "#paths").locator("#page-views")).to_have_text("10 views")
 
 
 @pytest.mark.parametrize(
@@ -96,20 +163,25 @@ def test_an_empty_section_says_how_to_fill_it(site, opened, rows):
     site.cli("run")
     page = opened(site.store / "report.html")
     advice = {
-        "changes": "[Tt]oo little|run",
+        "today": "[Tt]oo little|run",
+        "funnels": "steps",
         "paths": "min_visits",
         "clicks": "type",
         "campaigns": "conversion",
     }
+    assert verdict_of(site.store / "report.html") == "Too early to tell"
     for section, words in advice.items():
-        expect(page.locator(f"#{section} .empty")).to_contain_text(re.compile(words))
+        go(page, f"#{section}")
+        expect(page.locator(f"#{section} .empty").last).to_contain_text(re.compile(words))
 
 
 def test_a_campaign_without_a_model_says_why(site, opened):
     site.configure(f'{EVERY_PATH}[[campaign]]\nname = "typo"\nconversion = {{ type = "purchse" }}')
     site.write("log.csv", [row for day in range(1, 20) for row in visits(day, ["/a"], 2, "purchase")])
     trodden.run(config=site.config)
-    expect(opened(site.store / "report.html").locator("#campaigns .warning")).to_contain_text("purchase")
+    page = opened(site.store / "report.html", "#campaign/typo")
+    expect(page.locator(".shown .warning")).to_contain_text("purchase")
+    assert "Best campaign" not in page.content()
 
 
 def test_it_says_what_it_left_out(site, monkeypatch):
@@ -119,7 +191,7 @@ def test_it_says_what_it_left_out(site, monkeypatch):
     monkeypatch.setattr(compose, "DAYS", 5)
     site.configure(f"{EVERY_PATH}shards = 4")
     rows = (
-        visits(1, ["/a"], 1) + visits(9, ["/a", "/b"], 9) + visits(9, ["/a", "/c"], 2) + visits(9, ["/d"], 1)
+        visits(3, ["/a"], 1) + visits(9, ["/a", "/b"], 9) + visits(9, ["/a", "/c"], 2) + visits(9, ["/d"], 1)
     )
     site.write("log.csv", rows)
     site.run()
@@ -131,26 +203,6 @@ def test_it_says_what_it_left_out(site, monkeypatch):
     )
     assert f"{len(site.totals()) - 7} of the {len(site.totals())} kept paths" in report.read_text()
     assert "before the newest 5 days" in report.read_text()
-
-
-def test_a_muted_incident_is_left_out_and_counted(site):
-    rows = []
-    for day in range(1, 22):
-        rows += visits(day, ["/a", "/b"], 5 if day == 19 else 60) + visits(
-            day, ["/a"], 75 if day == 19 else 20
-        )
-    site.write("log.csv", rows)
-    site.configure(f'{EVERY_PATH}batch = "1d"')
-    site.cli("run", "--only", "anomalies")
-    (incident,) = site.rows("anomalies")
-    assert incident["id"] in written(site).read_text()
-    observed, expected = next(chart for chart in data_of(written(site))["charts"] if "band" in chart)["lines"]
-    assert observed["values"][7] == pytest.approx(incident["observed"], abs=0.001)
-    assert expected["values"][7] == pytest.approx(incident["expected"], abs=0.001)
-
-    site.configure(f'{EVERY_PATH}batch = "1d"\n[[known]]\nid = "{incident["id"]}"')
-    assert incident["id"] not in written(site).read_text()
-    assert "1 incident muted" in written(site).read_text()
 
 
 def test_run_rewrites_it_only_when_something_is_new(site):
@@ -165,7 +217,7 @@ def test_run_rewrites_it_only_when_something_is_new(site):
     assert "Built before the newest events came" in written(site).read_text()
     site.cli("run")
     assert ("/new",) in counts_of(site.store / "report.html")
-    assert "No events on 2026-01-02" in (site.store / "report.html").read_text()
+    assert "No events on 2 January 2026" in (site.store / "report.html").read_text()
 
 
 def test_an_empty_store_has_no_report(site):

@@ -1,13 +1,13 @@
 """Stage: the report, which each commit copies to report.html in the store."""
 
-import msgspec
+from msgspec.structs import asdict, replace
 
 from storage.files import File, fingerprint
 from storage.snapshot import Snapshot
 from trodden import __version__
 from trodden.datasets.base import Partition, Partitioned
 from trodden.datasets.registry import all_datasets
-from trodden.datasets.report import REPORT, REPORT_NAME
+from trodden.datasets.report import REPORT, REPORT_NAME, ReportFacts
 from trodden.nightly.stages.base import Night
 from trodden.project import Project
 from trodden.state.health import status_of
@@ -20,10 +20,23 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     from trodden.report.compose import compose
 
-    file = night.project.store.write(
-        "report", ".html", compose(night.project, snapshot, night.runner, night.now)
+    project, facts = night.project, rows_since(night.project, snapshot, night.before)
+    file = project.store.write(
+        "report", ".html", compose(project, snapshot, night.runner, night.now, facts.added)
     )
-    return REPORT.put(snapshot, {REPORT_NAME: Partition(_fingerprint(night.project, snapshot), (file,))})
+    return REPORT.put(snapshot, {REPORT_NAME: Partition(_fingerprint(project, snapshot), (file,), facts)})
+
+
+def rows_since(project: Project, snapshot: Snapshot, before: Snapshot) -> ReportFacts:
+    """Since the last report, or with none since the commit `before`."""
+    stored = REPORT.of(before).get(REPORT_NAME)
+    last = (stored and stored.facts) or ReportFacts(asdict(status_of(project, before).events), {})
+    rows = asdict(status_of(project, snapshot).events)
+    return (
+        last
+        if rows == last.rows
+        else ReportFacts(rows, {fate: rows[fate] - last.rows[fate] for fate in rows})
+    )
 
 
 def current(project: Project, snapshot: Snapshot) -> File | None:
@@ -40,6 +53,14 @@ def _fingerprint(project: Project, snapshot: Snapshot) -> str:
     }
     status = status_of(project, snapshot)
     behind = [part for part in status.behind if part != "report"]
-    status = msgspec.structs.replace(status, store="", committed=None, behind=behind)
+    status = replace(status, store="", committed=None, behind=behind)
     settings = project.settings
-    return fingerprint(shown, status, settings.known, settings.campaign, __version__, REPORT.version)
+    told = (
+        settings.known,
+        settings.campaign,
+        settings.funnel,
+        settings.goal,
+        settings.currency,
+        settings.notify.max_age,
+    )
+    return fingerprint(shown, status, told, __version__, REPORT.version)

@@ -1,67 +1,97 @@
 // One kind of chart: lines over labelled positions. Lines differ in dash as well as colour.
 //
-// chart = {axis: {labels, ticks: [[position, text]], positions?}, lines: [{name, values, look?, notes?}],
-//          band?: {name, low, high}, marks?: [{first, last, name}], unit?, dots?, named?, height?}
+// chart = {title, axis: {labels, ticks: [[position, text]], positions?, dated?}, lines: [{name, values, look?, notes?}],
+//          band?: {name, low, high}, marks?: [{from, to, look}], unit?, dots?, named?, small?, height?, scale?}
+// Charts of one `scale` have the same heights for the same values.
 
-const MARGIN = { top: 18, right: 14, bottom: 24, left: 44 };
+const MARGIN = { top: 10, right: 8, bottom: 24, left: 44 };
+const SMALL_MARGIN = { top: 6, right: 4, bottom: 18, left: 0 };
+const MARK_NAMES = { incident: "incident", missing: "data missing" };
 const LETTER_WIDTH = 7;
 
 const signed = (share) => `${share > 0 ? "+" : ""}${+(share * 100).toPrecision(3)}`.replace("-", "−");
+const compact = (value) => value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 // How a value reads on the axis, and in the tip.
 const UNITS = {
   share: { brief: (share) => `${+(share * 100).toPrecision(3)}%`, full: percent },
   points: { brief: signed, full: (share) => `${signed(share)} points` },
-  count: { brief: (value) => value.toLocaleString("en-US", { notation: "compact" }), full: count },
+  count: { brief: compact, full: count },
+  money: { brief: (value) => DATA.currency + compact(value), full: (value) => DATA.currency + count(value) },
 };
 
-function drawChart(holder, chart) {
-  const lines = chart.lines.map((line, index) => ({ look: `series-${index}`, ...line }));
-  const plot = html("div", { class: "plot", tabindex: 0 });
-  const unit = UNITS[chart.unit ?? "share"];
-  const paint = () => paintPlot(plot, { ...chart, unit, lines: lines.filter((line) => !line.hidden) });
-  holder.replaceChildren(plot, legend(lines, chart, paint));
+function drawChart(holder, given) {
+  const lines = given.lines.map((line, index) => ({ look: `series-${index}`, ...line }));
+  const chart = { ...given, lines, unit: UNITS[given.unit ?? "share"] };
+  const plot = html("div", { class: "plot", tabindex: 0, role: "group", "aria-label": `${chart.title}. The arrow keys read it.` });
+  const paint = () => paintPlot(plot, { ...chart, lines: lines.filter((line) => !line.hidden) });
+  holder.replaceChildren(plot, chart.small ? "" : legend(chart, paint));
   fitWidth(plot, paint);
 }
 
 function swatch(look) {
-  const shape = look === "band" ? svg("rect", { width: 26, height: 10 }) : svg("path", { d: "M0 5H26" });
-  return svg("svg", { class: `swatch ${look}`, width: 26, height: 10, "aria-hidden": true }, shape);
+  const isArea = /band|mark/.test(look);
+  const shape = isArea ? svg("rect", { width: 22, height: 10 }) : svg("path", { d: "M0 5H22" });
+  return svg("svg", { class: `swatch ${look}`, width: 22, height: 10, "aria-hidden": true }, shape);
 }
 
-function legend(lines, { band, named }, paint) {
-  if (lines.length === 1 && !band && !named) return "";
+function legend(chart, paint) {
+  const { lines, band, marks = [], named } = chart;
   const toggle = (line) => (event) => {
     line.hidden = !line.hidden;
-    event.currentTarget.setAttribute("aria-pressed", !line.hidden);
+    event.currentTarget.ariaPressed = !line.hidden;
     paint();
   };
-  return html(
+  const lineKey = (line) =>
+    html("button", { "aria-pressed": true, title: "Show or hide", onclick: toggle(line) }, swatch(line.look), line.name);
+  const figures = html("div", { class: "numbers", tabindex: 0, hidden: true });
+  const toggleTable = (event) => {
+    figures.hidden = !figures.hidden;
+    event.currentTarget.ariaExpanded = !figures.hidden;
+    figures.replaceChildren(chartTable(chart));
+  };
+  const keys = html(
     "div",
     { class: "legend" },
-    lines.map((line) =>
-      html(
-        "button",
-        { "aria-pressed": true, title: "Show or hide", onclick: toggle(line) },
-        swatch(line.look),
-        line.name,
-      ),
-    ),
+    (lines.length > 1 || named) && lines.map(lineKey),
     band && html("span", {}, swatch("band"), band.name),
+    distinct(marks.map((mark) => mark.look)).map((look) => html("span", {}, swatch(`mark ${look}`), MARK_NAMES[look])),
+    html("button", { class: "as-table", "aria-expanded": false, onclick: toggleTable }, "Table"),
+  );
+  return html("div", {}, keys, figures);
+}
+
+/** Each line's value at one position, then the band's: [look, name, value, note]. */
+function readings({ lines, band, unit }, index) {
+  const word = (value) => (value == null ? "–" : unit.full(value));
+  const span = band?.high[index] == null ? "–" : `${word(band.low[index])} to ${word(band.high[index])}`;
+  return [
+    ...lines.map((line) => [line.look, line.name, word(line.values[index]), line.notes?.[index]]),
+    ...(band ? [["band", band.name, span]] : []),
+  ];
+}
+
+function chartTable(chart) {
+  const cell = ([, , value, note]) => html("td", { class: "number" }, value, note && [" ", html("small", {}, note)]);
+  const heading = ([, name]) => html("th", { class: "number" }, name);
+  return html(
+    "table",
+    { "aria-label": chart.title },
+    html("thead", {}, html("tr", {}, html("td"), readings(chart, 0).map(heading))),
+    html("tbody", {}, chart.axis.labels.map((label, at) => html("tr", {}, html("th", {}, label), readings(chart, at).map(cell)))),
   );
 }
 
 /** Round values that enclose the data and zero, about four apart. */
-function gridValues(chart) {
-  const values = [
-    ...chart.lines.map((line) => line.values),
-    chart.band?.low ?? [],
-    chart.band?.high ?? [],
-  ].flat();
+function gridValues(chart, height) {
+  const peers = chart.scale ? DATA.charts.filter((each) => each.scale === chart.scale) : [chart];
+  const values = peers.flatMap(({ lines, band }) => [...lines.map((line) => line.values), band?.low ?? [], band?.high ?? []].flat());
+  const isWhole = chart.unit === UNITS.count;
   const low = values.reduce((least, value) => Math.min(least, value), 0);
   const high = values.reduce((most, value) => Math.max(most, value), 0) || 0.01;
-  const rough = (high - low) / (chart.height < 150 ? 2.5 : 4.5);
+  if (chart.small) return [low, high];
+  const rough = Math.max((high - low) / (height < 160 ? 2.5 : 4.5), isWhole ? 1 : 0);
   const unit = 10 ** Math.floor(Math.log10(rough));
-  const step = unit * [1, 2, 2.5, 5, 10].find((multiple) => multiple * unit >= rough);
+  const step = unit * [1, 2, isWhole && unit === 1 ? 5 : 2.5, 5, 10].find((multiple) => multiple * unit >= rough);
   const first = Math.floor(low / step + 1e-9);
   return range(Math.ceil(high / step - 1e-9) - first + 1).map((index) => (first + index) * step);
 }
@@ -78,127 +108,106 @@ function stretches(values) {
 }
 
 function paintPlot(plot, chart) {
-  const [width, height] = [plot.clientWidth, chart.height ?? 230];
-  const grid = gridValues(chart);
+  const [width, height] = [plot.clientWidth, chart.small ? 76 : (chart.height ?? 230)];
+  const grid = gridValues(chart, height);
+  const gridLabels = chart.small ? [] : grid.map(chart.unit.brief);
+  const left = Math.max(MARGIN.left, ...gridLabels.map((label) => label.length * LETTER_WIDTH + 8));
+  const margin = chart.small ? SMALL_MARGIN : { ...MARGIN, left };
+  const box = { left: margin.left, right: width - margin.right, top: margin.top, bottom: height - margin.bottom };
   const positions = chart.axis.positions ?? range(chart.axis.labels.length);
-  const ends = [...positions, ...chart.axis.ticks.map(([position]) => position)];
+  // A point that stands for a period lies in its middle.
+  const ends = chart.axis.positions ? [...positions, ...chart.axis.ticks.map(([at]) => at)] : [-0.5, positions.length - 0.5];
   const scale = (from, to, start, end) => (value) =>
     from === to ? (start + end) / 2 : +(start + ((value - from) / (to - from)) * (end - start)).toFixed(1);
-  const x = scale(Math.min(...ends), Math.max(...ends), MARGIN.left, width - MARGIN.right);
-  const y = scale(grid[0], grid.at(-1), height - MARGIN.bottom, MARGIN.top);
+  const x = scale(Math.min(...ends), Math.max(...ends), box.left, box.right);
+  const y = scale(grid[0], grid.at(-1), box.bottom, box.top);
   const points = (values, indices) => indices.map((index) => [x(positions[index]), y(values[index])]);
+
+  function lineShape(line) {
+    const pieces = stretches(line.values).map((indices) => points(line.values, indices));
+    const dots = pieces.filter((piece) => piece.length === 1 || (chart.dots && line.look !== "reference")).flat();
+    return svg(
+      "g",
+      { class: line.look },
+      svg("path", { d: pieces.map((piece) => `M${piece.join("L")}`).join("") }),
+      [...dots, ...(chart.small ? pieces.flat().slice(-1) : [])].map(([cx, cy]) => svg("circle", { cx, cy, r: 3 })),
+    );
+  }
+
+  function bandShape(indices) {
+    const [upper, lower] = [chart.band.high, chart.band.low].map((values) => points(values, indices));
+    const widened = (edge) => (edge.length > 1 ? edge : [-4, 4].map((shift) => [edge[0][0] + shift, edge[0][1]]));
+    return svg("polygon", { class: "band", points: [...widened(upper), ...widened(lower).reverse()].join(" ") });
+  }
 
   const picture = svg(
     "svg",
-    {
-      width,
-      height,
-      role: "img",
-      "aria-label": `Chart of ${chart.lines.map((line) => line.name).join(", ")}`,
-    },
-    (chart.marks ?? []).map((mark) => markShape(mark, x, width, height)),
-    grid.map((value) => gridLine(value, chart.unit.brief(value), y(value), width)),
-    tickLabels(chart.axis.ticks, x, width, height),
-    stretches(chart.band?.high ?? []).map((indices) => {
-      const outline = [...points(chart.band.high, indices), ...points(chart.band.low, indices).reverse()];
-      return svg("polygon", { class: "band", points: outline.join(" ") });
-    }),
-    chart.lines.toReversed().map((line) => {
-      const pieces = stretches(line.values).map((indices) => points(line.values, indices));
-      const dots = pieces.filter((piece) => piece.length === 1 || (chart.dots && line.look !== "reference"));
-      return svg(
-        "g",
-        { class: line.look },
-        svg("path", { d: pieces.map((piece) => `M${piece.join("L")}`).join("") }),
-        dots.flat().map(([cx, cy]) => svg("circle", { cx, cy, r: 3 })),
-      );
-    }),
+    { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
+    (chart.marks ?? []).map((mark) => markShape(mark, x, box)),
+    chart.small ? gridLine(0, "", y(0), box) : grid.map((value, index) => gridLine(value, gridLabels[index], y(value), box)),
+    tickLabels(chart, x, width, height),
+    stretches(chart.band?.high ?? []).map(bandShape),
+    chart.lines.toReversed().map(lineShape),
   );
   plot.replaceChildren(picture);
-  followPointer(plot, picture, chart, positions.map(x), height);
+  followPointer(plot, picture, chart, positions.map(x), box);
 }
 
-function gridLine(value, label, at, width) {
+function gridLine(value, label, at, box) {
   return svg(
     "g",
     { class: value === 0 ? "grid zero" : "grid" },
-    svg("line", { x1: MARGIN.left, x2: width - MARGIN.right, y1: at, y2: at }),
-    svg("text", { x: MARGIN.left - 6, y: at + 4, "text-anchor": "end" }, label),
+    svg("line", { x1: box.left, x2: box.right, y1: at, y2: at }),
+    svg("text", { x: box.left - 6, y: at + 4, "text-anchor": "end" }, label),
   );
 }
 
-/** A label centred on `at`, moved in where it would be cut off. */
-function labelAt(text, at, top, width) {
-  const half = (text.length * LETTER_WIDTH) / 2 + 3;
-  return svg(
-    "text",
-    { x: Math.max(half, Math.min(at, width - half)), y: top, "text-anchor": "middle" },
-    text,
-  );
-}
-
-function tickLabels(ticks, x, width, height) {
-  const room = LETTER_WIDTH * Math.max(...ticks.map(([, text]) => text.length)) + 12;
-  const gap = ticks.length > 1 ? x(ticks[1][0]) - x(ticks[0][0]) : room;
-  const stride = [1, 2, 3, 7, 14, 28].find((each) => each * gap >= room) ?? ticks.length;
+/** The newest date is always among them. Labels are centred on their ticks, but moved in where they would be cut off. */
+function tickLabels({ axis: { ticks, dated }, small }, x, width, height) {
+  const room = LETTER_WIDTH * Math.max(...ticks.map(([, text]) => text.length)) + 16;
+  const gap = ticks.length > 1 ? x(ticks.at(-1)[0]) - x(ticks.at(-2)[0]) : room;
+  const stride = small ? ticks.length - 1 || 1 : ([1, 2, 3, 7, 14, 28].find((each) => each * gap >= room) ?? ticks.length);
   return ticks
-    .filter((_, index) => index % stride === 0)
-    .map(([position, text]) => labelAt(text, x(position), height - 6, width));
+    .filter((_, index) => (dated ? ticks.length - 1 - index : index) % stride === 0)
+    .map(([position, text]) => {
+      const half = (text.length * LETTER_WIDTH) / 2;
+      return svg("text", { x: Math.max(half, Math.min(x(position), width - half)), y: height - 5, "text-anchor": "middle" }, text);
+    });
 }
 
-function markShape(mark, x, width, height) {
-  const left = Math.max(x(mark.first - 0.5), MARGIN.left);
-  const right = Math.min(x(mark.last + 0.5), width - MARGIN.right);
-  const tall = height - MARGIN.top - MARGIN.bottom;
-  return svg(
-    "g",
-    { class: `mark ${mark.look}` },
-    svg("rect", { x: left, y: MARGIN.top, width: Math.max(right - left, 2), height: tall }),
-    mark.name && labelAt(mark.name, (left + right) / 2, MARGIN.top - 5, width),
-  );
+function markShape({ from, to, look }, x, box) {
+  const size = { width: Math.max(x(to) - x(from), 2), height: box.bottom - box.top };
+  return svg("g", { class: `mark ${look}` }, svg("rect", { x: x(from), y: box.top, ...size }));
 }
 
 /** Show the values under the pointer, a finger or the arrow keys. */
-function followPointer(plot, picture, chart, xs, height) {
-  const cursor = svg("line", { class: "cursor", y1: MARGIN.top, y2: height - MARGIN.bottom });
+function followPointer(plot, picture, chart, xs, box) {
+  const cursor = svg("line", { class: "cursor", y1: box.top, y2: box.bottom });
   const tip = html("div", { class: "tip", role: "status" });
-  let shown = xs.length;
+  const row = ([look, name, value, note]) =>
+    html("div", {}, swatch(look), html("span", {}, name), html("b", {}, value), html("small", {}, note));
+  let at = xs.length;
   const show = (index) => {
-    shown = Math.max(0, Math.min(index, xs.length - 1));
-    picture.append(fill(cursor, { x1: xs[shown], x2: xs[shown] }, []));
-    tip.replaceChildren(html("b", {}, chart.axis.labels[shown]), ...tipRows(chart, shown));
-    plot.append(tip);
-    const beside = xs[shown] < plot.clientWidth / 2 ? xs[shown] + 12 : xs[shown] - 12 - tip.offsetWidth;
-    tip.style.left = `${Math.max(0, Math.min(beside, plot.clientWidth - tip.offsetWidth))}px`;
+    at = Math.max(0, Math.min(index, xs.length - 1));
+    picture.append(fill(cursor, { x1: xs[at], x2: xs[at] }, []));
+    tip.replaceChildren(html("b", {}, chart.axis.labels[at]), ...readings(chart, at).map(row));
+    if (!tip.isConnected) plot.append(tip);
+    const beside = xs[at] < plot.clientWidth / 2 ? xs[at] + 12 : xs[at] - 12 - tip.offsetWidth;
+    tip.style.left = `${Math.min(Math.max(0, beside), plot.clientWidth - tip.offsetWidth)}px`;
   };
   plot.onpointermove = plot.onpointerdown = (event) => {
-    const distances = xs.map((at) => Math.abs(at - event.clientX + plot.getBoundingClientRect().left));
+    const distances = xs.map((x) => Math.abs(x - event.clientX + plot.getBoundingClientRect().left));
     show(distances.indexOf(Math.min(...distances)));
   };
+  const hide = () => [cursor, tip].forEach((node) => node.remove());
   plot.onkeydown = (event) => {
-    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (move) show(shown + move);
+    if (event.key === "Escape") hide();
+    const index = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: xs.length }[event.key];
+    if (index == null || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    show(index);
   };
-  plot.onmouseleave = plot.onblur = () => [cursor, tip].forEach((node) => node.remove());
-}
-
-function tipRows(chart, index) {
-  const word = (value) => (value == null ? "no visits" : chart.unit.full(value));
-  const row = (look, name, value, note) =>
-    html(
-      "div",
-      {},
-      swatch(look),
-      html("span", {}, shorten(name, 44)),
-      html("b", {}, value),
-      html("small", {}, note),
-    );
-  const rows = chart.lines.map((line) =>
-    row(line.look, line.name, word(line.values[index]), line.notes?.[index]),
-  );
-  const band = chart.band;
-  if (band?.high[index] == null) return rows;
-  return [...rows, row("band", band.name, `${word(band.low[index])} to ${word(band.high[index])}`)];
+  plot.onmouseleave = plot.onblur = hide;
 }
 
 /** A line of `parts` out of `wholes`, whose tip gives both numbers. */
@@ -209,7 +218,3 @@ function shareLine(name, parts, wholes) {
     notes: parts.map((part, index) => (wholes[index] ? `${count(part)} of ${count(wholes[index])}` : null)),
   };
 }
-
-// Charts that need no choosing come ready to draw.
-for (const holder of document.querySelectorAll("[data-chart]"))
-  drawChart(holder, DATA.charts[holder.dataset.chart]);

@@ -1,91 +1,44 @@
 // Click rates: choose a page and an event, then compare the paths that led to the page.
 
-function exploreClicks({ axis, views, first, most_views }) {
-  const WITHIN = { step: "before the next step", session: "later in the session" };
-  const distinct = (values) => [...new Set(values)];
-  let shown = views[first];
+function showClicks({ axis, views, first, events, most_views, fewest_events }, choices) {
+  const WITHIN = { session: "later in the session", step: "before the next step" };
+  const section = byId("clicks");
+  const keysOf = (view) => ({ page: targetName(view.page), event: view.event, within: view.within });
 
-  /** Each choice narrows the next, and keeps what was chosen before where it can. */
-  function choose(wanted) {
-    const narrow = (id, candidates, key, label, next) => {
-      const show = (value) => next(candidates.filter((view) => view[key] === value));
-      offer(byId(id), distinct(candidates.map((view) => view[key])), label, show, shown[key]);
-    };
-    shown = wanted;
-    narrow("click-page", views, "page", targetName, (ofPage) =>
-      narrow("click-event", ofPage, "event", String, (ofEvent) =>
-        narrow(
-          "click-within",
-          ofEvent,
-          "within",
-          (within) => WITHIN[within],
-          ([view]) => show(view),
-        ),
-      ),
-    );
+  // Each list is whole whatever the others say, so that one choice never changes another.
+  const lists = { page: distinct(views.map((view) => targetName(view.page))), event: events, within: Object.keys(WITHIN) };
+  const chosen = Object.fromEntries(Object.entries(keysOf(views[first])).map(([key, value]) => [key, choices.get(key) ?? value]));
+  if (Object.keys(lists).some((key) => !lists[key].includes(chosen[key]))) return "Those click rates are not in this report.";
+  for (const [key, values] of Object.entries(lists)) {
+    const label = (value) => (key === "within" ? WITHIN[value] : value);
+    offer(section.querySelector(`[name=${key}]`), values, chosen[key], label, (value) => address("clicks", null, { ...chosen, [key]: value }));
   }
 
-  const nameOf = (row) => (row.context.length ? contextName(row.context) : "All paths");
-
-  function show(view) {
-    shown = view;
-    const [page] = view.rows;
-    const widest = Math.max(...view.rows.map((row) => row.high));
-    byId("click-unit").textContent = view.within === "step" ? "Views" : "Arrivals";
-    byId("click-rows").replaceChildren(...view.rows.map((row) => tableRow(row, page.rate, widest)));
-
-    const lines = view.rows
-      .filter((row) => row.over_time)
-      .map((row) => ({
-        ...shareLine(nameOf(row), row.over_time.events, row.over_time.visits),
-        values: row.over_time.rate,
-      }));
-    drawChart(byId("click-time"), {
-      axis,
-      lines: [...lines.slice(1), { ...lines[0], look: "reference" }],
-      dots: true,
-    });
-
-    const { view: numbers, events, visits, rate, low, high } = view.fatigue;
-    const short = numbers.map((number) => `${number}${number === most_views ? "+" : ""}`);
-    drawChart(byId("click-fatigue"), {
-      axis: { labels: short.map((text) => `View ${text}`), ticks: short.map((text, index) => [index, text]) },
-      lines: [{ ...shareLine("rate", events, visits), values: rate }],
-      band: { name: "95% interval", low, high },
-      dots: true,
-    });
+  const view = views.find((each) => Object.entries(keysOf(each)).every(([key, value]) => value === chosen[key]));
+  byId("click-charts").hidden = byId("click-legend").hidden = !view;
+  if (!view) {
+    const why = `${chosen.page} was followed by ${chosen.event} ${WITHIN[chosen.within]} fewer than ${fewest_events} times: too few to compare.`;
+    byId("click-rates").replaceChildren(remark(why));
+    return section;
   }
 
-  function tableRow(row, pageRate, widest) {
-    const at = (share) => `${(100 * share) / widest}%`;
-    const number = (text, look = "") => html("td", { class: `number ${look}` }, text);
-    const interval = `${percent(row.low)} to ${percent(row.high)}`;
-    const unsure = row.context.length && row.low <= pageRate && pageRate <= row.high;
-    return html(
-      "tr",
-      { class: row.context.length ? null : "total" },
-      html("td", { class: "name" }, nameOf(row)),
-      number(count(row.visits)),
-      number(count(row.events), "wide"),
-      number(percent(row.rate)),
-      html(
-        "td",
-        { class: "wide" },
-        html(
-          "div",
-          { class: "interval", role: "img", "aria-label": interval, title: interval },
-          html("i", { class: "usual", style: { left: at(pageRate) } }),
-          html("i", { class: "reach", style: { left: at(row.low), width: at(row.high - row.low) } }),
-          html("i", { class: "dot", style: { left: at(row.rate) } }),
-        ),
-      ),
-      number(row.context.length ? times(row.lift) : "", unsure ? "faint" : "strong"),
-    );
-  }
+  const nameOf = (row) => (row.context.length ? contextName(row.context) : "Anywhere");
+  const rows = view.rows.map((row) => ({ ...row, name: nameOf(row), part: row.events, whole: row.visits, adjusted: row.rate }));
+  byId("click-rates").replaceChildren(rateTable(rows, `To ${chosen.page} from`, view.within === "step" ? "views" : "sessions"));
 
-  for (const link of document.querySelectorAll("[data-clicks]"))
-    link.onclick = () => choose(views[link.dataset.clicks]);
-  choose(shown);
+  const [all, ...leading] = rows.filter((row) => row.over_time).map((row) => shareLine(row.name, row.over_time.events, row.over_time.visits));
+  drawChart(byId("click-time"), { title: "The rate over time", axis, lines: [...leading, { ...all, look: "reference" }], dots: true });
+
+  const { view: numbers, events: followed, visits, rate, low, high } = view.fatigue;
+  const short = numbers.map((number) => `${number}${number === most_views ? "+" : ""}`);
+  drawChart(byId("click-fatigue"), {
+    title: "The rate on repeated views",
+    axis: { labels: short.map((text) => `View ${text}`), ticks: short.map((text, index) => [index, text]) },
+    lines: [{ name: "adjusted rate", values: rate, notes: visits.map((whole, at) => `seen: ${count(followed[at])} of ${count(whole)}`) }],
+    band: { name: "likely range", low, high },
+    dots: true,
+  });
+  return section;
 }
 
-if (DATA.clicks) exploreClicks(DATA.clicks);
+if (DATA.clicks) VIEWS.set("clicks", (_, choices) => showClicks(DATA.clicks, choices));

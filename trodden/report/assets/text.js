@@ -1,11 +1,16 @@
 // Elements and wording. Names from the logs only ever become text nodes.
 
-const DATA = JSON.parse(document.getElementById("data").textContent);
+const byId = (id) => document.getElementById(id);
+const DATA = JSON.parse(byId("figures").textContent);
 const EDGE = -1; // in place of a step's number: the start of a session, or its exit
 
-const byId = (id) => document.getElementById(id);
+// By the first part of an address: a function of its name and choices that fills a section and returns it,
+// or returns why there is none. router.js calls them.
+const VIEWS = new Map();
+
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const range = (length) => Array.from({ length }, (_, index) => index);
+const distinct = (values) => [...new Set(values)];
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -13,49 +18,69 @@ function fill(node, attributes, children) {
     else if (name === "style") Object.assign(node.style, value);
     else if (value != null) node.setAttribute(name, value);
   }
-  node.append(...children.flat().filter((child) => child != null));
+  node.append(...children.flat(2).filter((child) => child != null && child !== false));
   return node;
 }
 
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const remark = (text) => html("p", { class: "empty" }, text);
 
-/** Offer `choices` in a <select>, and call `show` with the chosen one, now and on each change. */
-function offer(select, choices, label, show, chosen = choices[0]) {
-  select.replaceChildren(...choices.map((choice) => html("option", {}, label(choice))));
-  select.selectedIndex = Math.max(0, choices.indexOf(chosen));
-  select.onchange = () => show(choices[select.selectedIndex]);
-  select.onchange();
+/** As addresses.py writes them. A choice may be a list. */
+function address(kind, name, choices = {}) {
+  const encode = (text) =>
+    encodeURIComponent(text).replace(/[!'()*]/g, (sign) => `%${sign.charCodeAt().toString(16).toUpperCase()}`);
+  const query = Object.entries(choices)
+    .flatMap(([key, values]) => [values ?? []].flat().map((value) => `${key}=${encode(value)}`))
+    .join("&")
+    .replace(/%2F|%3A/g, decodeURIComponent);
+  return `#${kind}${name == null ? "" : `/${encode(name)}`}${query && `?${query}`}`;
+}
+
+/** Offer `choices` in a <select>. Choosing one goes to its address. */
+function offer(select, choices, chosen, label, addressOf) {
+  // A closed list cuts off the end of a name, which is where a site's pages differ.
+  const room = innerWidth < 640 ? 36 : 56;
+  select.replaceChildren(...choices.map((choice) => html("option", {}, shorten(label(choice), room))));
+  select.selectedIndex = choices.indexOf(chosen);
+  select.onchange = () => (location.hash = addressOf(choices[select.selectedIndex]));
 }
 
 /** Call `draw` with the node's width, now and whenever it changes. */
 function fitWidth(node, draw) {
   let width = 0;
-  const redraw = () => {
+  node.refit = () => {
     if (node.clientWidth && node.clientWidth !== width) draw((width = node.clientWidth));
   };
-  redraw();
+  node.classList.add("fitted");
+  node.refit();
   // In the next frame, since drawing changes the height that is being observed.
-  new ResizeObserver(() => requestAnimationFrame(redraw)).observe(node);
+  new ResizeObserver(() => requestAnimationFrame(node.refit)).observe(node);
 }
 
-const count = (value) => value.toLocaleString("en-US");
+/** Draw at once whatever has just been unhidden. */
+const refit = (section) => section.querySelectorAll(".fitted").forEach((node) => node.refit());
+
+const count = (value) => Math.round(value).toLocaleString("en-US");
+const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 const times = (value) => `${value.toFixed(value < 10 ? 1 : 0)}×`;
 
 function percent(share) {
   const size = Math.abs(share);
-  return `${+(share * 100).toFixed(size >= 0.0995 ? 0 : size >= 0.001 ? 1 : 3)}%`;
+  const decimals = size >= 0.995 && size < 1 ? 2 : size >= 0.0995 ? 0 : size >= 0.001 ? 1 : 3;
+  return `${+(share * 100).toFixed(decimals)}%`;
 }
 
-/** Keep a long name's end, where pages of one site differ most, and its start if there is room. */
+/** Keep a long name's end, and a little of its start. */
 function shorten(text, length) {
   const letters = [...text];
   if (letters.length <= length) return text;
-  const head = length < 30 ? 0 : Math.floor(length / 4);
+  const head = Math.floor(length / 4);
   return `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - length).join("")}`;
 }
 
 const stepName = (step, edge) => (step === EDGE ? edge : DATA.steps[step] || "(no name)");
 const targetName = (step) => stepName(step, "(exit)");
-const contextName = (steps) => steps.map((step) => stepName(step, "(start)")).join(" → ") || "(anywhere)";
+const sourceNames = (steps) => steps.map((step) => stepName(step, "(start)"));
+const contextName = (steps) => sourceNames(steps).join(" → ") || "(anywhere)";

@@ -1,0 +1,300 @@
+"""Views: the funnels of the settings, the commonest way to each goal, and the way on from each incident."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from clickstream.actions import Goal
+from clickstream.blocks import Ints, times_of, whole
+from clickstream.slices import OTHER, attribute_of
+from clickstream.time.calendar import day_name
+from dect.funnels.breakdown import MOST_VALUES, Group, cells_of, groups_of
+from dect.funnels.progress import Funnel, Progress
+from dect.funnels.settings import WITHIN, FunnelSettings, funnel_lengths
+from dect.funnels.users import user_progress
+from dect.grid import Floats, ratio
+from dect.incidents.incident import Incident
+from dect.incidents.wording import audience
+from dect.rates import plain
+from mr.jobs import count_funnels
+from mr.jobs.count_funnels import Counted, CountFunnels, FunnelSpec, Totals, Wanted
+from mr.runtime.bundles import bundles
+from trodden.datasets.journeys import JourneyReader
+from trodden.datasets.sessions import SESSIONS, known_attributes, session_files
+from trodden.datasets.steps import funnel_of
+from trodden.report.addresses import address
+from trodden.report.draft import Draft, Json, rounded
+from trodden.report.periods import WEEK, Timeline
+from trodden.report.ways import Ways, goal_step
+from trodden.report.wording import capital, counted, marked, percent, step_name
+
+MOST_GOALS, _MOST_NAMED, _MOST_ATTRIBUTES = 4, 12, 12
+_SESSIONS_PER_TASK = 100_000
+_FINISHERS_A_DAY, _WEEKS_FROM = 10, 28  # with fewer of the one and so many days, a point is a week
+_FEWEST_ENTRANTS, _LEAST_COVER = 10, 0.25  # for a value to be named, and for an attribute's to be worth it
+_STANDS_OUT, _FAR_BELOW = 4, 0.85  # standard errors, and times the others' rate
+_DISORDER = 0.05  # of those who reached a step
+
+
+class Rung(NamedTuple):
+    """A step of a funnel, over a whole period."""
+
+    name: str
+    reached: int
+    before: int  # who reached the step before
+
+
+@dataclass(frozen=True)
+class FunnelView:
+    name: str
+    unit: str
+    about: str
+    steps: list[Rung]
+    notes: list[Markup]
+    weakest: tuple[Markup, str] | None  # a sentence and its address
+    command: str
+    explorer: Json  # what assets/funnels.js shows
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One funnel for several groups of sessions. The first is those whom an incident hit."""
+
+    columns: dict[str, list[Rung]]
+    worst: int | None  # the step at which they fell furthest behind the week before
+
+
+class Funnels:
+    """It starts one job, which also gives the daily `totals`."""
+
+    def __init__(
+        self, draft: Draft, days: range, goals: Sequence[Goal], incidents: Sequence[Incident]
+    ) -> None:
+        project, snapshot = draft.project, draft.snapshot
+        self._draft, self._days = draft, days
+        self._edges = Timeline.of_days(days, project.calendar).edges
+        self._attributes = known_attributes(project, snapshot)[:_MOST_ATTRIBUTES]
+        ways = Ways(draft, goals, days)
+        asked = self._asked(goals, ways)
+        funnels = {
+            each.name: funnel_of(
+                project, snapshot, each.steps, *funnel_lengths(each.per, each.within, each.tolerance)
+            )
+            if goal is None
+            else Funnel(each.steps)
+            for each, goal in asked
+        }
+        wanted: dict[str | int, Wanted] = {
+            each.name: Wanted(funnels[each.name], self._edges.tolist(), self._attributes)
+            for each, _ in asked
+            if each.per == "session"
+        }
+        for number, each in enumerate(incidents):
+            if each.start >= self._edges[0] and (steps := ways.from_incident(each)):
+                who = [] if each.mix else each.who
+                wanted[number] = Wanted(Funnel(steps), [each.start - WEEK, each.start, each.end], who=who)
+
+        spec = FunnelSpec(self._edges.tolist(), [goal.conversion for goal in goals], list(wanted.values()))
+        files = session_files(snapshot, range(days.start - 7, days.stop))
+        tasks = bundles(files, lambda file: file.rows, _SESSIONS_PER_TASK)
+        results = draft.runner.run(
+            CountFunnels, project.store, spec, tasks, min(len(wanted) + 1, draft.runner.workers)
+        )
+        self.totals = next(each for each in results if isinstance(each, Totals))
+        found = {list(wanted)[each.number]: each.groups for each in results if isinstance(each, Counted)}
+        found |= {each.name: self._of_users(funnels[each.name]) for each, _ in asked if each.per == "user"}
+
+        self.views = [
+            self._view(each, goal, funnels[each.name], found.get(each.name, [])) for each, goal in asked
+        ]
+        self.comparisons = {
+            each.id: _comparison(each, wanted[number].funnel.steps, found[number])
+            for number, each in enumerate(incidents)
+            if number in found
+        }
+        if self._attributes and asked:
+            note = (
+                f"In a funnel, all but the {MOST_VALUES} commonest values of {_MOST_ATTRIBUTES} attributes."
+            )
+            draft.left_out.append((note, "trodden funnel --split NAME"))
+
+    def _asked(self, goals: Sequence[Goal], ways: Ways) -> list[tuple[FunnelSettings, Goal | None]]:
+        named = self._draft.project.settings.funnel
+        if SESSIONS.is_outdated(self._draft.snapshot):
+            named = ()
+            self._draft.left_out.append(
+                ("Revenue and named funnels: an earlier release made the sessions.", "trodden run")
+            )
+        if (more := len(named) - _MOST_NAMED) > 0:
+            self._draft.left_out.append((f"{counted(more, 'more funnel')}.", "trodden funnel"))
+        asked: dict[str, tuple[FunnelSettings, Goal | None]] = {
+            each.name: (each, None) for each in named[:_MOST_NAMED]
+        }
+        for goal in goals:
+            if steps := ways.to(goal):
+                way = FunnelSettings(name=f"The way to {goal.name}", steps=tuple(steps))
+                asked.setdefault(way.name, (way, goal))
+        return list(asked.values())
+
+    def _of_users(self, funnel: Funnel) -> list[Group]:
+        """As the command does it: from the events, a day at a time."""
+        draft, edges = self._draft, self._edges
+        reader = JourneyReader(draft.project, draft.snapshot, funnel, None, self._attributes)
+        if not (users := user_progress(reader.moments(range(edges[0], edges[-1])), funnel)):
+            return []
+        progress = Progress(*(whole(users[name]).to_numpy() for name in Progress._fields))
+        attributes = {name: attribute_of(users, name) for name in self._attributes}
+        cells = cells_of(progress, np.searchsorted(edges, times_of(users), "right") - 1, attributes)
+        return list(groups_of(cells, len(funnel.steps), len(self._days)))
+
+    def _view(
+        self, asked: FunnelSettings, goal: Goal | None, funnel: Funnel, groups: list[Group]
+    ) -> FunnelView:
+        days, steps, unit = self._days, funnel.steps, f"{asked.per}s"
+        everyone, *sliced = groups or [Group(None, None, [[0] * len(days)] * len(steps), [0] * len(steps))]
+        sliced, ladder = _telling(sliced), _ladder(steps, np.sum(everyone.reached, axis=1))
+        weekly = len(days) >= _WEEKS_FROM and ladder[-1].reached < _FINISHERS_A_DAY * len(days)
+        timeline = Timeline.of_days(days, self._draft.project.calendar, weekly=weekly)
+        starts = np.searchsorted(self._edges, timeline.edges[:-1])
+        flags = {"--per": asked.per if asked.per == "user" else None, "--within": asked.within}
+        flags |= {"--tolerance": asked.tolerance, "--from": day_name(days.start), "--to": day_name(days[-1])}
+        return FunnelView(
+            name=asked.name,
+            unit=unit,
+            about=_about(asked, goal),
+            steps=ladder,
+            notes=_notes(ladder, everyone, unit),
+            weakest=_weakest(asked.name, steps, everyone, sliced),
+            command=shlex.join(
+                ["trodden", "funnel", *asked.steps, *(w for f in flags.items() if f[1] for w in f if w)]
+            ),
+            explorer={
+                "name": asked.name,
+                "unit": unit,
+                "steps": [step.name for step in ladder],
+                "axis": timeline.axis(),
+                "period": "week" if weekly else "day",
+                "groups": [_explored(group, starts) for group in [everyone, *sliced]],
+            },
+        )
+
+
+def _ladder(steps: Sequence[str], reached: Ints) -> list[Rung]:
+    counts = reached.tolist()
+    return [Rung(*each) for each in zip(map(step_name, steps), counts, [counts[0], *counts], strict=False)]
+
+
+def _about(asked: FunnelSettings, goal: Goal | None) -> str:
+    if goal:
+        about = "Most of the newest sessions that reached this goal took these steps, in this order."
+        if goal_step(goal.conversion) != goal.conversion.item and not goal.conversion.is_whole_type:
+            about += (
+                f" The last step counts every {goal.conversion.type} event, whatever its item or category."
+            )
+        return about
+    within = asked.within or (WITHIN if asked.per == "user" else None)
+    who = (
+        "Users who took these steps in order, in any of their sessions"
+        if asked.per == "user"
+        else "Sessions that took these steps in order"
+    )
+    return who + (f", within {within} of the first." if within else ".")
+
+
+def _notes(ladder: list[Rung], everyone: Group, unit: str) -> list[Markup]:
+    """Why a count may be lower than its reader expects. It is told at the first such step."""
+    for step, swapped in zip(ladder, everyone.out_of_order, strict=True):
+        if swapped > _DISORDER * step.reached and swapped >= _FEWEST_ENTRANTS:
+            note = (
+                f"{swapped:,} more {unit} took {step.name} and all steps before it, but in another order. "
+                'If events are stamped a moment apart, give a [[funnel]] tolerance = "1s".'
+            )
+            return [marked(note, [step.name])]
+        if not step.reached:
+            return [
+                marked(
+                    f"No {unit[:-1]} reached {step.name} here: check its spelling, and its place.",
+                    [step.name],
+                )
+            ]
+    return []
+
+
+def _telling(groups: list[Group]) -> list[Group]:
+    """Without the attributes that have one value, or so many that each may stand for a user."""
+    telling = []
+    for name in dict.fromkeys(group.attribute for group in groups):
+        own = [group for group in groups if group.attribute == name]
+        named = [each for each in own if each.value != OTHER and sum(each.reached[0]) >= _FEWEST_ENTRANTS]
+        if len(own) > 1 and _entrants(named) >= _LEAST_COVER * _entrants(own):
+            rest = [each.reached for each in own if each not in named]
+            telling += named + ([Group(name, OTHER, np.sum(rest, axis=0).tolist(), [])] if rest else [])
+    return telling
+
+
+def _entrants(groups: list[Group]) -> int:
+    return sum(sum(group.reached[0]) for group in groups)
+
+
+def _parts_and_wholes(group: Group) -> tuple[Floats, Floats]:
+    """For the whole funnel, and then for each step after the first."""
+    reached = np.array(group.reached, np.float64).sum(axis=1)
+    return np.append(reached[-1], reached[1:]), np.append(reached[0], reached[:-1])
+
+
+def _explored(group: Group, starts: Ints) -> Json:
+    parts, wholes = _parts_and_wholes(group)
+    _, low, high = plain(parts.astype(np.float64), np.maximum(wholes, 1))
+    return {
+        "attribute": group.attribute,
+        "value": step_name(group.value, "(none)"),
+        "reached": np.add.reduceat(group.reached, starts, axis=1).tolist(),
+        "low": rounded(low),
+        "high": rounded(high),
+    }
+
+
+def _shortfall(parts: Floats, wholes: Floats, other_parts: Floats, other_wholes: Floats) -> Floats:
+    """By how many standard errors each rate is below the other, or 0 unless it is far below."""
+    own, other = ratio(parts, wholes), ratio(other_parts, other_wholes)
+    pooled = ratio(parts + other_parts, wholes + other_wholes)
+    variance = pooled * (1 - pooled) * ratio(wholes + other_wholes, wholes * other_wholes)
+    return ratio(other - own, np.sqrt(variance)) * (own < _FAR_BELOW * other)
+
+
+def _weakest(
+    name: str, steps: Sequence[str], everyone: Group, sliced: list[Group]
+) -> tuple[Markup, str] | None:
+    all_parts, all_wholes = _parts_and_wholes(everyone)
+    candidates = []
+    for group in (each for each in sliced if each.value != OTHER):
+        parts, wholes = _parts_and_wholes(group)
+        others = all_parts - parts, all_wholes - wholes
+        for step, size in list(enumerate(_shortfall(parts, wholes, *others)))[1:]:
+            if size >= _STANDS_OUT:
+                candidates.append((size, step, group, parts[step] / wholes[step], ratio(*others)[step]))
+    if not candidates:
+        return None
+    _, step, group, own, other = max(candidates, key=lambda each: each[0])
+    who = capital(audience([{group.attribute or "": group.value}]))
+    onward = f"go on from {steps[step - 1]} to {steps[step]}"
+    told = f"{who}, {percent(own)} {onward}; of all others, {percent(other)} do."
+    return marked(told, steps), address("funnel", name, by=group.attribute, step=step + 1)
+
+
+def _comparison(incident: Incident, steps: Sequence[str], groups: list[Group]) -> Comparison | None:
+    by_value = {group.value: np.array(group.reached) for group in groups}
+    is_sliced = len(groups) > 1
+    if (own := by_value.get(count_funnels.WITHIN if is_sliced else None)) is None:
+        return None
+    before, during = own.T
+    columns = {"Since it began" if incident.ongoing else "While it lasted": during, "The week before": before}
+    if count_funnels.OUTSIDE in by_value:
+        columns["Everyone else, meanwhile"] = by_value[count_funnels.OUTSIDE][:, 1]
+    behind = np.append(0, _shortfall(during[1:], during[:-1], before[1:], before[:-1]))
+    worst = int(behind.argmax()) if behind.max() >= _STANDS_OUT else None
+    return Comparison({name: _ladder(steps, counts) for name, counts in columns.items()}, worst)

@@ -1,0 +1,42 @@
+"""The first line of the report: is all well?"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from trodden.report.campaigns import Campaign
+from trodden.report.health import Health
+from trodden.report.incidents import Story
+from trodden.report.vitals import Vitals
+from trodden.report.wording import capital, counted
+
+
+class Verdict(NamedTuple):
+    look: Literal["bad", "doubtful", "good"]
+    words: str
+
+
+def verdict(
+    stories: Sequence[Story],
+    vitals: Vitals | None,
+    health: Health,
+    campaigns: Sequence[Campaign],
+    searched: bool,
+) -> Verdict:
+    """The gravest thing that holds. All is well only if it has been looked at."""
+    current = [story.incident for story in stories if story.is_current and not story.is_settled]
+    if (loss := next((each for each in current if each.is_loss), None)) and loss.cost:
+        if loss.cost.conversions.high < 0:
+            return Verdict("bad", f"{capital(loss.cost.unit)} {'are being' if loss.ongoing else 'were'} lost")
+        return Verdict("bad", f"Revenue {'is being' if loss.ongoing else 'was'} lost")
+    if health.troubles:
+        return Verdict("bad", "The data needs a look")
+    if low := [each.name for each in (vitals.figures if vitals else ()) if each.state == "below"]:
+        names = capital(" and ".join(filter(None, [", ".join(low[:-1]), low[-1]])).lower())
+        return Verdict("doubtful", f"{names} fell below the usual range")
+    if current:
+        return Verdict("doubtful", f"{counted(len(current), 'change')} to look at")
+    if troubled := sum(bool(each.troubles) for each in campaigns):
+        return Verdict("doubtful", f"{counted(troubled, 'campaign')} to look at")
+    if not searched:
+        return Verdict("doubtful", "Too early to tell")
+    return Verdict("good", "Nothing is new" if any(story.is_current for story in stories) else "All is well")

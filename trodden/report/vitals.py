@@ -1,0 +1,115 @@
+"""The newest whole day's sessions, conversions and revenue, each against its usual range."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from clickstream.actions import Goal
+from clickstream.blocks import Mask
+from clickstream.time.calendar import date_of
+from dect.grid import HOUR, Floats
+from dect.incidents.incident import Incident
+from dect.usual_range import usual_range
+from mr.jobs.count_funnels import Totals
+from trodden.datasets.goals import unit_of
+from trodden.datasets.incidents import gaps
+from trodden.report.draft import Draft, amounts
+from trodden.report.periods import SETTLED_AFTER, Timeline, missing_marks
+from trodden.report.wording import capital, count, money
+
+_DAYS_DRAWN = 28
+_STILL_DUE, _FEWEST_DUE = 0.05, 10  # the share of a day's sessions, and their number, that make it unfinished
+
+
+@dataclass(frozen=True)
+class Vital:
+    name: str
+    value: str
+    state: Literal["below", "usual", "above"] | None  # None until there are enough days
+    usual: str | None
+    chart: int
+
+
+@dataclass(frozen=True)
+class Vitals:
+    day: date
+    is_whole: bool
+    sessions_since: int  # on a later day that is not over
+    figures: list[Vital]
+
+
+def vitals(
+    draft: Draft, days: range, totals: Totals, goals: Sequence[Goal], incidents: Sequence[Incident]
+) -> Vitals:
+    settings, timeline = draft.project.settings, Timeline.of_days(days, draft.project.calendar)
+    hours = np.array(totals.hours)
+    sessions = hours.sum(axis=1)
+    whole = _whole_days(draft, timeline, hours)
+    newest = int(np.flatnonzero(whole if whole.any() else sessions)[-1])
+    odd = [each for each in incidents if each.is_loss or each.subject in ("traffic", "value")]
+    ordinary = whole & ~_touched(
+        timeline, [(each.start, min(each.end, each.start + SETTLED_AFTER)) for each in odd]
+    )
+    drawn = slice(max(0, newest + 1 - _DAYS_DRAWN), newest + 1)
+    frame = {
+        "axis": Timeline.of_days(days[drawn], timeline.calendar).axis(),
+        "marks": missing_marks(~whole[drawn]),
+    }
+
+    def vital(name: str, values: Floats, word: Callable[[float], str] = count, unit: float = 1) -> Vital:
+        _, low, high = usual_range(values, ordinary, unit)
+        if word is count:
+            low, high = np.floor(low), np.ceil(high)
+        now, is_judged = values[newest], whole[newest] and not np.isnan(low[newest])
+        chart = draft.add_chart(
+            f"{name} by day",
+            **frame,
+            lines=[{"name": name, "values": amounts(np.where(sessions > 0, values, np.nan)[drawn])}],
+            band={"name": "usual range", "low": amounts(low[drawn]), "high": amounts(high[drawn])},
+            unit="count" if word is count else "money",
+            small=True,
+        )
+        if not is_judged:
+            return Vital(name, word(now), None, None, chart)
+        usual = f"{word(low[newest])} to {word(high[newest])}"
+        return Vital(
+            name,
+            word(now),
+            "below" if now < low[newest] else "above" if now > high[newest] else "usual",
+            usual,
+            chart,
+        )
+
+    figures = [vital("Sessions", sessions)]
+    for goal, conversions, value, squares in zip(
+        goals, totals.conversions, totals.value, totals.squares, strict=True
+    ):
+        unit = unit_of(settings, goal)
+        figures.append(vital(capital(unit), np.array(conversions)))
+        if goal == goals[0] and sum(value) > 0:
+            in_money = partial(money, currency=settings.currency)
+            figures.append(vital("Revenue", np.array(value), in_money, sum(squares) / sum(value)))
+    return Vitals(date_of(days[newest]), bool(whole[newest]), int(sessions[newest + 1 :].sum()), figures)
+
+
+def _whole_days(draft: Draft, timeline: Timeline, hours: Floats) -> Mask:
+    """Not those with a gap, nor the last if the data ends while many sessions are usually still to come."""
+    whole: Mask = hours.any(axis=1) & ~_touched(timeline, gaps(draft.project, draft.snapshot, draft.now))
+    last = np.flatnonzero(hours.any(axis=1))[-1]
+    ended = (min(draft.data_end or draft.now, draft.now) - timeline.edges[last]) // HOUR
+    earlier = hours[:last][whole[:last]]
+    due = earlier[:, max(ended, 0) + 1 :].sum()
+    if not len(earlier) or (due > _STILL_DUE * earlier.sum() and due >= _FEWEST_DUE * len(earlier)):
+        whole[last] = False
+    return whole
+
+
+def _touched(timeline: Timeline, stretches: Sequence[tuple[int, int]]) -> Mask:
+    touched = np.zeros(len(timeline), np.bool_)
+    for start, end in stretches:
+        touched |= (timeline.edges[:-1] < end) & (timeline.edges[1:] > start)
+    return touched
