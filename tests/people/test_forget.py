@@ -69,3 +69,25 @@ def test_a_bare_account_or_a_placeholder_is_not_mistaken_for_an_erasure(shop):
     assert shop.counts() == reference.counts(rows, placeholders=["guest"])
     shop.cli("forget", "account:ann")
     assert shop.counts() == reference.counts(rows[:1])
+
+
+def test_neither_an_account_nor_the_device_that_became_it_stays_in_a_published_segment(shop):
+    shop.set('[[campaign]]\nname = "like"\nseeds = "seeds.txt"\nsegment = "100%"')
+    (shop.folder / "seeds.txt").write_text("d1\nd2")
+    shop.write("1.csv", [Row(device, on(1)) for device in ("own-phone", "tablet", "d1", "d2", "d3")])
+    shop.cli("run", "--only", "targeting")
+    later = [
+        Row("own-phone", on(2), "ann"),
+        Row("tablet", on(2), "ann"),
+        Row("tablet", on(2, "18:00"), "bob"),
+    ]
+    shop.write("2.csv", later)
+    shop.cli("run", "--only", "targeting")
+
+    def first_segment():
+        return {row["user"] for row in shop.rows("segment", "like", "--date", "2026-01-02")}
+
+    assert first_segment() == {"own-phone", "tablet", "d1", "d2", "d3"}
+    shop.cli("forget", "account:ann")
+    assert first_segment() == {"d1", "d2", "d3"}
+    assert not any(trace in stored_text(shop) for trace in ("own-phone", "account:ann", '"ann"', "'ann'"))
