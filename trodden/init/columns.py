@@ -2,59 +2,19 @@
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 
 from clickstream.errors import UsageError
 from clickstream.reading.source import Column, fold, names_of
-from clickstream.time import datetext
 from trodden.init.details import usual_attributes
+from trodden.init.names import by_hint, by_usual_name, usual_names
 from trodden.init.table import ADDRESS, LOG_LINE, URL, Table, distinct, filled, holds, key, leaf, share
+from trodden.init.times import holds_times, is_time
 
-# Usual names, the likeliest first, in lower case and with no separators.
-_NAMES = {
-    "time": "time timestamp ts eventtime eventtimestamp datetime createdat occurredat derivedtstamp "
-    "timeiso8601 timelocal originaltimestamp eventdate date day",
-    "user": "user userid uid visitorid visitor customerid customer anonymousid userpseudoid distinctid "
-    "clientid fullvisitorid cookieid cookie deviceid domainuserid memberid accountid username "
-    "sessionid session usersession",
-    "device": "anonymousid anonid deviceid cookieid cookie visitorid visitor userpseudoid clientid "
-    "fullvisitorid domainuserid browserid device",
-    "account": "userid accountid account customerid customer memberid member loginid login username user "
-    "remoteuser",
-    "item": "item url page path uri pagepath pageurl pagelocation currenturl requesturi requesturl "
-    "requestpath csuristem pathname screen screenname pagename itemid productid product sku "
-    "articleid contentid query searchterm searchquery keyword",
-    "type": "type eventtype event eventname action actiontype behaviortype behavior behaviour activity kind",
-    "category": "category itemcategory productcategory categorycode categoryname categoryid",
-    "value": "value revenue amount total price",
-    "id": "id eventid messageid insertid uuid",
-    "address": "clientip ip ipaddress remoteaddr remoteip remoteaddress clientaddress "
-    "clienthost remotehost cip address",
-    "agent": "useragent httpuseragent agent ua csuseragent",
-    "method": "method requestmethod httpmethod csmethod verb",
-    "status": "status statuscode httpstatus responsecode responsestatus response scstatus code",
-    "host": "host httphost vhost servername hostname domain",
-}
-_HINTS = {
-    "time": "time|date|stamp|when",
-    "user": "user(?!.?agent)|visitor|customer|client(?!.?ip)|member|cookie|person|shopper",
-    "item": "url|uri|page|path|item|product|screen",
-    "type": "type|event|action",
-}
 _CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*(?:\s*[AaPp][Mm])?(?:Z|\s?[-+][\d:]+)?$")
-_NUMBER = re.compile(r"\D{0,4}\d[\d\s.,'eE+-]*\D{0,4}$")
-_METHOD = re.compile("(?i)(GET|POST|HEAD|PUT|PATCH|DELETE|OPTIONS)$")
-_ID = re.compile(r"\S*\d\S*$")
-_KIND_OF_DEVICE = re.compile("(?i)i?phone|ipad|android|pixel|galaxy|sm-|mac|windows")
-_COOKIES = re.compile(r"[^=;]+=[^;]*; [^=;]+=")  # the whole header, which changes within a visit
 _MAY_BE_TIME = re.compile(r"(?=.*\d.*\d).{4,45}$")
 _ROWS_TO_VARY = 20
 _REQUEST = re.compile(r"[A-Z]+ \S+ HTTP/[\d.]+$")
-_STATUS = re.compile(r"[1-5]\d\d$")
-# Times that look like epoch numbers, but as such would fall outside these years.
-_NUMERIC_TIMES = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "nanoseconds", "excel")
-_YEARS = range(1990, 2100)
 
 
 def choose_columns(table: Table, given: Mapping[str, Column]) -> dict[str, Column]:
@@ -72,20 +32,6 @@ def choose_columns(table: Table, given: Mapping[str, Column]) -> dict[str, Colum
         chooser.fill("item", chooser.unnamed_item)
     chooser.fill("type", chooser.unnamed_type)
     return chooser.roles
-
-
-def has_times(table: Table) -> bool:
-    """Whether a column has both a time's name and its looks: a long id may pass for an epoch number."""
-    named = re.compile(f"{_HINTS['time']}|^ts?$|_at$")
-    return any(named.search(name.lower()) and share(texts, _is_time) > 0.5 for name, texts in table.items())
-
-
-def numeric_time_format(values: list[str]) -> str | None:
-    """The `time_format` for numbers that are no epoch times: 20260131, a spreadsheet's days, nanoseconds."""
-    if share(values, _is_time) > 0.5:
-        return None
-    fitting = (form for form in _NUMERIC_TIMES if share(values, partial(_is_time, time_format=form)) > 0.5)
-    return next(fitting, None)
 
 
 class _Chooser:
@@ -130,8 +76,8 @@ class _Chooser:
         named = self._ranked("time") or self._hinted("time")
         clocks = [name for name in self._free() if share(self._table[name], _CLOCK.match) > 0.5]
         dated = [name for name in named if name not in clocks]
-        times = [name for name in dated if self._holds_times(name)] or [
-            name for name in self._free() if share(self._table[name], _is_time) > 0.5
+        times = [name for name in dated if holds_times(self._table[name])] or [
+            name for name in self._free() if share(self._table[name], is_time) > 0.5
         ]
         if not times and len(dated) == 1:
             return dated[0]
@@ -180,9 +126,9 @@ class _Chooser:
     def account(self) -> Column:
         """Beside a device's id any account will do. Beside a vaguer user, only one that some rows lack."""
         users = {leaf(name) for name in names_of(self.roles.get("user"))}
-        if (users - {"user"}) & set(_NAMES["account"].split()):
+        if (users - {"user"}) & set(usual_names("account")):
             return None
-        is_device = bool(users & set(_NAMES["device"].split()))
+        is_device = bool(users & set(usual_names("device")))
         names = self._ranked("account")
         return next((name for name in names if is_device or filled(self._table[name]) < 1), None)
 
@@ -232,38 +178,10 @@ class _Chooser:
         return not (is_constant or holds(texts, URL) or holds(texts, LOG_LINE) or self._is_amount(name))
 
     def _ranked(self, role: str) -> list[str]:
-        """A nested field may go by its last name, after those at the top that do."""
-        usual = _NAMES[role].split()
-        ranks = {}
-        for name in self._free():
-            if key(name) in usual:
-                ranks[name] = (0, usual.index(key(name)))
-            elif (
-                leaf(name) in usual
-                and role not in ("id", "type")
-                and not name.lower().startswith("resp_headers")
-            ):
-                ranks[name] = (name.count("."), usual.index(leaf(name)))
-        return [name for name in sorted(ranks, key=ranks.__getitem__) if self._suits(role, name)]
+        return by_usual_name(role, self._table, self._free())
 
     def _hinted(self, role: str) -> list[str]:
-        return [
-            name for name in self._free() if re.search(_HINTS[role], name.lower()) and self._suits(role, name)
-        ]
-
-    def _suits(self, role: str, name: str) -> bool:
-        texts = self._table[name]
-        if role in ("user", "device") and holds(texts, _COOKIES):
-            return False
-        if role == "device" and leaf(name) == "device":  # which may be its kind, not its id
-            return holds(texts, _ID) and not holds(texts, _KIND_OF_DEVICE)
-        shape = {"value": _NUMBER, "method": _METHOD, "status": _STATUS}.get(role)
-        if role == "address" and leaf(name) == "address":  # which may be a street
-            shape = ADDRESS
-        return not texts or shape is None or share(texts, shape.match) >= 0.5
-
-    def _holds_times(self, name: str) -> bool:
-        return share(self._table[name], _is_time) > 0.5 or bool(numeric_time_format(self._table[name]))
+        return by_hint(role, self._table, self._free())
 
     def _is_amount(self, name: str) -> bool:
         return share(self._table[name], re.compile(r"-?\d{1,6}[.,]\d{1,4}$").match) > 0.5
@@ -273,18 +191,3 @@ class _Chooser:
 
     def _overlap(self, name: str, other: str) -> bool:
         return any(map(all, zip(self._table[name], self._table[other], strict=True)))
-
-
-def _is_time(text: str, time_format: str | None = None) -> bool:
-    if len(text) > 100:
-        return False
-    moment = None
-    if time_format is None:
-        moment = datetext.from_number(text) or datetext.from_iso(text)
-        moment = moment or next(filter(None, datetext.from_words(text, _YEARS[10])), None)
-    elif "%" not in time_format:
-        moment = datetext.from_number(text, time_format)
-    elif len(text) == len(time_format) + 2:
-        with suppress(ValueError):
-            moment = datetext.from_pattern(text, time_format, None)
-    return moment is not None and 1970 + int(moment.micros // (365.2425 * datetext.DAY)) in _YEARS

@@ -15,8 +15,8 @@ from clickstream.reading.formats.nesting import flattened, object_of
 from clickstream.reading.formats.records import Record, read_records, text_of
 from clickstream.reading.layout import Layout
 from clickstream.reading.source import Format, Source
-from trodden.init.columns import has_times
 from trodden.init.table import Table, share
+from trodden.init.times import has_times
 
 Settings = dict[str, Any]  # that a source needs in order to find the same columns
 

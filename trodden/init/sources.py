@@ -13,10 +13,10 @@ from clickstream.reading.source import Column, Columns, Format, Source, fold
 from storage import filesystems
 from storage.filesystems import FileInfo
 from trodden.init.choice import NAMED_COLUMNS, Choice, choose
-from trodden.init.columns import numeric_time_format
 from trodden.init.files import patterns_for
 from trodden.init.sniff import Glimpse, glimpse
 from trodden.init.table import URL, Table, holds
+from trodden.init.times import numeric_time_format
 from trodden.init.trial import Trial, explained, spread, try_source
 
 _GLIMPSED_FILES = 40

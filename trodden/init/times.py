@@ -1,0 +1,46 @@
+"""Tells whether a column holds times, and in which form."""
+
+import re
+from contextlib import suppress
+from functools import partial
+
+from clickstream.time import datetext
+from trodden.init.names import HINTS
+from trodden.init.table import Table, share
+
+# Times that look like epoch numbers, but as such would fall outside these years.
+_NUMERIC_TIMES = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "nanoseconds", "excel")
+_YEARS = range(1990, 2100)
+
+
+def has_times(table: Table) -> bool:
+    """Whether a column has both a time's name and its looks: a long id may pass for an epoch number."""
+    named = re.compile(f"{HINTS['time']}|^ts?$|_at$")
+    return any(named.search(name.lower()) and share(texts, is_time) > 0.5 for name, texts in table.items())
+
+
+def numeric_time_format(values: list[str]) -> str | None:
+    """The `time_format` for numbers that are no epoch times: 20260131, a spreadsheet's days, nanoseconds."""
+    if share(values, is_time) > 0.5:
+        return None
+    fitting = (form for form in _NUMERIC_TIMES if share(values, partial(is_time, time_format=form)) > 0.5)
+    return next(fitting, None)
+
+
+def holds_times(texts: list[str]) -> bool:
+    return share(texts, is_time) > 0.5 or bool(numeric_time_format(texts))
+
+
+def is_time(text: str, time_format: str | None = None) -> bool:
+    if len(text) > 100:
+        return False
+    moment = None
+    if time_format is None:
+        moment = datetext.from_number(text) or datetext.from_iso(text)
+        moment = moment or next(filter(None, datetext.from_words(text, _YEARS[10])), None)
+    elif "%" not in time_format:
+        moment = datetext.from_number(text, time_format)
+    elif len(text) == len(time_format) + 2:
+        with suppress(ValueError):
+            moment = datetext.from_pattern(text, time_format, None)
+    return moment is not None and 1970 + int(moment.micros // (365.2425 * datetext.DAY)) in _YEARS
