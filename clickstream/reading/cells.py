@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clickstream.blocks import Integers, encoded
+from clickstream.blocks import Integers, Mask, encoded
 
 BATCH_ROWS = 150_000
 BATCH_BYTES = 32 << 20
@@ -28,6 +28,12 @@ class Cells:
     @classmethod
     def of_faults(cls, faults: list[Fault]) -> "Cells":
         return cls(np.empty(0, np.int64), {}, faults)
+
+    def only(self, rows: Mask) -> "Cells":
+        """These rows, and no faults."""
+        columns = {role: column.filter(rows) for role, column in self.columns.items()}
+        parts = None if self.parts is None else self.parts[rows]
+        return Cells(self.lines[rows], columns, [], parts, self.has_semicolons)
 
 
 def text_columns(names: Iterable[str], rows: Sequence[Sequence[str | None]]) -> dict[str, pa.Array]:

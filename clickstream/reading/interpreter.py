@@ -86,9 +86,11 @@ class Interpreter:
     def rows(self, cells: Cells) -> Rows:
         if not self._source.unwrap:
             return self._rows(cells)
-        rows = self._rows(replace(cells, faults=[]))  # a container also prints errors and greetings
-        other = [(line, "other output") for line, _ in cells.faults]
-        return replace(rows, filtered=_with_faults(rows.filtered, other))
+        # A container also prints errors and greetings, as text or as JSON with other fields.
+        is_entry = mask_of(cells.columns.get("time", pa.nulls(len(cells.lines))).is_valid())
+        rows = self._rows(cells.only(is_entry))
+        other = [*(line for line, _ in cells.faults), *cells.lines[~is_entry].tolist()]
+        return replace(rows, filtered=_with_faults(rows.filtered, [(line, "other output") for line in other]))
 
     def _rows(self, cells: Cells) -> Rows:
         size = len(cells.lines)
@@ -177,10 +179,7 @@ class Interpreter:
     def _types(self, column: pa.Array | None, size: int) -> pa.DictionaryArray:
         if column is None:
             return from_codes(pa.array([self._source.type]), np.zeros(size, np.int32))
-        renamed = self._source.rename_types
-        names = [
-            renamed.get(name, name) or self._source.type for name in [*column.dictionary.to_pylist(), ""]
-        ]
+        names = list(map(self._source.type_of, [*column.dictionary.to_pylist(), None]))
         return names_at(pa.array(names, pa.string()), codes_of(column) % len(names))
 
 

@@ -16,6 +16,7 @@ from clickstream.blocks import ABSENT, codes_of, decode, encoded, plain, unify, 
 from clickstream.errors import UnreadableLogError
 from clickstream.reading.formats.nesting import text_fields
 from clickstream.reading.source import Source, fold, names_of
+from clickstream.reading.versions import ADDING_COLUMNS
 
 Roles = Mapping[str, tuple[str, ...]]
 
@@ -36,32 +37,31 @@ class Layout:
     roles: Roles
     required: frozenset[str]
     json_columns: tuple[str, ...] = ()
+    passed_over: tuple[str, ...] = ()  # the types that leave it to the next column
 
     @classmethod
     def of(cls, source: Source, defaults: Roles = TABLE_ROLES) -> "Layout":
         """A column that the settings name must exist, or a misspelling would pass for absent data.
 
-        Attributes and accounts are exempt, since older logs often lack them.
+        Attributes, referrers and accounts are exempt, since older logs often lack them.
         """
         roles, required = dict(defaults), {"time", "address" if source.hashes_users else "user"}
         for role, column in asdict(source.columns).items():
             if column is not None:
                 roles[role] = names_of(column)
-                if roles[role] and roles[role] != defaults.get(role) and role != "account":
+                if roles[role] and roles[role] != defaults.get(role) and role not in ADDING_COLUMNS:
                     required.add(role)
         if source.columns.user is None:  # an account is no device
             accounts = names_of(source.columns.account)
             roles["user"] = tuple(name for name in roles.get("user", ()) if name not in accounts)
         roles |= {ATTRIBUTE + name: names_of(column) for name, column in source.attributes.items()}
-        if (
-            "source" in source.attributes and not source.columns.referrer
-        ):  # which is all that a referrer is read for
-            roles["referrer"] = ()
+        if "source" in source.attributes and not source.columns.referrer:
+            roles["referrer"] = ()  # which is read for nothing else
         if source.hashes_users:
             roles["user"] = ()
-        return cls(
-            {role: names for role, names in roles.items() if names}, frozenset(required), source.json_columns
-        )
+        passed_over = tuple(name for name, renamed in source.rename_types.items() if not renamed)
+        roles = {role: names for role, names in roles.items() if names}
+        return cls(roles, frozenset(required), source.json_columns, passed_over)
 
     @property
     def names(self) -> list[str]:
@@ -119,8 +119,17 @@ class Layout:
             elif found and role.startswith(ATTRIBUTE):
                 columns[role] = first_given(found)
             elif found:
-                columns[role] = _merged(role, [plain(column).cast(pa.string()) for column in found])
+                columns[role] = self._merged(role, [plain(column).cast(pa.string()) for column in found])
         return columns
+
+    def _merged(self, role: str, texts: list[pa.Array]) -> pa.Array:
+        if role == "time":
+            return pc.binary_join_element_wise(*texts, " ")
+        absent = NOBODY if role in ("user", "id", "account", "address", "host") else EMPTY
+        given = [without(text, absent) for text in texts]
+        if role == "type" and self.passed_over:
+            given = [*(without(text, pa.array(self.passed_over)) for text in given), *given]
+        return reduce(pc.coalesce, given)
 
     def _json_fields(self, by_name: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
         fields: dict[str, pa.Array] = {}
@@ -140,10 +149,3 @@ def first_given(columns: Sequence[pa.Array]) -> pa.DictionaryArray:
     places, names = unify([column.dictionary for column in given])
     codes = [np.append(own, ABSENT)[codes_of(column)] for own, column in zip(places, given, strict=True)]
     return decode(reduce(lambda first, second: np.where(first == ABSENT, second, first), codes), names)
-
-
-def _merged(role: str, texts: list[pa.Array]) -> pa.Array:
-    if role == "time":
-        return pc.binary_join_element_wise(*texts, " ")
-    absent = NOBODY if role in ("user", "id", "account", "address", "host") else EMPTY
-    return reduce(pc.coalesce, (without(text, absent) for text in texts))

@@ -74,7 +74,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     columns: Columns = field(default_factory=Columns)
     attributes: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     type: Annotated[str, Meta(min_length=1)] = "page"
-    rename_types: dict[str, Annotated[str, Meta(min_length=1)]] = field(default_factory=dict)
+    rename_types: dict[str, str] = field(default_factory=dict)
     keep_types: tuple[str, ...] = ()
     in_usd: bool | None = None
 
@@ -169,6 +169,9 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 )
             if private.intersection(map(fold, names_of(column))):
                 raise ValueError(f"`attributes.{name}` would store addresses or whole user agents")
+
+    def type_of(self, logged: str | None) -> str:
+        return self.rename_types.get(logged or "") or logged or self.type
 
     def keeps_type(self, name: str) -> bool:
         """Whether a type that the reader would translate is wanted under its logged name."""

@@ -1,20 +1,20 @@
 """What `init` makes of a log's columns: by the tool that wrote them, by the format, or one by one."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clickstream.reading.layout import TABLE_ROLES
 from clickstream.reading.source import Column, Format, fold, names_of
 from trodden.init.columns import choose_columns
 from trodden.init.details import HOST, forwarded_address, usual_attributes
-from trodden.init.table import ADDRESS, AGENT, URL, Table, holds, leaf, present
+from trodden.init.table import ADDRESS, AGENT, URL, Table, holds, key, leaf, present
 from trodden.init.tools import Tool, columns_in, spelt_in, tool_of
 
 NAMED_COLUMNS = ("csv", "jsonl", "parquet", "regex")
 _ACCOUNTS = {"ga4": "user_id", "snowplow": "user_id", "access-log": "remote_user", "w3c": "cs-username"}
 _QUERIES = ("args", "querystring", "csuriquery", "urlquery")
-# A sample of JSON may leave out a field of these roles that tomorrow's file has, as with no purchase.
-_RARE = ("user", "type", "item", "category", "value")
+_WHOLE_URL = re.compile("https?://")
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,17 @@ class Choice:
     unread: list[str] = field(default_factory=list)  # the other columns that have values
 
 
-def choose(table: Table, kind: Format, given: Mapping[str, Column]) -> Choice:
+def choose(table: Table, kind: Format, given: Mapping[str, Column], json_columns: Sequence[str]) -> Choice:
     """Raises UsageError with the choices where the sample leaves a role open."""
     if kind not in NAMED_COLUMNS:
         return Choice(_of_format(table, kind) | dict(given))
     tool = tool_of(table)
-    columns = (
-        _of_tool(table, tool, given, is_sparse=kind == "jsonl") if tool else choose_columns(table, given)
-    )
+    columns = _of_tool(table, tool, given, kind, json_columns) if tool else choose_columns(table, given)
     if {"address", "method", "status", "request"} & set(columns):
+        columns |= _of_headers(table, columns, ("agent", "host", "referrer"))
         columns |= _of_request(table, columns)
+    elif not tool:
+        columns |= _of_headers(table, columns, ("agent", "referrer"))
     # The fields that a tool nests are its users' own, and may mean anything.
     free = [name for name in _free(table, columns) if not (tool and "." in name)]
     attributes: dict[str, str | tuple[str, ...]] = {**usual_attributes(table, free)}
@@ -46,20 +47,19 @@ def choose(table: Table, kind: Format, given: Mapping[str, Column]) -> Choice:
     return Choice(columns, attributes, tool, _free(table, columns, attributes))
 
 
-def _of_tool(table: Table, tool: Tool, given: Mapping[str, Column], *, is_sparse: bool) -> dict[str, Column]:
+def _of_tool(
+    table: Table, tool: Tool, given: Mapping[str, Column], kind: Format, json_columns: Sequence[str]
+) -> dict[str, Column]:
+    """Tomorrow's file may fill what the sample does not, as with the first purchase or sign-in."""
     columns: dict[str, Column] = {}
-    needed = ("url", "account") if tool.needs_account else ("url",)
     for role, names in tool.columns.items():
+        is_rare = role == "referrer" or (tool.is_tracker and role not in ("time", "id"))
         found = columns_in(table, names)
-        spelt = tuple(dict.fromkeys(filter(None, (spelt_in(table, name) for name in names))))
-        if role == "time":
-            found = (found or spelt)[:1]
-        elif is_sparse and "user" in tool.columns and (role in _RARE or (role in needed and not found)):
-            found = _with_unseen(table, names)
-        elif role in ("user", "type", "url") and not is_sparse:
-            found = spelt
+        if is_rare or (role == "time" and not found):
+            spellings = (each for name in names for each in _spellings(table, name, kind, json_columns))
+            found = tuple(dict.fromkeys(spellings))
         if found:
-            columns[role] = _one_or_all(found)
+            columns[role] = found[0] if role == "time" else _one_or_all(found)
     free = [name for name in _free(table, columns) if "." not in name]
     columns |= {fold(name): name for name in free if fold(name) in ("item", "category", "value")}
     urls = [name for name in free if holds(table[name], URL) and "refer" not in name.lower()]
@@ -70,8 +70,13 @@ def _of_tool(table: Table, tool: Tool, given: Mapping[str, Column], *, is_sparse
     return columns | dict(given)
 
 
-def _with_unseen(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(next(iter(columns_in(table, (name,))), name) for name in names))
+def _spellings(table: Table, name: str, kind: Format, json_columns: Sequence[str]) -> Iterator[str]:
+    """Where a tool's field is in the sample, and where JSON, which leaves out what is empty, may have it."""
+    spelt, (holder, _, inner) = spelt_in(table, name), name.partition(".")
+    if not spelt or key(spelt) != key(name):
+        yield from [name] if kind == "jsonl" else []
+        yield from (f"{column}.{inner}" for column in json_columns if inner and fold(column) == fold(holder))
+    yield from [spelt] if spelt else []
 
 
 def _of_format(table: Table, kind: Format) -> dict[str, Column]:
@@ -91,14 +96,24 @@ def _of_format(table: Table, kind: Format) -> dict[str, Column]:
     return columns
 
 
-def _of_request(table: Table, columns: Mapping[str, Column]) -> dict[str, Column]:
-    """A server may log headers under any name, but what they hold is plain."""
-    free, found = _free(table, columns), dict[str, Column]()
-    for role, shape in (("agent", AGENT), ("host", HOST), ("referrer", URL)):
-        names = [name for name in free if holds(table[name], shape)]
-        names = [name for name in names if role == "agent" or _names_header(name, role)]
+def _of_headers(table: Table, columns: Mapping[str, Column], roles: tuple[str, ...]) -> dict[str, Column]:
+    """A log may have a request's headers under any name, but what they hold is plain."""
+    free, shapes = _free(table, columns), {"agent": AGENT, "host": HOST, "referrer": _WHOLE_URL}
+    found: dict[str, Column] = {}
+    for role in roles:
+        names = [name for name in free if _may_name(name, role) and holds(table[name], shapes[role])]
         if names and role not in columns:
             found[role] = names[0]
+    return found
+
+
+def _may_name(name: str, role: str) -> bool:
+    return role == "agent" or name.startswith("header") or (role == "referrer" and "refer" in name.lower())
+
+
+def _of_request(table: Table, columns: Mapping[str, Column]) -> dict[str, Column]:
+    """The query where it stands apart, and the client's address where the logged one is a proxy's."""
+    free, found = _free(table, columns), dict[str, Column]()
     urls = (url for name in names_of(columns.get("item")) for url in table.get(name, ()))
     if (queries := [name for name in free if leaf(name) in _QUERIES]) and not any("?" in url for url in urls):
         found["query"] = queries[0]
@@ -110,10 +125,6 @@ def _of_request(table: Table, columns: Mapping[str, Column]) -> dict[str, Column
     ):
         found["address"] = forwarded
     return found
-
-
-def _names_header(name: str, role: str) -> bool:
-    return name.startswith("header") or (role == "referrer" and "refer" in name.lower())
 
 
 def _one_or_all(names: tuple[str, ...]) -> str | tuple[str, ...]:

@@ -29,7 +29,8 @@ _GA4_FIELDS = {"event_name", "event_timestamp", "event_params"}
 _DOCKER_FIELDS = {"log", "stream", "time"}
 _LINE_SHAPES: dict[Format, re.Pattern[str]] = {
     "jsonl": re.compile(r'\{".*'),
-    "access-log": re.compile(r'(?:[^\s"]+ ){2,9}\S+ \[[^]]{8,40}\] ".*" \d{3} .*'),
+    # A time in front is no virtual host.
+    "access-log": re.compile(r'(?!\d{4}-\d\d-\d\dT)(?:[^\s"]+ ){2,9}\S+ \[[^]]{8,40}\] ".*" \d{3} .*'),
     "snowplow": re.compile(rf"(?:[^\t]*\t){{{snowplow.FIELDS['event_name']},{snowplow.WIDTH}}}[^\t]*"),
     "sessions": re.compile(r"\d{9,13}(?:\.\d+)?\t[^\t]+\t?"),
 }

@@ -59,7 +59,9 @@ def propose_sources(
     proposals = []
     for glimpses, members in _kinds(files, given):
         table = _stacked([each.columns for each in glimpses])
-        choice = choose(table, glimpses[0].format, given.columns)
+        choice = choose(
+            table, glimpses[0].format, given.columns, glimpses[0].settings.get("json_columns", ())
+        )
         source = _source(glimpses, table, choice, given, patterns_for(members, typed, config))
         trial = _tried(replace(source, salt=salt if source.hashes_users else ""), members, given, now)
         urls = [name for name in choice.unread if holds(table[name], URL)]
@@ -130,7 +132,7 @@ def _shape(found: Glimpse, given: Given) -> object:
     if found.format not in NAMED_COLUMNS:
         return reading
     try:
-        choice = choose(found.columns, found.format, given.columns)
+        choice = choose(found.columns, found.format, given.columns, ())
     except UsageError:
         return None
     if choice.tool:

@@ -1,7 +1,7 @@
 """The tools whose logs and exports are known by their columns. To add one, add it to TOOLS."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trodden.init.table import Table, key, present
 
@@ -17,8 +17,12 @@ class Tool:
     attributes: Candidates = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
     timezone: str | None = None  # of times that name none
-    needs_account: bool = False  # since its events from servers name no device
     pattern: str | None = None  # of its lines, if they are neither a table nor JSON
+
+    @property
+    def is_tracker(self) -> bool:
+        """Whether its rows are events of many kinds, and not a server's requests."""
+        return "user" in self.columns
 
 
 def _under(prefix: str, *names: str) -> tuple[str, ...]:
@@ -33,38 +37,56 @@ def _campaign(prefix: str) -> Candidates:
     return {name: (f"{prefix}utm_{name}",) for name in ("source", "medium", "campaign")}
 
 
-TOOLS = (
-    Tool(
-        name="Segment or RudderStack",
-        signs=(
-            "anonymousId",
-            "type",
-            "messageId|context|properties",
-            "timestamp|originalTimestamp|receivedAt",
+_SEGMENT = Tool(
+    name="Segment or RudderStack",
+    signs=("anonymousId", "type", "messageId|context|properties", "timestamp|originalTimestamp|receivedAt"),
+    columns={
+        "user": ("anonymousId",),
+        "account": ("userId",),
+        "time": ("timestamp", "originalTimestamp", "receivedAt"),
+        "type": ("type", "event"),
+        # RudderStack's apps name a screen in `event`.
+        "url": (
+            "properties.url",
+            "context.page.url",
+            "properties.path",
+            "context.page.path",
+            "name",
+            "event",
         ),
-        columns={
-            "user": ("anonymousId",),
-            "account": ("userId",),
-            "time": ("timestamp", "originalTimestamp", "receivedAt"),
-            "type": ("event", "type"),
-            "url": ("properties.url", "context.page.url", "properties.path", "context.page.path", "name"),
-            "item": _properties("query", "name", "product_id", "sku"),
-            "category": _properties("category"),
-            "value": _properties("revenue", "total"),
-            "id": ("messageId",),
-            "agent": ("context.userAgent",),
-            "referrer": ("properties.referrer", "context.page.referrer"),
-        },
-        attributes={
-            "country": ("context.location.country",),
-            "source": ("context.campaign.source",),
-            "medium": ("context.campaign.medium",),
-            "campaign": ("context.campaign.name",),
-        },
-        types={"screen": "page"},
-        needs_account=True,
-        timezone="UTC",
-    ),
+        "item": _properties("query", "name", "product_id", "sku"),
+        "category": _properties("category"),
+        "value": _properties("revenue", "total"),
+        "id": ("messageId",),
+        "agent": ("context.userAgent",),
+        "referrer": ("properties.referrer", "context.page.referrer"),
+    },
+    attributes={
+        "country": ("context.location.country",),
+        "source": ("context.campaign.source",),
+        "medium": ("context.campaign.medium",),
+        "campaign": ("context.campaign.name",),
+    },
+    types={"track": "", "screen": "page"},
+    timezone="UTC",
+)
+
+
+def _in_warehouse(table: str, sign: str, types: tuple[str, ...]) -> Tool:
+    """A warehouse has a table for each type of call, and so no column for it."""
+    return replace(
+        _SEGMENT,
+        name=f"{_SEGMENT.name}'s {table}",
+        signs=("anonymous_id", "received_at", "sent_at|original_timestamp", sign),
+        columns={**_SEGMENT.columns, "type": types, "url": _SEGMENT.columns["url"][:4], "id": ("id",)},
+        types={},
+    )
+
+
+TOOLS = (
+    _SEGMENT,
+    _in_warehouse("tracks", "event_text", ("event_text",)),
+    _in_warehouse("pages", "path", ()),
     Tool(
         name="Amplitude",
         signs=("event_time", "event_type", "device_id", "amplitude_id|event_properties"),
@@ -123,12 +145,17 @@ TOOLS = (
     ),
     Tool(
         name="Mixpanel",
-        signs=("event", "properties.distinct_id", "properties.time"),
+        signs=(
+            "event|event_name",
+            "properties.distinct_id|distinct_id",
+            "properties.time|insert_id",
+            "properties.time|time",
+        ),
         columns={
             "user": _properties("$device_id", "distinct_id"),
             "account": _properties("$user_id"),
             "time": _properties("time"),
-            "type": ("event",),
+            "type": ("event", "event_name"),
             "url": _properties("$current_url", "current_url_path", "mp_page"),
             "item": _properties("product_id", "product"),
             "value": _properties("$amount", "revenue"),
@@ -231,6 +258,18 @@ TOOLS = (
         signs=("frontend", "address", "header1"),
         columns={"item": ("url",), **{role: (role,) for role in ("time", "address", "method", "status")}},
     ),
+    Tool(
+        name="Apache or nginx, behind a prefix",  # that syslog, Kubernetes or `docker compose logs` adds
+        pattern=r"\s(?P<address>[\da-f.:]+) \S+ (?P<remote_user>\S+) \[(?P<time>\d\d/\w{3}/[^]]+)\] "
+        r'"(?P<method>[^\s"]*) ?(?P<url>[^\s"]*)[^"]*" (?P<status>\d{3}) \S+'
+        r'(?: "(?P<referrer>[^"]*)" "(?P<agent>[^"]*)"(?: "(?P<extra1>[^"]*)")?)?',
+        signs=("remote_user", "address", "extra1"),
+        columns={
+            "account": ("remote_user",),
+            "item": ("url",),
+            **{role: (role,) for role in ("time", "address", "agent", "method", "status", "referrer")},
+        },
+    ),
 )
 
 
@@ -244,7 +283,7 @@ def tool_of(table: Table) -> Tool | None:
 def spelt_in(table: Table, name: str) -> str | None:
     """A warehouse or a CSV export spells `properties.$os` as `properties_os`, or as just `$os`."""
     spellings = {key(column): column for column in reversed(table)}
-    return spellings.get(key(name)) or spellings.get(key(name.replace("properties.$", "$")))
+    return spellings.get(key(name)) or spellings.get(key(name.removeprefix("properties.")))
 
 
 def columns_in(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Google Analytics 4's BigQuery export, as Parquet or JSON."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -80,7 +81,7 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
 
 def _layout(source: Source) -> Layout:
     layout = Layout.of(source, ROLES)
-    return Layout(layout.roles, layout.required | {"type"})
+    return replace(layout, required=layout.required | {"type"})
 
 
 def _wanted(layout: Layout) -> list[str]:

@@ -35,4 +35,4 @@ def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
 
 def _has_pages(types: pa.Array | None, source: Source) -> bool:
     names = [None] if types is None else pc.unique(types).to_pylist()
-    return any(source.rename_types.get(name or "", name or source.type) == "page" for name in names)
+    return "page" in map(source.type_of, names)

@@ -7,6 +7,7 @@ import json
 import zipfile
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import pyarrow as pa
 import pytest
@@ -14,7 +15,7 @@ import pytest
 from clickstream.reading.formats.nesting import flattened
 from clickstream.reading.reader import open_log, read_rows
 from tests.clickstream.test_attributes import IPHONE
-from tests.clickstream.test_trackers import ga4
+from tests.clickstream.test_trackers import ga4, snowplow
 from tests.clickstream.writers import as_parquet
 from trodden.settings import load_settings
 
@@ -64,6 +65,57 @@ def posthog(n, time, page):
         "timestamp": time.isoformat(),
         "properties": json.dumps(properties),
     }
+
+
+def rudderstack_screen(n, time, page):
+    screen = {"type": "screen", "event": page, "name": None, "properties": {"automatic": True}}
+    return segment(n, time, page) | screen
+
+
+def segment_pages_table(n, time, page):
+    return {
+        "id": f"{n}{page}",
+        "anonymous_id": f"d{n}",
+        "user_id": "ann" if n < 2 else None,
+        "context_user_agent": IPHONE,
+        "path": page,
+        "referrer": "https://bing.com/",
+        "url": SITE + page,
+        **dict.fromkeys(("received_at", "sent_at", "timestamp"), f"{time:%F %T} UTC"),
+    }
+
+
+def mixpanel_pipeline(n, time, page):
+    return {
+        "device_id": f"d{n}",
+        "distinct_id": "ann" if n < 2 else f"$device:d{n}",
+        "event_name": "$mp_web_page_view",
+        "insert_id": f"{n}{page}",
+        "time": time.isoformat(),
+        "user_id": "ann" if n < 2 else None,
+        "properties": {"$current_url": SITE + page, "mp_country_code": "FR"},
+    }
+
+
+def umami(n, time, page):
+    return {
+        "website_id": "w",
+        "session_id": f"d{n}",
+        "event_id": f"{n}{page}",
+        "url_path": page,
+        "url_query": "",
+        "event_type": 1,
+        "distinct_id": "\\N",
+        "created_at": f"{time:%F %T}",
+    }
+
+
+def nginx_behind(prefix):
+    return "".join(
+        f'{prefix} 172.17.0.1 - - [{time:%d/%b/%Y:%T %z}] "GET {page} HTTP/1.1" 200 6 '
+        f'"-" "{IPHONE}" "192.0.2.{n}"\n'
+        for n, time, page in VISITS
+    )
 
 
 def traefik(n, time, page):
@@ -151,17 +203,23 @@ def in_warehouse(row):
 REJECTED_REQUESTS = [
     traefik(0, START, "/") | change for change in ({"DownstreamStatus": 404}, {"RequestMethod": "POST"})
 ]
+TRAEFIK_STARTS = ("Starting\n" + as_lines([{"level": "info", "time": START.isoformat()}])) * 30
 # With an attribute and its value, and whether two devices sign in.
 MADE = {
     "Segment": (as_lines(records(segment)), ("source", "mail"), True),
     "Segment in a warehouse": (as_csv(list(map(in_warehouse, records(segment)))), ("os", "iOS"), True),
     "Segment batches": (as_lines([{"batch": records(segment)}]), ("device", "mobile"), True),
+    "Segment's pages table": (as_csv(records(segment_pages_table)), ("source", "bing.com"), True),
+    "RudderStack's screens": (as_lines(records(rudderstack_screen)), ("os", "iOS"), True),
+    "Mixpanel's pipeline": (as_lines(records(mixpanel_pipeline)), ("country", "FR"), True),
+    "docker compose logs": (nginx_behind("web-1  |"), ("os", "iOS"), False),
+    "docker logs -t": (nginx_behind("2026-03-02T09:00:00.123Z"), ("os", "iOS"), False),
     "Amplitude": (as_zip(records(amplitude)), ("country", "France"), True),
     "PostHog": (as_lines(records(posthog)), ("browser", "Safari"), True),
     "PostHog as CSV": (as_csv(records(posthog), ";"), ("browser", "Safari"), True),
     "PostHog as Parquet": (as_parquet(pa.Table.from_pylist(records(posthog))), ("browser", "Safari"), True),
     "Traefik": (as_lines(records(traefik) + REJECTED_REQUESTS), ("host", "shop.example"), False),
-    "Traefik in Docker": (in_docker("Starting\n" * 30 + as_lines(records(traefik))), ("os", "iOS"), False),
+    "Traefik in Docker": (in_docker(TRAEFIK_STARTS + as_lines(records(traefik))), ("os", "iOS"), False),
     "forwarded JSON": (as_lines(records(proxied_nginx)), ("os", "iOS"), False),
     "HAProxy with headers": ("".join(records(haproxy)), ("host", "shop.example"), False),
     "CloudFront": ("".join(records(cloudfront)), ("os", "iOS"), False),
@@ -235,12 +293,89 @@ def test_exports_read_the_same_however_they_are_saved(init, site, shared, name):
         assert events_of(site) == clean
 
 
+def in_table(rows):
+    return as_csv([row | {"event_properties": json.dumps(row["event_properties"])} for row in rows])
+
+
+REVENUE = {"user_id": "ann", "event_type": "revenue_amount", "event_properties": {"$revenue": 9}}
+
+
+@pytest.mark.parametrize(
+    ("tool", "saved", "change", "expected"),
+    [
+        (amplitude, as_lines, REVENUE, {"account": "ann", "value": 9}),
+        (amplitude, in_table, REVENUE, {"account": "ann", "value": 9}),
+        (
+            umami,
+            as_csv,
+            {"url_query": "q=hat", "distinct_id": "ann"},
+            {"account": "ann", "item": "/pay?q=hat"},
+        ),
+        (segment, as_lines, {"type": "screen", "name": "Home", "properties": {}}, {"item": "Home"}),
+        (traefik, as_lines, {"request_Referer": "https://bing.com/"}, {"attribute:source": "bing.com"}),
+    ],
+)
+def test_a_later_file_may_fill_what_the_sample_does_not(init, site, tool, saved, change, expected):
+    anonymous = records(tool)[6:]
+    init({"log": saved(anonymous)})
+    (site.logs / "log").write_text(saved([anonymous[-1] | change]))
+    (event,) = events_of(site)
+    assert {name: event.get(name) for name in expected} == expected
+
+
+def test_segments_tables_are_a_source_each(init, site):
+    pages = records(segment_pages_table)
+    orders = [
+        row | {"id": f"o{row['id']}", "event_text": "Order Completed", "total": 9} for row in pages[2::3]
+    ]
+    init({"pages.csv": as_csv(pages), "order_completed.csv": as_csv(orders)})
+    assert funnel(site, *PAGES[:2], "event:Order Completed") == [20, 20, 20]
+    assert sum(row["value"] or 0 for row in site.rows("events")) == 180
+
+
+def cleaned(site, *fields):
+    site.cli("run", "--only", "paths")
+    return [tuple(row[name] for name in fields) for row in site.rows("events")]
+
+
 def test_a_purchase_from_a_server_is_kept(init, site):
     order = {"userId": "ann", "messageId": "m", "type": "track", "event": "Order Completed"}
-    order |= {"timestamp": START.isoformat(), "properties": {"revenue": 9}}
-    init({"log": as_lines(records(segment)[6:])})
-    (site.logs / "log").write_text(as_lines([order | {"context": {"userAgent": "python-requests/2.31"}}]))
-    assert [(event["account"], event["value"]) for event in events_of(site)] == [("ann", 9)]
+    order |= {"timestamp": f"{START:%F}T12:00Z", "properties": {"revenue": 9}}
+    init({"log": as_lines([*records(segment), order | {"context": {"userAgent": "python-requests/2.31"}}])})
+    assert cleaned(site, "user", "type", "value")[-1] == ("account:ann", "Order Completed", 9)
+
+
+def test_ga4s_screens_and_a_purchase_with_no_items(init, site):
+    screens = [ga4("screen_view", firebase_screen=name) for name in ("Home", "Cart")]
+    init({"log": as_lines([*screens, ga4("purchase", value=9.5)])})
+    assert cleaned(site, "item", "value") == [("Home", None), ("Cart", None), (None, 9.5)]
+    assert site.rows("sessions")[0]["steps"] == ["Home", "Cart"]
+
+
+def test_snowplows_screens_shop_actions_and_nobody(init, site):
+    hat = ("product", {"name": "Hat", "price": 4, "quantity": 2})
+    kinds = ("product_view", "add_to_cart", "transaction")
+    log = [
+        snowplow("screen_view", {"name": "Home"}),
+        *(snowplow("snowplow_ecommerce_action", {"type": kind}, hat) for kind in kinds),
+        snowplow("link_click", {}, domain_userid="", network_userid=str(UUID(int=0))),
+    ]
+    init({"log": "".join(log)})
+    assert cleaned(site, "type", "item", "value") == [
+        ("page", "Home", None),
+        ("product_view", "Hat", None),
+        ("add_to_cart", "Hat", None),
+        ("transaction", "Hat", 8),
+    ]
+
+
+def test_a_search_in_five_spellings_is_one_feature(init, site):
+    spellings = ("blå hat", "Blå+Hat", "bl%C3%A5%20hat", "bl%25c3%25a5%2520hat", " BLA\u030a  hat")
+    init(
+        {"log": as_csv([{"user": "u", "time": START, "type": "search", "item": each} for each in spellings])}
+    )
+    site.cli("run", "--only", "profiles")
+    assert site.rows("features")[0]["features"]["search.item"] == {"blå hat": 5}
 
 
 def test_ga4_is_known_without_users_and_its_currencies_across_files(init):

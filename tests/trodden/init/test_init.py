@@ -224,7 +224,8 @@ def test_attributes_and_the_account_are_proposed_and_the_rest_is_named(init):
     assert source["attributes"] == {"device": "device", "country": "Country Code", "source": "utm_source"}
     assert (source["columns"]["user"], source["columns"]["account"]) == ("anonymous_id", "user_id")
     assert "2 of 3 devices sign in, to 1 account. Linking makes about 2 people" in output
-    assert re.search("unread +browser, shoe size\n", output)
+    assert re.search("unread +shoe size\n", output)
+    assert source["columns"]["agent"] == "browser"
     assert init({"a.csv": table}, "--force", "--account", "")[1]["source"][0]["columns"]["account"] == ""
 
 
