@@ -19,7 +19,7 @@ _FEWEST_SESSIONS = 20  # observed or expected; with fewer, one party of visitors
 _LEAST_SHIFT = 0.1  # in log odds: a change of under a tenth is not worth telling, however sure
 _FEWEST_TARGETS = 3  # two targets mirror each other, so their own tests say it all
 _LEAST_VARIANCE = 5.0  # for a target to count in its context's test: the usual rule for Pearson's chi-square
-_NEARLY = -0.5  # standard errors short of the threshold, which a change may lose by bending its own seasons
+NEARLY = -0.5  # standard errors short of the threshold, which a change may lose by bending its own seasons
 _CELLS = 60_000  # tested at once, to stay in the processor's cache
 
 
@@ -57,10 +57,12 @@ class Scan:
         self._update(np.arange(size))
 
     @classmethod
-    def settled(cls, baseline: Baseline, budget: Floats, contexts: Ints, fewest_a_day: int) -> "Scan":
-        """The second scan, once the baseline has learned apart from all that the first suspected."""
+    def settled(
+        cls, baseline: Baseline, budget: Floats, contexts: Ints, fewest_a_day: int, nearly: float = NEARLY
+    ) -> "Scan":
+        """The second scan, once the baseline has learned apart from all that `nearly` passed the first."""
         first = cls(baseline, budget, contexts, fewest_a_day)
-        suspects = np.flatnonzero((first.margin > _NEARLY) & ~first.collective).tolist()
+        suspects = np.flatnonzero((first.margin > nearly) & ~first.collective).tolist()
         baseline.learn_apart_from({row: bounds(baseline, row, first.columns(row)) for row in suspects})
         return cls(baseline, budget, contexts, fewest_a_day)
 

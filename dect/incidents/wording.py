@@ -110,7 +110,8 @@ def _of_amount(incident: Incident, when: str, currency: str) -> str:
     amounts = [amount * min(days, 1) for amount in (incident.observed, incident.expected)]
     rate = " a day" * (days > 1.05)  # a day may have 25 hours
     before = "before, it was" if incident.kind == "plateau" else "usually it is"
-    events = f"{(incident.path.target or '').removeprefix(EVENT)} events"
+    event_type = (incident.path.target or "").removeprefix(EVENT)
+    events = "page views" if event_type == "page" else f"{event_type} events"
     events += f" for {incident.goal}" if incident.goal else ""
     if incident.subject == "value":
         observed, expected = (money(amount, currency) for amount in amounts)

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from clickstream.actions import Action, Goal
 from clickstream.blocks import Mask
-from dect.gaps import usual_sessions
+from dect.gaps import missing_columns, usual_sessions
 from dect.grid import Floats, Grid
 from dect.incidents.amounts.floods import floods
 from dect.incidents.amounts.shares import Share, watched_shares, watched_types
@@ -18,7 +18,7 @@ from dect.incidents.baseline import Baseline
 from dect.incidents.causes import MOVED, PRICE_OF_A_STEP, STIRRED
 from dect.incidents.finding import Finding, Question, found, outline
 from dect.incidents.incident import TRAFFIC, Path
-from dect.incidents.scan import Scan
+from dect.incidents.scan import NEARLY, Scan
 from dect.incidents.shape import bounds, is_aftermath, is_news, onset, weekly_repeats
 from dect.moments import EVENT
 
@@ -27,6 +27,8 @@ _TRAFFIC_PART = 0.25  # of the false alarms that all amounts may raise
 _ROOM = 20
 _LEAST_RUSH = 0.25  # in the logarithm of the traffic: a fifth less, or 28% more. Weather does as much
 _SMALLEST_PART = 0.025  # of all sessions in that time, which a slice must gain or lose
+# The traffic has no other rows to learn its noise from, and in the first weeks a change hides in its own.
+_NEARLY_ALONE = -3.0
 _SURELY_WHOLE = 1.25  # of the cautious guess at a day's sessions
 _MOST_CHANGES = 100
 _MOST_TRIES = 6  # for one share; one that needs more has no usual level
@@ -72,7 +74,7 @@ def find_amounts(
 
 def _whole_columns(grid: Grid, complete: Mask) -> Mask:
     """A day at the edge of the data may lack its last hours. That spoils its traffic, if not its shares."""
-    around = np.pad(complete, 1)
+    around = np.pad(~missing_columns(grid) & (grid.sessions > 0), 1)
     cut = ~(around[:-2] & around[2:]) & (grid.sessions < _SURELY_WHOLE * usual_sessions(grid))
     return complete & ~cut if grid.per_day == 1 and (complete & ~cut).any() else complete
 
@@ -102,7 +104,9 @@ class _Search:
         self.baseline = Baseline(
             np.stack([s.taken for s in shares]), np.stack([s.offered for s in shares]), grid, complete
         )
-        self._scan = Scan.settled(self.baseline, budget, np.arange(len(shares)), fewest_a_day=0)
+        self._scan = Scan.settled(
+            self.baseline, budget, np.arange(len(shares)), 0, NEARLY if traffic else _NEARLY_ALONE
+        )
         topics = [(share.question.measure, share.question.action) for share in shares]
         numbers = {topic: number for number, topic in enumerate(topics)}
         self._topic = np.array([numbers[topic] for topic in topics])

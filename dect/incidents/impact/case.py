@@ -118,7 +118,7 @@ class Case:
     def incident(self) -> Incident:
         """With all but its cost."""
         draft, counts, measure = self.finding.incident, self.counts, self.question.measure
-        repeated = measure in ("repeats", "flood") and not self.few_users
+        repeated = measure == "repeats" and not self.few_users
         told = replace(draft, who=self.who, mix=self.mix, few_users=self.few_users, repeated=repeated)
         others = (
             {name: self.everyone[name] - counts[name] for name in COUNTS}
