@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from dect.incidents.wording import money as rough_money
 from trodden.datasets.campaigns import MODELS, SEGMENT_LISTS, campaign_table, export_name, troubles
 from trodden.datasets.published import result_table
 from trodden.report.draft import Draft, Json, amounts, rounded
@@ -24,7 +25,10 @@ class Uplift(NamedTuple):
 class Results:
     span: str
     sentence: str
+    forecast: float | None
+    converters: int
     uplift: Uplift | None
+    days: int
     chart: int
 
 
@@ -128,7 +132,11 @@ def _forecast(draft: Draft, row: Json) -> str:
         told += f" Another {count(row['held_out'])} are held out, to measure what the campaign adds."
     if row["expected_conversions"] is None:
         return told
-    worth = f", for about {money(row['expected_value'], settings.currency)}" if row["expected_value"] else ""
+    worth = (
+        f", for about {rough_money(row['expected_value'], settings.currency)}"
+        if row["expected_value"]
+        else ""
+    )
     due, last = count(row["expected_conversions"]), first + timedelta(settings.targeting.horizon - 1)
     return f"{told} About {due} of the segment should convert by {short_day(last)}{worth}."
 
@@ -145,6 +153,9 @@ def _results(draft: Draft, rows: list[Json]) -> Results | None:
         span=days(dates[0], dates[-1]),
         sentence=f"{converted} chosen so far converted{worth}.{foreseen}",
         uplift=None if overall["uplift"] is None else _uplift(overall, currency),
+        forecast=overall["expected"],
+        converters=overall["converters"],
+        days=len(daily),
         chart=_results_chart(draft, daily[-DAYS:]),
     )
 
@@ -165,7 +176,7 @@ def _uplift(row: Json, currency: str) -> Uplift:
     told = f"The campaign {'added' if low > 0 else 'lost'} about {extra} conversions"
     told += f" (likely {count(least)} to {count(most)})"
     if row["extra_value_low"] * low > 0 and row["extra_value_high"] * low > 0:
-        told += f", worth about {money(abs(row['extra_value']), currency)}"
+        told += f", worth about {rough_money(abs(row['extra_value']), currency)}"
     return Uplift(f"{told}.", low > 0, arms)
 
 

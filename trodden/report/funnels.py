@@ -291,6 +291,8 @@ def _comparison(incident: Incident, steps: Sequence[str], groups: list[Group]) -
     is_sliced = len(groups) > 1
     if (own := by_value.get(count_funnels.WITHIN if is_sliced else None)) is None:
         return None
+    if (own == own[0]).all():  # it happened at the goal, or after it
+        return None
     before, during = own.T
     columns = {"Since it began" if incident.ongoing else "While it lasted": during, "The week before": before}
     if count_funnels.OUTSIDE in by_value:

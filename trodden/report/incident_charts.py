@@ -109,7 +109,9 @@ class IncidentCharts:
 
 def _columns_per_point(incident: Incident, grid: Grid) -> int:
     """A divisor of a day: enough for the change to clear the band, but so few that one lies within it."""
-    chart = incident.chart
+    chart, length = incident.chart, (incident.end - incident.start) // grid.step
+    if length >= 2 * grid.per_day:  # whole days are free of the swing between day and night
+        return grid.per_day
     observed, expected = incident.observed, incident.expected
     change = max((observed - expected) ** 2, 1e-12)
     if incident.subject == "path":
@@ -120,6 +122,6 @@ def _columns_per_point(incident: Incident, grid: Grid) -> int:
             (_BAND + 1) ** 2 * chart.dispersion * max(abs(observed), abs(expected)) / change * grid.per_day
         )
     needed = max(needed, len(chart.times) / _MOST_POINTS)
-    longest = min(grid.per_day, max(1, ((incident.end - incident.start) // grid.step + 1) // 2))
+    longest = min(grid.per_day, max(1, (length + 1) // 2))
     widths = [width for width in range(1, longest + 1) if grid.per_day % width == 0]
     return next((width for width in widths if width >= needed), widths[-1])

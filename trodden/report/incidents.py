@@ -131,7 +131,7 @@ def story(draft: Draft, standing: Standing, grid: Grid, traces: Traces, way: Com
         is_current=standing.is_current,
         is_settled=standing.is_settled,
         tags=_tags(draft, standing),
-        title=marked(title(incident), path),
+        title=marked(_title(incident) + (f" {audience(incident.who)}" if is_sliced else ""), path),
         sentence=marked(sentence(incident, project.batches, project.settings.currency), path),
         who="A handful of users" if incident.few_users else who,
         when=capital(period(incident.start, incident.end, project.batches, ongoing=incident.ongoing)),
@@ -165,7 +165,7 @@ def _tags(draft: Draft, standing: Standing) -> list[str]:
     return [*first, f"Ongoing since {day}" if incident.ongoing else f"Ended {day}"]
 
 
-def title(incident: Incident) -> str:
+def _title(incident: Incident) -> str:
     fell, context, target = incident.observed < incident.expected, incident.path.context, incident.path.target
     more = "Fewer" if fell else "More"
     if incident.subject == "value":

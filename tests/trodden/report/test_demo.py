@@ -68,6 +68,13 @@ def test_the_report_tells_the_story(report, opened):
     expect(page.locator(".highlights")).to_contain_text("Best campaign: camping")
 
 
+def test_the_outage_is_no_weekly_pattern(report, opened):
+    page = opened(report, "#path?step=/cart&step=/address&step=/pay")
+    weekdays = chart_table(page.locator("#weekly"))
+    for day in ("Thu", "Fri"):
+        assert abs(float(weekdays[day][0].split()[0].replace("\N{MINUS SIGN}", "-"))) < 5
+
+
 def test_a_campaign_shows_its_file_its_outcome_and_its_uplift(demo, report, opened):
     *days, overall = trodden.results("camping", config=demo[0] / "trodden.toml").to_pylist()
     assert overall["uplift_low"] > 0
@@ -77,10 +84,11 @@ def test_a_campaign_shows_its_file_its_outcome_and_its_uplift(demo, report, open
     )
     results = page.locator(".shown .results")
     expect(results).to_contain_text(f"added about {overall['extra_conversions']:,.0f} conversions")
-    assert [counts_in(row[1]) for row in rows_of(results.locator(".way"))] == [
+    assert [counts_in(row[1]) for row in rows_of(results.locator(".arms"))] == [
         (overall["converters"], overall["users"]),
         (overall["held_out_converters"], overall["held_out"]),
     ]
+    results.locator("summary").click()
     assert chart_table(results) == {
         f"Segment for {row['day']:%a} {row['day'].day} {row['day']:%b}": [
             f"{row['converters']:,} of {row['users']:,} users",
