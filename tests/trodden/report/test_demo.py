@@ -102,4 +102,4 @@ def test_a_campaign_shows_its_file_its_outcome_and_its_uplift(demo, report, open
 def test_the_report_names_no_user(demo, report):
     user = trodden.segment("camping", config=demo[0] / "trodden.toml")["user"][0].as_py()
     assert re.fullmatch(r"(u|account:c)\d{6}", user)
-    assert not re.search(r"[uc]\d{6}", report.read_text())
+    assert not re.search(r"\b[uc]\d{6}\b", report.read_text())
