@@ -5,11 +5,12 @@ from functools import cached_property, reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
-from clickstream.blocks import Mask, alphabetical, group, mask_of
+from clickstream.blocks import Ints, Mask, alphabetical, group
 from dect.grid import Floats, Grid, ratio, totals
 from dect.incidents.figures import Taken, with_amounts, with_shares
 from dect.incidents.finding import Finding
@@ -25,6 +26,8 @@ _DAYS_WEATHER = 1.25  # the factor by which everyone's traffic may be off while 
 
 
 class Case:
+    """`everyone` and `counts` have the evidence's `COUNTS` by column: for all, and for those who were hit."""
+
     def __init__(
         self,
         finding: Finding,
@@ -41,16 +44,10 @@ class Case:
         self.reference = reduce(self.narrowed, calm, grid.mask(reference) & complete)
         self.usual = np.pad(finding.usual, (span.start, len(grid) - span.stop), "edge")
 
-        column = evidence["column"].to_numpy() - grid.first // grid.width
-        evidence, column = (
-            evidence.filter(within := (column >= span.start) & (column < span.stop)),
-            column[within],
-        )
-        is_link = mask_of(evidence["link"].is_valid())
-        self._links = _link_sums(evidence.filter(is_link & self.reference[column]))
-        rows, column = evidence.filter(~is_link), column[~is_link]
+        rows, column = _placed(evidence.filter(pc.field("link").is_null()), grid, grid.mask(span))
         counts = {name: rows[name].to_numpy() for name in COUNTS}
         self.everyone = {name: totals(column, each, len(grid)) for name, each in counts.items()}
+        self._links = evidence.filter(pc.field("link").is_valid())
 
         names = [name for name in attribute_names(rows) if self._is_known(known.get(name, len(grid)))]
         self.reference[: max((known[name] for name in names), default=0)] = False
@@ -69,11 +66,8 @@ class Case:
 
     def narrowed(self, reference: Mask, wanted: Mask) -> Mask:
         """A reference in these columns only, if enough of it is left."""
-        return (
-            reference & wanted
-            if (reference & wanted).sum() >= _FEWEST_DAYS * self.grid.per_day
-            else reference
-        )
+        left = reference & wanted
+        return left if left.sum() >= _FEWEST_DAYS * self.grid.per_day else reference
 
     @property
     def alike(self) -> Mask:
@@ -96,9 +90,7 @@ class Case:
     @cached_property
     def surplus(self) -> Floats:
         """The hits beyond those expected, in each of the change's columns."""
-        surplus: Floats = (
-            self.counts["hits"] - self.counts["trials"] / (1 + np.exp(-self.odds))
-        ) * self.inside
+        surplus: Floats = (self.counts["hits"] - self.counts["trials"] * expit(self.odds)) * self.inside
         return surplus
 
     def due(self, amount: Floats, exposure: Floats) -> Floats:
@@ -110,9 +102,11 @@ class Case:
 
     def pull_on(self, other: "Case") -> float:
         """By how much a hit raises a session's chance to have the event of another case, in usual times."""
+        links, _ = _placed(self._links, self.grid, self.reference)
+        links = links.filter(pc.equal(links["link"], other.question.key))
+        having, both = (links[name].to_numpy().sum() for name in ("sessions", "hits"))
         sessions, hits = (self.reference @ self.everyone[name] for name in ("sessions", "hits"))
-        having, both = self._links.get(other.question.key, (0, 0))
-        return float(ratio(np.array(both), hits) - ratio(np.array(having - both), sessions - hits))
+        return float(ratio(both, hits) - ratio(having - both, sessions - hits))
 
     @cached_property
     def incident(self) -> Incident:
@@ -120,11 +114,8 @@ class Case:
         draft, counts, measure = self.finding.incident, self.counts, self.question.measure
         repeated = measure == "repeats" and not self.few_users
         told = replace(draft, who=self.who, mix=self.mix, few_users=self.few_users, repeated=repeated)
-        others = (
-            {name: self.everyone[name] - counts[name] for name in COUNTS}
-            if self.who and not self.mix
-            else None
-        )
+        is_sliced = bool(self.who) and not self.mix
+        others = {name: self.everyone[name] - counts[name] for name in COUNTS} if is_sliced else None
         if measure != "path":
             sessions = counts["sessions"]
             exposure = {"reach": sessions * self.usual, "repeats": sessions, "value": counts["trials"]}
@@ -133,7 +124,7 @@ class Case:
                 each[name] for each in (counts, others) if each for name in ("amount", "sessions")
             )
             return with_amounts(told, amounts, due, self.inside, self.reference, self.grid)
-        if not self.finding.seen_in and (self.mix or not self.who):
+        if not (self.finding.seen_in or is_sliced):
             return told
         path, beside = _taken(counts), _taken(others) if others else None
         noise = draft.chart.dispersion, draft.chart.wobble
@@ -167,10 +158,8 @@ class Case:
             who, due = locate_volume(cells, *counted, scale), counted[1] * scale
         else:
             who = locate_rate(cells, now["trials"], now["hits"], usual["trials"], usual["hits"])
-            counted, due = (
-                (now["hits"], usual["hits"]),
-                now["trials"] * usual_rates(cells, usual["trials"], usual["hits"]),
-            )
+            counted = now["hits"], usual["hits"]
+            due = now["trials"] * usual_rates(cells, usual["trials"], usual["hits"])
         if who or hinted is None:
             return who
         # The search knows each day's noise, in which a small slice's change can pass for everyone's.
@@ -181,7 +170,7 @@ class Case:
         self, cells: Cells, now: Mapping[str, Floats], usual: Mapping[str, Floats]
     ) -> list[Slice]:
         """The slices that came in other numbers, if that accounts for a change in the share."""
-        if self.question.measure not in ("path", "reach", "repeats", "value") or not usual["trials"].any():
+        if self.question.measure in ("traffic", "flood") or not usual["trials"].any():
             return []
         overall = now["hits"].sum() - now["trials"].sum() * usual["hits"].sum() / usual["trials"].sum()
         within = now["hits"].sum() - now["trials"] @ usual_rates(cells, usual["trials"], usual["hits"])
@@ -195,9 +184,8 @@ def _taken(counts: Mapping[str, Floats]) -> Taken:
     return Taken(counts["hits"], counts["trials"], counts["amount"], counts["whole"])
 
 
-def _link_sums(rows: pa.Table) -> dict[str, tuple[float, float]]:
-    sums = rows.select(["link", "sessions", "hits"]).cast(
-        pa.schema({"link": pa.string(), "sessions": pa.float64(), "hits": pa.float64()})
-    )
-    totals = sums.group_by("link", use_threads=False).aggregate([("sessions", "sum"), ("hits", "sum")])
-    return {row["link"]: (row["sessions_sum"], row["hits_sum"]) for row in totals.to_pylist()}
+def _placed(rows: pa.Table, grid: Grid, wanted: Mask) -> tuple[pa.Table, Ints]:
+    """The rows that lie in the wanted columns of the grid, and the column of each."""
+    column = rows["column"].to_numpy() - grid.first // grid.width
+    within = np.isin(column, np.flatnonzero(wanted))
+    return rows.filter(within), column[within]

@@ -11,6 +11,7 @@ _PREDICTED = 0.4  # of an effect, which its cause must account for; both are mea
 _CONCENTRATED = 0.7  # of a weak effect, whose own bounds are then only blurred
 _COLLAPSED = 0.6  # of the usual: a fall that no crowd excuses
 _UNMOVED = 0.15  # in the logarithm of a page's or a slice's traffic: the crowd did not go there
+_LIKELY = 0.2  # of a page's sessions convert: a cart's do, and no landing page's
 _MEASURES = ("traffic", "path", "reach", "repeats", "flood", "value")
 
 
@@ -30,7 +31,8 @@ def explains(cause: Case, effect: Case, costs: tuple[Cost, Cost] | None) -> bool
     if not _coincide(cause, effect):
         return False
     if cause.question.measure == "traffic":
-        return not _stands_alone(effect, cause)
+        is_loss = costs is not None and costs[1].conversions.high < 0
+        return not (_stands_alone(effect, cause) or (is_loss and _is_near_the_goal(effect)))
     if cause.few_users and effect.few_users:
         return True
     if measure == "value":
@@ -81,6 +83,14 @@ def _stands_alone(effect: Case, traffic: Case) -> bool:
     return bool(abs(np.log(volume)) < _UNMOVED or share * max(volume, 1) < _COLLAPSED)
 
 
+def _is_near_the_goal(case: Case) -> bool:
+    """Whether a path lies where only likely buyers come. A crowd is no excuse for a checkout that fails."""
+    if case.question.path is None or case.few_users:
+        return False
+    sessions, conversions = (case.reference @ case.everyone[name] for name in ("sessions", "conversions"))
+    return bool(conversions >= _LIKELY * sessions)
+
+
 def _is_same_tag(cause: Case, effect: Case) -> bool:
     """For a change of an event that began with the cause: tags fail, and double, together."""
     event_type = effect.question.action and effect.question.action.type
@@ -91,4 +101,8 @@ def _is_same_tag(cause: Case, effect: Case) -> bool:
         )
     if cause.question.action and cause.question.action.type == event_type:
         return True
-    return cause.finding.rising == effect.finding.rising and cause.who == effect.who
+    if cause.who != effect.who or cause.finding.rising != effect.finding.rising:
+        return False
+    # A slight fall of one event does not account for the end of another.
+    one, other = (each.times_usual(each.counts["hits"], each.counts["trials"]) for each in (cause, effect))
+    return one < _COLLAPSED or other >= _COLLAPSED

@@ -105,6 +105,12 @@ def test_other_visitors_are_not_told_as_other_behaviour():
     assert found[0].who in ([{"source": "social"}], [{"source": "google"}])
 
 
+def test_a_rush_does_not_hide_a_checkout_that_fails_under_it():
+    faults = Fault("traffic", *WHEN, 3), Fault("step", *WHEN, 0.4, ("/address", "/pay"))
+    checkout, rush = incidents(SHOP.with_faults(*faults).sessions)
+    assert (checkout.path.context, checkout.is_loss, rush.subject) == (("/address",), True, "traffic")
+
+
 def test_a_loss_is_not_laid_to_a_harmless_change_at_the_same_time():
     harmless = Fault("detour", 7 * 24, 16 * 24, 0.2, ("/", "/search", "/c0"))
     loss, detour = incidents(SHOP.with_faults(harmless, Fault("tag", *WHEN, 0, ("purchase",))).sessions)
