@@ -13,7 +13,9 @@ from clickstream.time.lengths import DAY
 from storage.matching import Match, Version
 
 _FEW = 0.1  # a share of rows that decides nothing
+_MOST = 0.75
 _FAR = 7 * DAY
+_MONTHS = 60 * DAY
 _LEAST_SHARED = 3  # fewer rows may be shared by chance
 
 
@@ -26,7 +28,7 @@ class Verdict:
 def judge(match: Match, *, lives_on: bool, had_wrong_clock: bool) -> Verdict:
     """`lives_on` says that files were renamed, and not overwritten: that takes shared rows to outweigh.
 
-    `had_wrong_clock` says that all old rows lie far from the rest of the store.
+    `had_wrong_clock` says that all old rows lie far from the rest of the store, and the new ones do not.
     """
     old, new = match.old, match.new
     shared = int(old.matched.sum())
@@ -34,7 +36,7 @@ def judge(match: Match, *, lives_on: bool, had_wrong_clock: bool) -> Verdict:
     if lives_on and not is_mostly_shared:
         return Verdict(np.ones(len(old), np.bool_))
 
-    stretch = _shared_stretch(old, new)
+    stretch = None if _share_by_chance(old, new) else _shared_stretch(old, new)
     is_same_time = _middles_overlap(old.time, new.time)
     if not lives_on and (stretch is None or shared < _FEW * len(old)):
         if match.is_retimed and (is_same_time or had_wrong_clock):
@@ -58,6 +60,14 @@ def lacks_half(match: Match) -> bool:
     lacking = ~old.repeated & ~old.matched
     far = (old.time < new.time.min() - _FAR) | (old.time > new.time.max() + _FAR)
     return bool((lacking & ~far).sum() >= len(new) or lacking.sum() > len(new))
+
+
+def _share_by_chance(old: Version, new: Version) -> bool:
+    """Whether they have only as much in common as late rows give, or a cut between two rows of one instant."""
+    shared, day = int(old.matched.sum()), len(old) / len(np.unique(old.day))
+    if shared < _LEAST_SHARED and not old.paired.any():
+        return 2 * shared <= len(old)
+    return shared < _FEW * min(day, len(new))
 
 
 def _shared_stretch(old: Version, new: Version) -> tuple[int, int] | None:
@@ -121,16 +131,23 @@ def _has_scrolled(
     old: Version, before: Mask, first: int, last: int, taken_out: int, *, goes_on: bool
 ) -> bool:
     """Whether the rows `before` the new version have left a moving window, as against being taken out."""
-    far = before & (old.time < first - _stray_gap(first, last))
-    near = before & ~far
-    are_strays = far.sum() <= _FEW * _usual_day(old) or (not goes_on and (old.time[far] < first - _FAR).all())
-    if not (are_strays and near.any()):
-        return not are_strays
+    near = before & ~_strays_before(old, before, first, last, goes_on=goes_on)
+    if not near.any():
+        return False
     # A correction that takes out rows all over the day may take its first ones too.
     if taken_out >= near.sum() and (old.day[near] == old.day[old.time == first][0]).all():
         return False
     # Where rows are in order, those that leave a window are its first lines.
     return not (_is_in_order(old) and old.line[near].min() > np.quantile(old.line[old.matched], _FEW))
+
+
+def _strays_before(old: Version, before: Mask, first: int, last: int, *, goes_on: bool) -> Mask:
+    """A window may leave a quiet day behind, and a sparse site has long pauses: neither makes strays."""
+    times = np.sort(old.time[old.matched & (old.time >= first) & (old.time <= last)])
+    pause = max(_FAR if goes_on else _stray_gap(first, last), 2 * int(np.diff(times).max(initial=0)))
+    far: Mask = before & (old.time < first - pause)
+    is_few = far.sum() <= _FEW * _usual_day(old)
+    return far & (is_few or (not goes_on and (old.time[far] < first - _MONTHS).all()))
 
 
 def _usual_day(version: Version) -> float:
@@ -155,7 +172,7 @@ def _on_other_days(old: Version, new: Version) -> Mask | None:
     now = np.searchsorted(ranked, days, "right") - np.searchsorted(ranked, days)
     if (
         2 * np.minimum(counts, now).sum() < len(old)
-        or 2 * now.sum() <= len(new)
+        or now.sum() < _MOST * len(new)
         or len(old) < _FEW * len(new)
     ):
         return None

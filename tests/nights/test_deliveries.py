@@ -58,6 +58,7 @@ CORRECTIONS = {
     "a time": ([PAST, *DAY], [*DAY, ("u", when(20, 86_399), "/odd")]),
     "a stray, as the log grows": ([PAST, *DAY], DAY + day_of(21)),
     "a stray in a month": ([PAST, *days_of(range(20, 50), 20)], days_of(range(20, 50), 20)),
+    "strays amid a short file": ([*DAY[:10], *day_of(11, 5), *DAY[10:30]], DAY[:30]),
     "many strays": (shuffled(DAY + day_of(220, 40)), DAY),
     "every page": (DAY, [(user, time, "/new") for user, time, _ in DAY]),
     "every user": ([*DAY, FUTURE], day_of(20, who="v")),
@@ -87,6 +88,13 @@ def test_a_file_with_a_wrong_clock_throughout_can_be_mended(site):
     assert_counts(site, days_of([18, 19]) + day_of(20, 40))
 
 
+@pytest.mark.parametrize("days", [(30, 31, 32), (20, 30, 40)])
+def test_regular_traffic_after_a_pause_is_no_mended_clock(site, days):
+    site.write("others.csv", days_of(range(1, 11), 20))
+    overwrite(site, *(day_of(day, 20) for day in days))
+    assert_counts(site, days_of([*range(1, 11), *days], 20))
+
+
 WEEK = days_of(range(1, 8), 20)
 BOTH_COUNT = {
     "late rows for yesterday": (DAY, [*day_of(20, 5, "late"), *day_of(21)]),
@@ -110,6 +118,13 @@ BOTH_COUNT = {
         [*day_of(2, 12), *day_of(-30, 3), *day_of(3, 10)],
     ),
     "half an upload": (DAY, DAY[:50]),
+    "a window that leaves a quiet day": (day_of(17, 3) + DAY, DAY + day_of(21)),
+    "a sparse window": (day_of(1, 2) + days_of([12, 25], 30), days_of([12, 25, 31], 30)),
+    "a sparse window that gained nothing": (days_of([1, 12, 25], 20), days_of([12, 25], 20)),
+    "late rows on a quiet day": (day_of(20, 8), day_of(20, 5, "late") + day_of(21, 4)),
+    "late rows that came before too": (DAY, DAY[94::2] + day_of(21)),
+    "late rows of known instants": (DAY, [(user, time, "/late") for user, time, _ in DAY[-3:]] + day_of(21)),
+    "a cut between two rows of one instant": (DAY[:10], [(*DAY[9][:2], "/next"), *DAY[10:20]]),
 }
 
 

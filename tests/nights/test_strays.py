@@ -19,13 +19,32 @@ MONTH = dict.fromkeys(range(30), 100)
         ({30: 1}, [], []),
         ({33: 5}, [], []),
         ({-50: 100}, [], []),
-        ({50: 1, 100: 100, 101: 100, 300: 1}, [50, 300], [100, 101]),
+        ({100: 100, 101: 100, 300: 1}, [300], [100, 101]),
         (dict.fromkeys(range(100, 107), 100), [], []),
         ({100: 4000}, [], []),
     ],
 )
 def test_which_days_are_stray(more, strays, unproven):
     assert find_strays(MONTH | more) == Strays(strays, unproven)
+
+
+REAL = {
+    "a quiet start": MONTH | {-20: 10},
+    "a trial, months before": MONTH | {-100: 40},
+    "last year's short season": MONTH | {-400: 300, -399: 200},
+    "a row between two seasons": MONTH | {100: 1} | dict.fromkeys(range(200, 230), 100),
+    "every other day out of season": MONTH | dict.fromkeys(range(31, 70, 2), 1),
+    "every tenth day out of season": MONTH | dict.fromkeys(range(40, 200, 10), 3),
+    "a newsletter every fortnight": {0: 10, 14: 4, 30: 12, 45: 3, 60: 9},
+    "a sale every quarter": {0: 2, 90: 30, 180: 25, 270: 12},
+    "a few visits": {0: 2, 20: 5, 40: 5},
+}
+
+
+@pytest.mark.parametrize("traffic", REAL)
+def test_a_small_or_seasonal_site_has_no_strays(traffic):
+    assert find_strays(REAL[traffic]).days == []
+    assert find_strays(REAL[traffic] | {-9000: 1, 900: 1}).days == [-9000, 900]
 
 
 @pytest.mark.parametrize("rows_a_day", [20, 100])

@@ -125,9 +125,19 @@ def horizon_of(project: Project, ledger: Ledger) -> int | None:
     """The instant before which events expire. No day that a wrong clock may have made moves it."""
     if project.settings.retention is None:
         return None
+    days = _settled_days(project, ledger)
+    return project.calendar.start(max(days) - project.settings.retention + 1) if days else None
+
+
+def settled_time(project: Project, ledger: Ledger) -> range:
+    """The instants from the first to the last of the days that no wrong clock can have made."""
+    days, start = _settled_days(project, ledger), project.calendar.start
+    return range(start(min(days)), start(max(days) + 1)) if days else range(0)
+
+
+def _settled_days(project: Project, ledger: Ledger) -> set[int]:
     strays, (rows, _) = strays_of(project, ledger), _rows_by_day(ledger, project.calendar)
-    newest = max(rows.keys() - {*strays.days, *strays.unproven}, default=None)
-    return None if newest is None else project.calendar.start(newest - project.settings.retention + 1)
+    return rows.keys() - {*strays.days, *strays.unproven}
 
 
 def _rows_by_day(ledger: Ledger, calendar: Calendar) -> tuple[Counter[int], int]:

@@ -10,12 +10,15 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from clickstream.time.lengths import DAY
 from mr.jobs.compare_logs import Compared, CompareLogs, Comparison, Cut, Relation
 from storage.files import File
 from storage.ledger import Content, Edition, Ledger, Piece, Replacement
-from trodden.datasets.events import strays_of
+from trodden.datasets.events import settled_time
 from trodden.nightly.intake.ingesting import Intake
 from trodden.nightly.stages.base import Night, log
+
+_FAR = 7 * DAY
 
 
 @dataclass
@@ -177,14 +180,13 @@ def _overlapping(files: list[File], others: list[File]) -> list[File]:
 def _compare(night: Night, intake: Intake, successions: list[Succession]) -> list[Compared]:
     if not successions:
         return []
-    strays = strays_of(night.project, intake.listing.ledger)
-    far_days = {*strays.days, *strays.unproven}
-    tasks = [_comparison(night, number, each, far_days) for number, each in enumerate(successions)]
+    settled = settled_time(night.project, intake.listing.ledger)
+    tasks = [_comparison(number, each, settled) for number, each in enumerate(successions)]
     timezone = night.project.settings.timezone
     return night.runner.run(CompareLogs, night.project.store, timezone, list(filter(None, tasks)))
 
 
-def _comparison(night: Night, number: int, succession: Succession, far_days: set[int]) -> Comparison | None:
+def _comparison(number: int, succession: Succession, settled: range) -> Comparison | None:
     """None where their times alone show that the two have nothing to do with each other."""
     old, heir = _files(succession.old), (succession.common + succession.new)[-1]
     if not (succession.relation and old):
@@ -192,7 +194,7 @@ def _comparison(night: Night, number: int, succession: Succession, far_days: set
     common = [file for each in succession.common for file in each.body.stored]
     new = _files(succession.new) if succession.new else heir.tail.stored
     further = _overlapping([file for each in succession.further for file in _files([each])], old)
-    had_wrong_clock = {night.project.calendar.day(file.first) for file in old} <= far_days
+    had_wrong_clock = _is_brought_in(old, new, settled)
     if not (common or further or had_wrong_clock or _overlapping(new, old)):
         return None
     return Comparison(
@@ -206,6 +208,16 @@ def _comparison(night: Night, number: int, succession: Succession, far_days: set
         last_line=(heir.identity.lines or 0) + 1 if heir.tail.read else None,
         had_wrong_clock=had_wrong_clock,
     )
+
+
+def _is_brought_in(old: list[File], new: list[File], settled: range) -> bool:
+    """Whether the old rows all lie far from the store's days, and the new ones among or beside those.
+
+    A site that resumes after a pause has old rows like that too, but its next ones lie no nearer.
+    """
+    near = range(settled.start - _FAR, settled.stop + _FAR)
+    is_far = bool(settled) and all(file.first not in near for file in old)
+    return is_far and any(file.first in near for file in new)
 
 
 def _replace_all(night: Night, succession: Succession) -> None:
