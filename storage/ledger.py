@@ -176,6 +176,11 @@ class Logs(Struct, omit_defaults=True):
         contents = self.names[name].contents if name in self.names else []
         return self.chain(contents[-1]) if contents else []
 
+    def note(self, name: str, digest: str) -> None:
+        """Make this the name's newest content, in place of those that it begins with."""
+        seen, own = self.names[name], self.chains([digest])
+        seen.contents = [*(each for each in seen.contents if each not in own), digest]
+
     def remove(self, digest: str) -> None:
         """Forget a content that is no other's base."""
         del self.contents[digest]

@@ -63,7 +63,7 @@ def lacks_half(match: Match) -> bool:
 
 
 def _share_by_chance(old: Version, new: Version) -> bool:
-    """Whether they have only as much in common as late rows give, or a cut between two rows of one instant."""
+    """Whether they share only what late rows would, or a cut between two rows of one instant."""
     shared, day = int(old.matched.sum()), len(old) / len(np.unique(old.day))
     if shared < _LEAST_SHARED and not old.paired.any():
         return 2 * shared <= len(old)
@@ -137,14 +137,17 @@ def _has_scrolled(
     # A correction that takes out rows all over the day may take its first ones too.
     if taken_out >= near.sum() and (old.day[near] == old.day[old.time == first][0]).all():
         return False
-    # Where rows are in order, those that leave a window are its first lines.
-    return not (_is_in_order(old) and old.line[near].min() > np.quantile(old.line[old.matched], _FEW))
+    # Where rows are in order, those that leave a window are its first lines, or its last.
+    low, high = np.quantile(old.line[old.matched], [_FEW, 1 - _FEW])
+    return (
+        goes_on or not _is_in_order(old) or bool(old.line[near].min() <= low or old.line[near].max() >= high)
+    )
 
 
 def _strays_before(old: Version, before: Mask, first: int, last: int, *, goes_on: bool) -> Mask:
     """A window may leave a quiet day behind, and a sparse site has long pauses: neither makes strays."""
     times = np.sort(old.time[old.matched & (old.time >= first) & (old.time <= last)])
-    pause = max(_FAR if goes_on else _stray_gap(first, last), 2 * int(np.diff(times).max(initial=0)))
+    pause = max(_FAR, 2 * int(np.diff(times).max(initial=0)))
     far: Mask = before & (old.time < first - pause)
     is_few = far.sum() <= _FEW * _usual_day(old)
     return far & (is_few or (not goes_on and (old.time[far] < first - _MONTHS).all()))

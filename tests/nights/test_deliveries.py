@@ -119,6 +119,7 @@ BOTH_COUNT = {
     ),
     "half an upload": (DAY, DAY[:50]),
     "a window that leaves a quiet day": (day_of(17, 3) + DAY, DAY + day_of(21)),
+    "a window that leaves one for nothing": (DAY[::-1] + day_of(17, 3), DAY[::-1]),
     "a sparse window": (day_of(1, 2) + days_of([12, 25], 30), days_of([12, 25, 31], 30)),
     "a sparse window that gained nothing": (days_of([1, 12, 25], 20), days_of([12, 25], 20)),
     "late rows on a quiet day": (day_of(20, 8), day_of(20, 5, "late") + day_of(21, 4)),
