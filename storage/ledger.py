@@ -150,6 +150,7 @@ class Name(Struct, omit_defaults=True):
     stamp: str = ""  # of the file when it was last looked at; empty if it must be looked at again
     contents: list[str] = []  # the newest last
     problem: str | None = None  # why the file is held back
+    doubted: list[str] = []  # earlier contents whose rows still count, though the newest may replace them
 
 
 class Logs(Struct, omit_defaults=True):
@@ -179,6 +180,7 @@ class Logs(Struct, omit_defaults=True):
     def note(self, name: str, digest: str) -> None:
         """Make this the name's newest content, in place of those that it begins with."""
         seen, own = self.names[name], self.chains([digest])
+        seen.doubted = seen.doubted if seen.contents[-1:] == [digest] else []
         seen.contents = [*(each for each in seen.contents if each not in own), digest]
 
     def remove(self, digest: str) -> None:
@@ -186,6 +188,7 @@ class Logs(Struct, omit_defaults=True):
         del self.contents[digest]
         for seen in self.names.values():
             seen.contents = [each for each in seen.contents if each != digest]
+            seen.doubted = [each for each in seen.doubted if each != digest]
 
     def live(self) -> Iterator[tuple[Content, Piece]]:
         """The pieces whose rows count."""

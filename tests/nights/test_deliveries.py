@@ -200,11 +200,14 @@ def test_ga4_exported_again_in_fewer_shards(site, stale_shard_stays):
         assert site.events()["kept"] == 60
 
 
-def test_rows_in_doubt_stay_until_the_source_says_otherwise(site):
-    assert "lacks 30 rows that it had" in overwrite(site, DAY, DAY[30:])
+@pytest.mark.parametrize("rest", [DAY[70:], DAY[:30]], ids=["its end", "its start"])
+def test_rows_in_doubt_stay_until_the_source_says_otherwise(site, rest):
+    assert "lacks 70 rows that it had" in overwrite(site, day_of(19), DAY, day_of(21), rest)
+    assert_counts(site, days_of([19, 20, 21]))
     site.configure(source='overwritten = "replace"')
-    overwrite(site, DAY[30:])
-    assert_counts(site, DAY[30:])
+    assert "correction" in overwrite(site, rest)
+    assert not overwrite(site, rest)
+    assert_counts(site, days_of([19, 21]) + rest)
 
 
 @pytest.mark.parametrize("cuts", [[2], [7], [2, 7, 12], [15]], ids=str)

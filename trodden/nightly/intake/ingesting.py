@@ -84,9 +84,12 @@ def _plan(ledger: Ledger, listing: Listing, arrivals: list[Arrival]) -> dict[Key
 
 
 def _needed(logs: Logs, listing: Listing, arrival: Arrival, chain: list[Content]) -> list[Content]:
-    earlier = logs.names[arrival.found.name].contents
-    # What comes back under the name where it gave way counts again.
-    held_here = logs.chains(earlier) if earlier[-1:] != [arrival.identity.digest] else set()
+    seen = logs.names[arrival.found.name]
+    # What comes back under the name where it gave way counts again, as does what was no half upload.
+    if seen.contents[-1:] != [arrival.identity.digest]:
+        held_here = logs.chains(seen.contents)
+    else:
+        held_here = set(seen.doubted if listing.replaces(arrival.found) else ())
     needed: list[Content] = []
     is_continued = False
     for content in reversed(chain):

@@ -118,6 +118,9 @@ class Listing:
         # Copies under two sources would otherwise take turns.
         return content.edition not in {found.edition, *self._editions[found.reading, content.identity.digest]}
 
+    def replaces(self, found: Found) -> bool:
+        return self._project.settings.source[found.source].overwritten == "replace"
+
     def claims(self, name: str) -> set[str]:
         """The readings of the sources that would match this file, whether it still exists or not."""
         sources = zip(self.readings, self._project.settings.source, strict=True)

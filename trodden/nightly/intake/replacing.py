@@ -78,7 +78,7 @@ def _is_brought_in(old: list[File], new: list[File], settled: range) -> bool:
 
 
 def _replace_all(night: Night, succession: Succession) -> None:
-    lost = 0
+    lost, succession.seen.doubted = 0, []
     for content in (each for each in succession.old if not each.shadowed_by):
         rows = content.body.kept + (content.tail.kept if content is succession.old[-1] else 0)
         lost += rows
@@ -93,6 +93,7 @@ def _apply(night: Night, succession: Succession, result: Compared) -> None:
             content.give_way_to(succession.old[-1].identity.digest)
     _warn_of_correction(succession, sum(cut.lost for cut in result.cuts.values()))
     if result.doubtful:
+        succession.seen.doubted = [*succession.seen.doubted, succession.old[-1].identity.digest]
         log.warning(
             "%s lacks %s rows that it had, and they still count. If they were taken out on purpose, "
             'touch the file and run once with overwritten = "replace" on its source',

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mr.jobs.compare_logs import Relation
 from storage.files import File
-from storage.ledger import Content, Edition, Piece, Replacement
+from storage.ledger import Content, Edition, Name, Piece, Replacement
 from trodden.nightly.intake.ingesting import Intake
 from trodden.nightly.stages.base import Night
 
@@ -17,6 +17,7 @@ class Succession:
     """Two contents of one name, as chains without the beginning that they have in common."""
 
     name: str
+    seen: Name
     heir: str  # the digest of what the name now holds
     old: list[Content]
     new: list[Content]  # empty where the heir is only the start of the old
@@ -54,12 +55,14 @@ class _Reading:
         for name, seen in self._logs.names.items():
             rule = self._sources[self._there[name].source].overwritten if name in self._there else "auto"
             before = self._before.get(name)
-            has_changed = before is not None and (before[-1:] != seen.contents[-1:] or rule == "replace")
-            if rule == "add" or not (has_changed or spared):
+            has_changed = before is not None and before[-1:] != seen.contents[-1:]
+            # A file that was only touched settles what was in doubt, and leaves the name's other days.
+            settled = seen.doubted if before is not None and rule == "replace" else []
+            if rule == "add" or not (has_changed or settled or spared):
                 continue
             held = self._logs.chains(before or ())
             for earlier in seen.contents[:-1]:
-                is_due = has_changed or spared & self._logs.chains([earlier])
+                is_due = has_changed or earlier in settled or spared & self._logs.chains([earlier])
                 if is_due and (found := self._succession(name, earlier, held, is_forced=rule == "replace")):
                     yield found
 
@@ -73,7 +76,7 @@ class _Reading:
         if not (old and files_of(common + new)):
             return None
 
-        found = Succession(name, heir, old, new, common, "overwritten")
+        found = Succession(name, logs.names[name], heir, old, new, common, "overwritten")
         lives_on, has_moved = earlier in self._on_disk, self._has_moved(name, new, held)
         if any(each.is_spared for each in old):
             others = logs.chains(history) - theirs - ours
@@ -115,7 +118,7 @@ class _Reading:
             if self._editions.get(old.edition, Edition()).reader >= reader or _has_ids([old]):
                 continue
             if heirs := [each for each in read if overlapping(files_of([each]), files_of([old]))]:
-                yield Succession(old.name, heirs[0].identity.digest, [old], heirs, [], "without ids")
+                yield Succession(old.name, Name(), heirs[0].identity.digest, [old], heirs, [], "without ids")
 
     @cached_property
     def _holders(self) -> defaultdict[str, list[str]]:
