@@ -10,9 +10,10 @@ _WEEK = 7
 _MONTHS = 60
 _YEARS = 5 * 365
 
-_MOST = 0.2  # of all rows; more are no strays
+_LEAST_REAL = 50  # fewer rows are too few to call any others strays
+_MOST, _MOST_UNSET = 0.05, 0.2  # of all rows; more are no strays
 _HABIT = 3  # more thin runs than these are how the site is used out of season
-_PROOF = 7  # usual days' rows, with which a run after a gap shows that the site has resumed
+_PROOF = 7  # days, and usual days' rows, with which a run after a gap shows that the site has resumed
 _PROOF_DAYS = 28  # or it lasts so long
 
 Run = list[int]  # days, in order
@@ -27,7 +28,7 @@ class Strays:
 def find_strays(rows: Mapping[int, int], erased: int = 0) -> Strays:
     """`rows` is by day, and `erased` counts those of days that are gone.
 
-    >>> find_strays({-9000: 1, 1: 100, 2: 90, 200: 20, 201: 20})
+    >>> find_strays({-9000: 1, 1: 500, 2: 450, 200: 20, 201: 20})
     Strays(days=[-9000, 200, 201], unproven=[])
     >>> find_strays({1: 100, 2: 90, 200: 100})
     Strays(days=[], unproven=[200])
@@ -35,11 +36,13 @@ def find_strays(rows: Mapping[int, int], erased: int = 0) -> Strays:
     if not rows:
         return Strays([], [])
     traffic = _Traffic(rows, erased)
-    days = traffic.without_far_seasons(sorted(rows))
+    days = traffic.without_far_seasons(traffic.without_unset_clocks(sorted(rows)))
     days = traffic.without_thin_end(days, gap=_WEEK, share=0.05, end=0)
     days = traffic.without_thin_end(days, gap=_WEEK, share=0.05, end=-1)
     # The newest day decides much, so there one empty day is gap enough for a row or two.
     days = traffic.without_thin_end(days, gap=1, share=0.01, end=-1)
+    if sum(rows[day] for day in days) + erased < _LEAST_REAL:
+        days = sorted(rows)
     return Strays(sorted(set(rows).difference(days)), traffic.unproven(days))
 
 
@@ -50,6 +53,12 @@ class _Traffic:
         self._rows, self._total = rows, sum(rows.values()) + erased
         self._main = max(_runs(sorted(rows), _WEEK), key=self._size)
         self._usual = median(rows[day] for day in self._main)
+
+    def without_unset_clocks(self, days: Run) -> Run:
+        """Clocks that were never set give the same few days, years back, where their rows pile up."""
+        runs = _runs([day for day in days if day < self._main[0] - _YEARS], _MONTHS)
+        unset = [day for run in runs if len(run) <= _WEEK for day in run]
+        return days if self._size(unset) > _MOST_UNSET * self._total else sorted(set(days).difference(unset))
 
     def without_far_seasons(self, days: Run) -> Run:
         """Leave out what lies months from the rest and is slight, unless the site has such pauses."""
@@ -71,15 +80,14 @@ class _Traffic:
         for run in _runs(days, _WEEK)[:0:-1]:
             after = run + unproven
             size = self._size(after)
-            if size >= _PROOF * self._usual or len(after) >= _PROOF_DAYS or 2 * size > self._total:
+            has_resumed = size >= _PROOF * self._usual and len(after) >= _PROOF
+            if has_resumed or len(after) >= _PROOF_DAYS or 2 * size > self._total:
                 break
             unproven = after
         return unproven
 
     def _is_slight(self, run: Run) -> bool:
         size = self._size(run)
-        if run[-1] < self._main[0] - _YEARS:  # clocks that were never set give a few days, where rows pile up
-            return len(run) <= _WEEK or size < self._usual
         # A later run is soon more than that if it is real. An earlier one never grows.
         share = 0.5 if run[0] > self._main[-1] else 0.1
         return size < self._usual and size <= max(share * self._usual, 1) * len(run)

@@ -22,6 +22,7 @@ MONTH = dict.fromkeys(range(30), 100)
         ({100: 100, 101: 100, 300: 1}, [300], [100, 101]),
         (dict.fromkeys(range(100, 107), 100), [], []),
         ({100: 4000}, [], []),
+        ({230: 400, 231: 400}, [], [230, 231]),
     ],
 )
 def test_which_days_are_stray(more, strays, unproven):
@@ -37,14 +38,16 @@ REAL = {
     "every tenth day out of season": MONTH | dict.fromkeys(range(40, 200, 10), 3),
     "a newsletter every fortnight": {0: 10, 14: 4, 30: 12, 45: 3, 60: 9},
     "a sale every quarter": {0: 2, 90: 30, 180: 25, 270: 12},
-    "a few visits": {0: 2, 20: 5, 40: 5},
+    "a few visits": {0: 1, 100: 30},
+    "a quiet return": {0: 100, 100: 20},
 }
 
 
 @pytest.mark.parametrize("traffic", REAL)
 def test_a_small_or_seasonal_site_has_no_strays(traffic):
     assert find_strays(REAL[traffic]).days == []
-    assert find_strays(REAL[traffic] | {-9000: 1, 900: 1}).days == [-9000, 900]
+    strays = [-9000, 900] if sum(REAL[traffic].values()) >= 50 else []
+    assert find_strays(REAL[traffic] | {-9000: 1, 900: 1}).days == strays
 
 
 @pytest.mark.parametrize("rows_a_day", [20, 100])
