@@ -45,13 +45,16 @@ def follow(
 ) -> tuple[list[Story], list[Turn]]:
     """The stories after one more search, and their turns. One that `is_old` begins without a word."""
     found, earlier = {incident.id: incident for incident in search.incidents}, {s.id: s for s in stories}
+    known = [found.get(id, story.last.incident) for id, story in earlier.items() if story.last]
     steps = []
     for id in {**found, **earlier}:
         story = earlier.get(id, Story(id, now))
         if id not in found:
             steps.append(_missed(story, search))
         elif story.last and story.told:
-            steps.append(_continued(story, story.told, story.last, Observation.of(found[id], search)))
+            steps.append(_continued(story, story.told, story.last, found[id], search))
+        elif any(_echoes(found[id], each) for each in known):
+            steps.append((story, None))
         else:
             steps.append(_begun(story, Observation.of(found[id], search), is_old(found[id])))
     return [story for story, _ in steps], [turn for _, turn in steps if turn]
@@ -76,10 +79,18 @@ def _begun(story: Story, tonight: Observation, is_old: bool) -> tuple[Story, Tur
     return _as_told(story, tonight), None if is_old else Turn("new", incident)
 
 
+def _echoes(incident: Incident, told: Incident) -> bool:
+    """Whether it is one that was told, found a second time with wider bounds, and no costlier."""
+    page, told_page = (each.path.context[-1:] or each.path for each in (incident, told))
+    is_akin = (incident.subject, page, incident.who) == (told.subject, told_page, told.who)
+    is_around = incident.start <= told.start < incident.end <= told.end + DAY
+    return is_akin and is_around and (told.is_loss or not incident.is_loss)
+
+
 def _continued(
-    story: Story, told: Told, last: Observation, tonight: Observation
+    story: Story, told: Told, last: Observation, incident: Incident, search: Search
 ) -> tuple[Story, Turn | None]:
-    incident = tonight.incident
+    tonight = Observation.of(incident, search)
     if story.state == "ongoing" and not incident.ongoing:
         if tonight.has_recovered() or tonight.method != last.method:
             return _as_told(story, tonight), Turn("ended", incident)
@@ -94,8 +105,11 @@ def _continued(
     if tonight.is_plain_loss() and not told.is_loss:
         return _as_told(story, tonight), Turn("worse", incident, "costly")
     is_renamed = (incident.subject, incident.path) != (last.incident.subject, last.incident.path)
-    if is_renamed and not story.is_renamed and tonight.method == last.method:
-        return replace(story, held=_going_on(last.incident, tonight.until), is_renamed=True), None
+    if is_renamed and tonight.method == last.method and not last.is_revised(search):
+        if story.state == "ended":  # all its data was there when it was told
+            return replace(story, last=Observation.of(last.incident, search), held=last.incident), None
+        if not story.is_renamed:
+            return replace(story, held=_going_on(last.incident, tonight.until), is_renamed=True), None
     return Story(story.id, story.first_seen, story.state, told, tonight), None
 
 

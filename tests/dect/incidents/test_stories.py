@@ -119,12 +119,22 @@ def test_a_weak_one_takes_longer_to_end(night):
     assert night(17, lasting(17)) == ["worse back"]
 
 
-def test_another_path_must_be_named_twice_in_a_row(night):
-    other, paths = ravine(path=("/cart", "/address", None), kind="spike", excess=300), []
-    for day, found in enumerate([ravine(), other, ravine(), other, other], 10):
-        assert night(day, found) == ["new"] * (day == 10)
-        paths += [each.path.target for each in night.listed]
-    assert paths == ["/pay", "/pay", "/pay", "/pay", None]
+@pytest.mark.parametrize(
+    ("found", "last"), [(lasting, None), (lambda _, **changes: ravine(**changes), "/pay")]
+)
+def test_another_path_must_be_named_twice_in_a_row_and_before_the_end(night, found, last):
+    targets = []
+    for day, target in enumerate(["/pay", None, "/pay", None, None], 10):
+        assert night(day, found(day, path=("/cart", "/address", target))) == ["new"] * (day == 10)
+        targets += [each.path.target for each in night.listed]
+    assert targets == ["/pay", "/pay", "/pay", "/pay", last]
+
+
+def test_a_wider_echo_is_no_news_but_a_fault_within_a_plateau_is(night):
+    exits = {"path": ("/cart", "/address", None), "kind": "spike", "excess": 400}
+    night(10, lasting(10))
+    assert night(11, lasting(11), lasting(11, start=24 * 8, **exits)) == []
+    assert night(14, lasting(14), ravine(14, **exits)) == ["new"]
 
 
 def test_a_fault_that_triples_is_worse_once_however_long_it_had_lasted(night):
