@@ -1,7 +1,8 @@
 """What is told, night by night: `python -m benchmarks.news [PART...]`.
 
 Simulated sites are searched in memory after each day, by the code of a run. GA4 goes through `trodden.run`
-and `trodden.notify`. The rules were chosen on seeds below 100.
+and `trodden.notify`. The rules were chosen on seeds below 100, but for the two on echoes and on the
+names of ended incidents, which came from the two shops here.
 """
 
 import sys
