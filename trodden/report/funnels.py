@@ -12,6 +12,7 @@ from clickstream.actions import Goal
 from clickstream.blocks import Ints, times_of, whole
 from clickstream.slices import OTHER, attribute_of
 from clickstream.time.calendar import day_name
+from clickstream.time.lengths import DAY
 from dect.funnels.breakdown import MOST_VALUES, Group, cells_of, groups_of
 from dect.funnels.progress import Funnel, Progress
 from dect.funnels.settings import WITHIN, FunnelSettings, funnel_lengths
@@ -37,6 +38,7 @@ _SESSIONS_PER_TASK = 100_000
 _FINISHERS_A_DAY, _WEEKS_FROM = 10, 28  # with fewer of the one and so many days, a point is a week
 _FEWEST_ENTRANTS, _LEAST_COVER = 10, 0.25  # for a value to be named, and for an attribute's to be worth it
 _STANDS_OUT, _FAR_BELOW = 4, 0.85  # standard errors, and times the others' rate
+_NEARLY_ALL = 0.8  # of those at a step: such a group is the norm, and no weak spot
 _DISORDER = 0.05  # of those who reached a step
 
 
@@ -68,77 +70,57 @@ class Comparison:
     worst: int | None  # the step at which they fell furthest behind the week before
 
 
+class _Asked(NamedTuple):
+    settings: FunnelSettings
+    funnel: Funnel
+    goal: Goal | None  # to which it is the commonest way
+
+
 class Funnels:
     """It starts one job, which also gives the daily `totals`."""
 
     def __init__(
         self, draft: Draft, days: range, goals: Sequence[Goal], incidents: Sequence[Incident]
     ) -> None:
-        project, snapshot = draft.project, draft.snapshot
         self._draft, self._days = draft, days
-        self._edges = Timeline.of_days(days, project.calendar).edges
-        self._attributes = known_attributes(project, snapshot)[:_MOST_ATTRIBUTES]
+        self._edges = Timeline.of_days(days, draft.project.calendar).edges
+        self._attributes = known_attributes(draft.project, draft.snapshot)[:_MOST_ATTRIBUTES]
         ways = Ways(draft, goals, days)
-        asked = self._asked(goals, ways)
-        funnels = {
-            each.name: funnel_of(
-                project, snapshot, each.steps, *funnel_lengths(each.per, each.within, each.tolerance)
-            )
-            if goal is None
-            else Funnel(each.steps)
-            for each, goal in asked
-        }
-        wanted: dict[str | int, Wanted] = {
-            each.name: Wanted(funnels[each.name], self._edges.tolist(), self._attributes)
-            for each, _ in asked
-            if each.per == "session"
-        }
-        for number, each in enumerate(incidents):
-            if each.start >= self._edges[0] and (steps := ways.from_incident(each)):
-                who = [] if each.mix else each.who
-                wanted[number] = Wanted(Funnel(steps), [each.start - WEEK, each.start, each.end], who=who)
-
-        spec = FunnelSpec(self._edges.tolist(), [goal.conversion for goal in goals], list(wanted.values()))
-        files = session_files(snapshot, range(days.start - 7, days.stop))
-        tasks = bundles(files, lambda file: file.rows, _SESSIONS_PER_TASK)
-        results = draft.runner.run(
-            CountFunnels, project.store, spec, tasks, min(len(wanted) + 1, draft.runner.workers)
-        )
-        self.totals = next(each for each in results if isinstance(each, Totals))
-        found = {list(wanted)[each.number]: each.groups for each in results if isinstance(each, Counted)}
-        found |= {each.name: self._of_users(funnels[each.name]) for each, _ in asked if each.per == "user"}
-
-        self.views = [
-            self._view(each, goal, funnels[each.name], found.get(each.name, [])) for each, goal in asked
+        asked = _asked(draft, goals, ways)
+        of_sessions = [each for each in asked if each.settings.per == "session"]
+        onward = [
+            (each, steps)
+            for each in incidents
+            if each.start >= self._edges[0] and (steps := ways.from_incident(each))
         ]
-        self.comparisons = {
-            each.id: _comparison(each, wanted[number].funnel.steps, found[number])
-            for number, each in enumerate(incidents)
-            if number in found
-        }
+        wanted = [Wanted(each.funnel, self._edges.tolist(), self._attributes) for each in of_sessions]
+        wanted += [
+            Wanted(Funnel(steps), [each.start - WEEK, each.start, each.end], who=[] if each.mix else each.who)
+            for each, steps in onward
+        ]
+        self.totals, counts = self._count(goals, wanted)
+
+        found = iter(counts)
+        self.views = [
+            self._view(each, next(found) if each in of_sessions else self._of_users(each.funnel))
+            for each in asked
+        ]
+        self.comparisons = {each.id: _comparison(each, steps, next(found)) for each, steps in onward}
         if self._attributes and asked:
-            note = (
-                f"In a funnel, all but the {MOST_VALUES} commonest values of {_MOST_ATTRIBUTES} attributes."
-            )
+            note = f"In a funnel, all but an attribute's {MOST_VALUES} commonest values."
             draft.left_out.append((note, "trodden funnel --split NAME"))
 
-    def _asked(self, goals: Sequence[Goal], ways: Ways) -> list[tuple[FunnelSettings, Goal | None]]:
-        named = self._draft.project.settings.funnel
-        if SESSIONS.is_outdated(self._draft.snapshot):
-            named = ()
-            self._draft.left_out.append(
-                ("Revenue and named funnels: an earlier release made the sessions.", "trodden run")
-            )
-        if (more := len(named) - _MOST_NAMED) > 0:
-            self._draft.left_out.append((f"{counted(more, 'more funnel')}.", "trodden funnel"))
-        asked: dict[str, tuple[FunnelSettings, Goal | None]] = {
-            each.name: (each, None) for each in named[:_MOST_NAMED]
-        }
-        for goal in goals:
-            if steps := ways.to(goal):
-                way = FunnelSettings(name=f"The way to {goal.name}", steps=tuple(steps))
-                asked.setdefault(way.name, (way, goal))
-        return list(asked.values())
+    def _count(self, goals: Sequence[Goal], wanted: list[Wanted]) -> tuple[Totals, list[list[Group]]]:
+        """A funnel that nobody entered has no groups."""
+        draft, days = self._draft, self._days
+        spec = FunnelSpec(self._edges.tolist(), [goal.conversion for goal in goals], wanted)
+        files = session_files(draft.snapshot, range(days.start - WEEK // DAY, days.stop))
+        tasks = bundles(files, lambda file: file.rows, _SESSIONS_PER_TASK)
+        reducers = min(len(wanted) + 1, draft.runner.workers)
+        results = draft.runner.run(CountFunnels, draft.project.store, spec, tasks, reducers)
+        groups = {each.number: each.groups for each in results if isinstance(each, Counted)}
+        totals = next(each for each in results if isinstance(each, Totals))
+        return totals, [groups.get(number, []) for number in range(len(wanted))]
 
     def _of_users(self, funnel: Funnel) -> list[Group]:
         """As the command does it: from the events, a day at a time."""
@@ -151,27 +133,22 @@ class Funnels:
         cells = cells_of(progress, np.searchsorted(edges, times_of(users), "right") - 1, attributes)
         return list(groups_of(cells, len(funnel.steps), len(self._days)))
 
-    def _view(
-        self, asked: FunnelSettings, goal: Goal | None, funnel: Funnel, groups: list[Group]
-    ) -> FunnelView:
-        days, steps, unit = self._days, funnel.steps, f"{asked.per}s"
+    def _view(self, funnel: _Asked, groups: list[Group]) -> FunnelView:
+        days, asked, steps = self._days, funnel.settings, funnel.funnel.steps
+        unit = f"{asked.per}s"
         everyone, *sliced = groups or [Group(None, None, [[0] * len(days)] * len(steps), [0] * len(steps))]
         sliced, ladder = _telling(sliced), _ladder(steps, np.sum(everyone.reached, axis=1))
         weekly = len(days) >= _WEEKS_FROM and ladder[-1].reached < _FINISHERS_A_DAY * len(days)
         timeline = Timeline.of_days(days, self._draft.project.calendar, weekly=weekly)
         starts = np.searchsorted(self._edges, timeline.edges[:-1])
-        flags = {"--per": asked.per if asked.per == "user" else None, "--within": asked.within}
-        flags |= {"--tolerance": asked.tolerance, "--from": day_name(days.start), "--to": day_name(days[-1])}
         return FunnelView(
             name=asked.name,
             unit=unit,
-            about=_about(asked, goal),
+            about=_about(asked, funnel.goal),
             steps=ladder,
             notes=_notes(ladder, everyone, unit),
             weakest=_weakest(asked.name, steps, everyone, sliced),
-            command=shlex.join(
-                ["trodden", "funnel", *asked.steps, *(w for f in flags.items() if f[1] for w in f if w)]
-            ),
+            command=_command(asked, days),
             explorer={
                 "name": asked.name,
                 "unit": unit,
@@ -181,6 +158,33 @@ class Funnels:
                 "groups": [_explored(group, starts) for group in [everyone, *sliced]],
             },
         )
+
+
+def _asked(draft: Draft, goals: Sequence[Goal], ways: Ways) -> list[_Asked]:
+    project, snapshot, named = draft.project, draft.snapshot, draft.project.settings.funnel
+    if SESSIONS.is_outdated(snapshot):
+        named = ()
+        draft.left_out.append(
+            ("Revenue and named funnels: an earlier release made the sessions.", "trodden run")
+        )
+    if (more := len(named) - _MOST_NAMED) > 0:
+        draft.left_out.append((f"{counted(more, 'more funnel')}.", "trodden funnel"))
+    asked = {}
+    for each in named[:_MOST_NAMED]:
+        lengths = funnel_lengths(each.per, each.within, each.tolerance)
+        asked[each.name] = _Asked(each, funnel_of(project, snapshot, each.steps, *lengths), None)
+    for goal in goals:
+        if steps := ways.to(goal):
+            way = FunnelSettings(name=f"The way to {goal.name}", steps=tuple(steps))
+            asked.setdefault(way.name, _Asked(way, Funnel(steps), goal))
+    return list(asked.values())
+
+
+def _command(asked: FunnelSettings, days: range) -> str:
+    words = ["trodden", "funnel", *asked.steps, *["--per", "user"] * (asked.per == "user")]
+    for flag, length in (("--within", asked.within), ("--tolerance", asked.tolerance)):
+        words += [flag, length] if length else []
+    return shlex.join([*words, "--from", day_name(days.start), "--to", day_name(days[-1])])
 
 
 def _ladder(steps: Sequence[str], reached: Ints) -> list[Rung]:
@@ -202,7 +206,9 @@ def _about(asked: FunnelSettings, goal: Goal | None) -> str:
         if asked.per == "user"
         else "Sessions that took these steps in order"
     )
-    return who + (f", within {within} of the first." if within else ".")
+    if not within:
+        return f"{who}."
+    return f"{who}, within {within} of the first. The newest have not had that long yet."
 
 
 def _notes(ladder: list[Rung], everyone: Group, unit: str) -> list[Markup]:
@@ -275,7 +281,7 @@ def _weakest(
         parts, wholes = _parts_and_wholes(group)
         others = all_parts - parts, all_wholes - wholes
         for step, size in list(enumerate(_shortfall(parts, wholes, *others)))[1:]:
-            if size >= _STANDS_OUT:
+            if size >= _STANDS_OUT and wholes[step] <= _NEARLY_ALL * all_wholes[step]:
                 candidates.append((size, step, group, parts[step] / wholes[step], ratio(*others)[step]))
     if not candidates:
         return None

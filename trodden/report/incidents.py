@@ -62,6 +62,7 @@ class Story:
     first_seen: str | None
     note: str | None
     cost: list[Figure]
+    advice: str | None
     measure: Markup  # what its charts show
     path: str | None  # its address
     chart: int
@@ -138,6 +139,7 @@ def story(draft: Draft, standing: Standing, grid: Grid, traces: Traces, way: Com
         first_seen=None if seen is None else long_day(local(seen, project.calendar)),
         note=standing.note,
         cost=_cost(incident, project.settings.currency),
+        advice=_advice(incident),
         measure=marked(_measure(incident), path),
         path=path_address(path) if incident.subject == "path" and path in traces else None,
         chart=charts.own(who),
@@ -200,6 +202,21 @@ def _measure(incident: Incident) -> str:
         return f"Of all {whole}, the share that {'were exits' if target is None else f'{did} {target}'}"
     did = "left the site" if target is None else f"went on to {target}"
     return f"Of those who {'entered at' if context[0] is None else 'saw'} {steps}, the share that {did}"
+
+
+def _advice(incident: Incident) -> str | None:
+    """Where the shape of a change points to a cause other than the site's pages."""
+    if incident.few_users:
+        return "So few users are usually robots or tests. Check that before you trust the totals."
+    if incident.mix:
+        return "Visitors behaved as ever, so look at what brought them: a campaign, a link or a search."
+    if incident.repeated:
+        return "Check whether a tag now fires more often for each visit, or less."
+    if incident.subject == "value":
+        return "Compare with your own books first: if they show no change, the tag sends wrong amounts."
+    if incident.subject == "event" and not incident.observed:
+        return "Check first that the tag still fires."
+    return None
 
 
 def _related_name(incident: Incident, path: Path) -> str:

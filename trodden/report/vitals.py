@@ -50,18 +50,19 @@ def vitals(
     sessions = hours.sum(axis=1)
     whole = _whole_days(draft, timeline, hours)
     newest = int(np.flatnonzero(whole if whole.any() else sessions)[-1])
-    odd = [each for each in incidents if each.is_loss or each.subject in ("traffic", "value")]
-    ordinary = whole & ~_touched(
-        timeline, [(each.start, min(each.end, each.start + SETTLED_AFTER)) for each in odd]
-    )
+    rushes = [each for each in incidents if each.subject == "traffic" and not each.who]
+    losses = [each for each in incidents if each.is_loss or each.subject == "value"]
     drawn = slice(max(0, newest + 1 - _DAYS_DRAWN), newest + 1)
     frame = {
         "axis": Timeline.of_days(days[drawn], timeline.calendar).axis(),
         "marks": missing_marks(~whole[drawn]),
     }
 
-    def vital(name: str, values: Floats, word: Callable[[float], str] = count, unit: float = 1) -> Vital:
-        _, low, high = usual_range(values, ordinary, unit)
+    def vital(
+        name: str, values: Floats, odd: list[Incident], word: Callable[[float], str] = count, unit: float = 1
+    ) -> Vital:
+        unsettled = [(each.start, min(each.end, each.start + SETTLED_AFTER)) for each in odd]
+        _, low, high = usual_range(values, whole & ~_touched(timeline, unsettled), unit)
         if word is count:
             low, high = np.floor(low), np.ceil(high)
         now, is_judged = values[newest], whole[newest] and not np.isnan(low[newest])
@@ -84,15 +85,17 @@ def vitals(
             chart,
         )
 
-    figures = [vital("Sessions", sessions)]
+    figures = [vital("Sessions", sessions, rushes)]
     for goal, conversions, value, squares in zip(
         goals, totals.conversions, totals.value, totals.squares, strict=True
     ):
         unit = unit_of(settings, goal)
-        figures.append(vital(capital(unit), np.array(conversions)))
+        figures.append(vital(capital(unit), np.array(conversions), rushes + losses))
         if goal == goals[0] and sum(value) > 0:
             in_money = partial(money, currency=settings.currency)
-            figures.append(vital("Revenue", np.array(value), in_money, sum(squares) / sum(value)))
+            figures.append(
+                vital("Revenue", np.array(value), rushes + losses, in_money, sum(squares) / sum(value))
+            )
     return Vitals(date_of(days[newest]), bool(whole[newest]), int(sessions[newest + 1 :].sum()), figures)
 
 

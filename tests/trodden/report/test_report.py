@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from itertools import product
 
 import pytest
 from playwright.sync_api import expect
 
 import trodden
 from tests.site import EVERY_PATH, at
-from tests.trodden.report.reading import MARKUP, data_of, go, heading, rows_of, written
+from tests.trodden.report.reading import MARKUP, chart_table, data_of, go, heading, rows_of, written
 from trodden.report import choice, compose, paths
 
 
@@ -90,6 +91,34 @@ def test_an_acknowledged_incident_is_folded_with_its_note_and_names_stay_text(si
     expect(page.locator(".shown .note")).to_have_text(f"Note: {MARKUP}")
     expect(page.locator(".shown .tags")).to_contain_text("Acknowledged")
     expect(page.locator("img")).to_have_count(0)
+
+
+@pytest.mark.parametrize("batch", ["15m", "6h", "1d"])
+def test_lost_value_is_drawn_in_money_with_the_way_to_a_page_goal(site, opened, batch):
+    rows = []
+    for day, hour, number in product(range(1, 22), (3, 9, 15), range(20)):
+        price = (1 if day > 18 else 40) + number % 3
+        steps = [("/a", "page"), ("/thanks", "page"), ("hat", "purchase", "", price)][
+            : 3 if number % 2 else 1
+        ]
+        rows += [
+            (f"{day}.{hour}.{number}", at(day, f"{hour:02}:0{n}"), *step) for n, step in enumerate(steps)
+        ]
+    goals = {"orders": 'type = "purchase"', "thanks": 'type = "page", item = "/thanks"'}
+    named = "".join(f'[[goal]]\nname = "{name}"\nconversion = {{ {goal} }}\n' for name, goal in goals.items())
+    site.configure(f'timezone = "Asia/Kolkata"\ncurrency = "INR"\n{named}{EVERY_PATH}batch = "{batch}"')
+    site.write("log.csv", rows)
+    site.cli("run", "--only", "anomalies")
+    page = opened(written(site), now=at(22))
+    expect(heading(page)).to_have_text("Revenue is being lost")
+    page.locator(".story").first.click()
+    days = [cells[0] for cells in chart_table(page.locator(".shown .evidence")).values()]
+    assert (days[1], days[-2]) == ("₹1,230", "₹60")
+    go(page, "#funnel/The%20way%20to%20thanks")
+    assert [row[:2] for row in rows_of(page.locator(".shown .ladder"))] == [
+        ["/a", "1,260"],
+        ["/thanks", "630"],
+    ]
 
 
 def test_a_day_that_is_not_over_is_not_judged(site):
