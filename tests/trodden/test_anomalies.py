@@ -152,15 +152,17 @@ def test_a_page_name_stays_text(tmp_path):
     assert "\x1b" not in site.cli("decompose", "--start").stdout
 
 
-def test_ga4_has_few_incidents_and_one_for_the_whole_site(tmp_path, shared):
+def test_ga4_has_few_incidents_led_by_its_lost_revenue(tmp_path, shared):
     site = Site(tmp_path)
     site.configure('[paths]\nbatch = "1d"\n', 'format = "ga4"', shared / "data/ga4/*.parquet")
     site.cli("run", "--only", "anomalies")
     rows = site.rows("anomalies")
-    assert (rows[0]["scope"], rows[0]["kind"], rows[0]["start"][:10]) == ("site", "plateau", "2020-12-28")
+    assert (rows[0]["subject"], rows[0]["start"][:10]) == ("value", "2021-01-26")
+    assert rows[0]["value_high"] < 0 < rows[0]["conversions_high"]
+    assert (rows[1]["scope"], rows[1]["kind"], rows[1]["start"][:10]) == ("site", "plateau", "2020-12-28")
     assert sum("2020-12-26" <= row["start"] < "2020-12-31" for row in rows) <= 3
     assert not any(row["start"].startswith("2021-01-20") for row in rows)
-    assert len(rows) <= 40
+    assert len(rows) <= 20
 
 
 @pytest.mark.parametrize(
