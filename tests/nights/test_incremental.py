@@ -83,6 +83,7 @@ def test_a_setting_rebuilds_only_what_depends_on_it_and_needs_no_logs(site, sett
     site.run()
     for log in site.logs.iterdir():
         log.unlink()
+    site.cli("run", "--only", "paths")  # the news tells that no file matches
     assert {name for name, _ in rewritten(site, lambda: site.configure(EVERY_PATH + setting))} == datasets
     site.cli("verify")
 

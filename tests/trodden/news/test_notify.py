@@ -142,7 +142,7 @@ def test_stale_data_is_told_once_a_day(site, monkeypatch):
 
 def test_a_row_from_a_wrong_clock_does_not_make_the_data_fresh(site, monkeypatch):
     notify_at(site, max_age="48h")
-    site.write("2.csv", [("u3", at(200), "/a")])
+    site.write("2.csv", [*((f"v{n}", at(2), "/a") for n in range(50)), ("u3", at(200), "/a")])
     site.cli("run", "--only", "paths")
     set_clock(monkeypatch, days=199)
     assert "it ends at 12:00 on 2 January 2026" in site.cli("notify").stdout
