@@ -48,3 +48,4 @@ class Rows:
     filtered: pa.Table
     rejected: pa.Table
     used_timezone: bool = False  # some time named no zone, so it depends on the `timezone` setting
+    currencies: frozenset[str] = frozenset()  # in which its amounts were charged, if the log says

@@ -158,6 +158,7 @@ class Logs(Struct, omit_defaults=True):
 
     has_users: bool = True
     editions: list[str] = []  # of today's sources, or of the last ones that read in this way
+    currencies: list[str] = []  # in which any amount was ever charged
     contents: dict[str, Content] = {}
     names: dict[str, Name] = {}
 

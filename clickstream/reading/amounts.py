@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -73,33 +72,6 @@ class AmountReader:
         # With no comma in sight, 1.234 is what every program writes for a little over one.
         self._mark.observe(0)
         return pa.array(self._mark.settle(texts, readings), pa.float64())
-
-
-class Currencies:
-    """One file's currencies. Several can only be summed in the dollars that GA4 gives beside each amount."""
-
-    def __init__(self, in_usd: bool | None) -> None:
-        self._in_usd = in_usd
-        self._seen: set[str] = set()
-
-    @property
-    def differ(self) -> bool:
-        return len(self._seen) > 1
-
-    def is_settled(self, columns: Mapping[str, pa.Array]) -> bool:
-        """Whether no later row can change the amounts of these and of the rows before."""
-        self._observe(columns)
-        return self._in_usd is not None or self.differ or self._seen <= {"USD"}
-
-    def amounts(self, columns: Mapping[str, pa.Array]) -> pa.Array:
-        self._observe(columns)
-        if "value_in_usd" in columns and (self.differ if self._in_usd is None else self._in_usd):
-            return pc.coalesce(columns["value_in_usd"], columns["value"])
-        return columns["value"]
-
-    def _observe(self, columns: Mapping[str, pa.Array]) -> None:
-        if "currency" in columns:
-            self._seen.update(columns["currency"].dictionary.to_pylist())
 
 
 def _bare(text: str) -> str:

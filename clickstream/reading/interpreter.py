@@ -25,10 +25,11 @@ from clickstream.blocks import (
 from clickstream.event import ACCOUNT, DROPPED, EVENTS, Rows
 from clickstream.reading import limits, traffic, urls
 from clickstream.reading.accounts import accounts_of, with_own_devices
-from clickstream.reading.amounts import AmountReader, Currencies
+from clickstream.reading.amounts import AmountReader
 from clickstream.reading.attributes import AttributeReader
 from clickstream.reading.cells import Cells, Fault
 from clickstream.reading.convention import AmbiguousError
+from clickstream.reading.currencies import amounts_in, currencies_in
 from clickstream.reading.layout import EMPTY, NOBODY
 from clickstream.reading.source import Source
 from clickstream.reading.times import TimeReader
@@ -80,8 +81,6 @@ class Interpreter:
         self._times = TimeReader(source)
         self._amounts = AmountReader(source.decimal)
         self._attributes = AttributeReader(source)
-        self._currencies = Currencies(source.in_usd)
-        self.has_seen_all = False  # so no later row will show a second currency
 
     def rows(self, cells: Cells) -> Rows:
         if not self._source.unwrap:
@@ -114,7 +113,7 @@ class Interpreter:
         verdicts.drop("time in the future", micros > self._latest)
         values = pa.nulls(size, pa.float64())
         if "value" in columns:
-            amounts = self._currencies.amounts(columns)
+            amounts = amounts_in(columns, self._source)
             values, is_unreadable = self._amounts.read(amounts, doubt_points=cells.has_semicolons)
             verdicts.drop("unreadable value", is_unreadable)
         rejected, is_sound = _with_faults(verdicts.table(~verdicts.kept), cells.faults), verdicts.kept
@@ -149,12 +148,11 @@ class Interpreter:
             events = events.append_column(ACCOUNT, accounts)
         events = self._attributes.added_to(events, columns, verdicts.kept)
         used_timezone = self._follows_timezone and bool(times.is_local.any())
-        return Rows(_only(events, verdicts.kept), verdicts.table(is_sound), rejected, used_timezone)
+        kept, filtered = _only(events, verdicts.kept), verdicts.table(is_sound)
+        return Rows(kept, filtered, rejected, used_timezone, currencies_in(columns))
 
     def settled_rows(self, cells: Cells) -> Rows | None:
         """The rows, or None while the file has not shown how to read a date or a number among them."""
-        if not self._currencies.is_settled(cells.columns) and not self.has_seen_all:
-            return None
         with suppress(AmbiguousError):
             return self.rows(cells)
         return None
@@ -164,7 +162,6 @@ class Interpreter:
         shown = {
             "date_order": self._times.date_order,
             "decimal": self._amounts.decimal,
-            "in_usd": self._currencies.differ,
             "own_hosts": tuple(self._attributes.own_hosts[:_MOST_HOSTS]),
         }
         return {setting: value for setting, value in shown.items() if value and value != "."}

@@ -100,8 +100,6 @@ def _interpreted(batches: Iterator[Cells], interpreter: Interpreter) -> Iterator
                 interpreter.settled_rows(later)
                 if interpreter.settled_rows(cells):
                     break
-            else:
-                interpreter.has_seen_all = True
             yield interpreter.rows(cells)
             waiting.seek(0)
             yield from _interpreted(chain((pickle.load(waiting) for _ in range(count)), batches), interpreter)

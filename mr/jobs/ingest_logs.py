@@ -52,6 +52,7 @@ class Ingested(Struct):
     first_reject: tuple[int, str] | None = None
     is_open: bool = False  # its whole lines may end within a row
     used_timezone: bool = False
+    currencies: frozenset[str] = frozenset()
     problem: Problem | None = None
 
 
@@ -78,6 +79,7 @@ class IngestLogs(Job[IngestSpec, Ingest, Ingested]):
             result.rows += count_rows(rows.events) + len(rows.filtered) + len(rows.rejected)
             result.rejected += len(rows.rejected)
             result.used_timezone |= rows.used_timezone
+            result.currencies |= rows.currencies
             if len(rows.rejected) and not result.first_reject:
                 result.first_reject = min(zip(*rows.rejected.to_pydict().values(), strict=True))
             last_sound = max(last_sound, _last_line(rows.events), _last_line(rows.filtered))

@@ -3,7 +3,6 @@
 import json
 
 import pyarrow as pa
-import pytest
 
 from clickstream.reading.source import Source
 from tests.clickstream.logs import read
@@ -66,17 +65,6 @@ def test_ga4_values_of_events_whose_items_have_none():
         ga4("rate", value="good"),
     )
     assert result.column("value") == [9.5, 7, 3, None, None, 2, None, 4, None]
-
-
-@pytest.mark.parametrize(
-    ("last", "settings", "values"),
-    [("EUR", {}, (10, 1000)), ("JPY", {}, (11, 7)), ("EUR", {"in_usd": True}, (11, 7))],
-)
-def test_ga4_revenue_is_in_dollars_where_currencies_differ(last, settings, values, small_blocks):
-    first = ga4("purchase", [{"item_revenue": 10, "item_revenue_in_usd": 11}], currency="EUR")
-    other = ga4("purchase", fields={"event_value_in_usd": 7}, value=1000, currency=last)
-    result = read_ga4(first, *[ga4("scroll")] * 12, other, **settings)
-    assert result.column("value") == [values[0], *[None] * 12, values[1]]
 
 
 def snowplow(name, data, *entities, **fields):

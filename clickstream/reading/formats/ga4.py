@@ -21,6 +21,7 @@ from clickstream.blocks import (
     without,
 )
 from clickstream.reading.cells import Cells, part_numbers
+from clickstream.reading.currencies import DOLLARS, UNNAMED
 from clickstream.reading.formats import ga4_ids, parquet
 from clickstream.reading.formats.ga4_fields import NOT_SET, Fields, field_of, from_json, from_parquet
 from clickstream.reading.layout import Layout, Roles
@@ -157,7 +158,7 @@ def _amounts(fields: Fields, products: pa.Array, rows: Ints, may_have_value: Mas
         local = pc.if_else(takes_own, value, local)
         in_usd = pc.if_else(takes_own, _number(fields, _VALUE_IN_USD).take(rows), in_usd)
     named = pc.ascii_upper(plain(fields.parameters["currency"]).take(rows))
-    currencies = pc.coalesce(named, pc.if_else(pc.equal(local, in_usd), "USD", "other"))
+    currencies = pc.coalesce(named, pc.if_else(pc.equal(local, in_usd), DOLLARS, UNNAMED))
     is_money = pc.and_(local.is_valid(), pc.not_equal(in_usd, "0"))
     return {
         "value": pc.coalesce(local, in_usd),

@@ -40,7 +40,7 @@ def ingest(night: Night, reopened: Reopened) -> Intake:
     delivery, ledger = reopened.delivery, reopened.ledger
     listing = delivery.listing
     reads = _plan(ledger, listing, delivery.arrivals)
-    _read(night, ledger, list(reads.values()))
+    _read(night, ledger, listing.sources, list(reads.values()))
     failures = {key: problem for key, read in reads.items() if (problem := _problem(night, read))}
     sound = [read for key, read in reads.items() if key not in failures]
 
@@ -108,7 +108,7 @@ def _stretches(logs: Logs, contents: list[Content]) -> tuple[tuple[int, int], ..
     return *bodies, (last, NO_LIMIT)
 
 
-def _read(night: Night, ledger: Ledger, reads: list[_Read]) -> None:
+def _read(night: Night, ledger: Ledger, sources: list[Source], reads: list[_Read]) -> None:
     tasks = {
         Ingest(
             read.arrival.found.url,
@@ -121,7 +121,7 @@ def _read(night: Night, ledger: Ledger, reads: list[_Read]) -> None:
         for groups in _splits(read.arrival.row_groups)
     }
     settings = night.project.settings
-    spec = IngestSpec(list(settings.source), settings.timezone, night.now, ledger.forgotten)
+    spec = IngestSpec(sources, settings.timezone, night.now, ledger.forgotten)
     results = {
         each.task: each for each in night.runner.run(IngestLogs, night.project.store, spec, list(tasks))
     }
@@ -130,8 +130,7 @@ def _read(night: Night, ledger: Ledger, reads: list[_Read]) -> None:
 
     # Text is checked against its digest as it is read. Parquet is read in pieces, so its stamp must hold.
     if tables := [read for read in reads if read.arrival.row_groups is not None]:
-        sources = {read.arrival.found.source for read in tables}
-        patterns = {pattern for source in sources for pattern in settings.source[source].files}
+        patterns = {pattern for read in tables for pattern in sources[read.arrival.found.source].files}
         now = {each.url: each.stamp for p in patterns for each in filesystems.glob(p, night.project.folder)}
         for read in tables:
             if now.get(read.arrival.found.url) != read.arrival.found.stamp:
@@ -145,6 +144,7 @@ def _problem(night: Night, read: _Read) -> Problem | None:
 
 
 def _enter(logs: Logs, read: _Read, timezone: str) -> None:
+    logs.currencies = sorted(set(logs.currencies).union(*(result.currencies for result in read.results)))
     *bodies, tail = map(_joined, zip(*(result.stretches for result in read.results), strict=True))
     for planned, body in zip(read.contents, bodies, strict=True):
         content = logs.contents.setdefault(planned.identity.digest, planned)

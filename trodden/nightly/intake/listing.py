@@ -11,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clickstream.event import ACCOUNT
+from clickstream.reading.currencies import in_one_currency
 from clickstream.reading.source import Source
 from clickstream.reading.versions import ADDING_COLUMNS, ADDING_SETTINGS, reader_version
 from storage import filesystems
 from storage.files import fingerprint
-from storage.ledger import Content, Edition, Logs, Name
+from storage.ledger import Content, Edition, Ledger, Logs, Name
 from storage.snapshot import Snapshot
 from trodden.datasets.events import EVENTS, horizon_of
 from trodden.project import Project
@@ -43,7 +44,8 @@ class Listing:
         self._project, self.ledger = project, EVENTS.of(snapshot)
         sources = project.settings.source
         self.readings = [reading_of(source) for source in sources]
-        self.editions = [edition_of(source) for source in sources]
+        self.sources = sources_as_read(project, self.ledger)
+        self.editions = [edition_of(source) for source in self.sources]
         patterns = [source.files for source in sources]
         self.fingerprint = fingerprint(self.readings, patterns, project.settings.timezone)
 
@@ -163,6 +165,14 @@ class Listing:
         if stamp != found.stamp and stamp != self.held_stamp(found):
             return False
         return not self.in_other_timezone(self.ledger.readings[found.reading], found.name)
+
+
+def sources_as_read(project: Project, ledger: Ledger) -> list[Source]:
+    """The settings' sources, in dollars where their logs have shown several currencies."""
+    return [
+        in_one_currency(source, ledger.readings.get(reading_of(source), Logs()).currencies)
+        for source in project.settings.source
+    ]
 
 
 def reading_of(source: Source) -> str:
