@@ -6,7 +6,7 @@ import pyarrow as pa
 from clickstream.blocks import Mask, encode, times_of
 from clickstream.event import ACCOUNT
 from clickstream.identity.names import account_names, device_names
-from storage.ledger import Forgotten
+from storage.forgotten import Forgotten
 
 
 def forgotten_rows(events: pa.Table, forgotten: Forgotten) -> tuple[Mask, frozenset[str]]:

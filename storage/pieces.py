@@ -11,7 +11,8 @@ from clickstream.event import EVENTS, Rows, concat_events
 from clickstream.time.calendar import Calendar, day_name
 from storage.files import File
 from storage.forgetting import forgotten_rows
-from storage.ledger import EXPIRED, Forgotten, Piece
+from storage.forgotten import Forgotten
+from storage.ledger import EXPIRED, Piece
 from storage.store import Store
 
 ROWS_PER_FILE = 500_000

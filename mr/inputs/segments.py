@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from clickstream.blocks import Mask, lists, offsets_of, whole
 from clickstream.identity.names import device_names
 from storage.files import File
-from storage.ledger import Forgotten
+from storage.forgotten import Forgotten
 from storage.store import DamagedFileError, Store
 from targeting.models.model import Model
 

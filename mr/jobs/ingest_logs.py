@@ -16,8 +16,9 @@ from clickstream.reading.source import Source
 from clickstream.time.calendar import Calendar
 from mr.inputs.logs import Problem, log_content
 from mr.runtime.job import Job
+from storage.forgotten import Forgotten
 from storage.identity import Identified
-from storage.ledger import Forgotten, Identity, Piece
+from storage.ledger import Identity, Piece
 from storage.pieces import PieceWriter, count_rows
 
 NO_LIMIT = 1 << 62

@@ -9,7 +9,7 @@ from clickstream.blocks import compact, times_of
 from mr.runtime.job import Job
 from storage.files import File
 from storage.forgetting import forgotten_rows
-from storage.ledger import Forgotten
+from storage.forgotten import Forgotten
 from storage.pieces import purge, write_events
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from mr.inputs.segments import Salvage, without_forgotten
 from mr.runtime.job import Job
 from storage.files import File
-from storage.ledger import Forgotten
+from storage.forgotten import Forgotten
 
 
 class Purged(Struct, frozen=True):

@@ -18,7 +18,7 @@ from mr.inputs.segments import Salvage, read_model, score_column, scores_of, wit
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
-from storage.ledger import Forgotten
+from storage.forgotten import Forgotten
 from storage.people import Links
 from storage.profiles import Covering
 from targeting.examples.activity import Activity

@@ -11,7 +11,8 @@ from clickstream.errors import UsageError
 from clickstream.identity.erasure import Erasure
 from clickstream.identity.names import ACCOUNT_PREFIX, account_names, typed_names
 from clickstream.identity.people import People
-from storage.ledger import Forgotten, Ledger
+from storage.forgotten import Forgotten
+from storage.ledger import Ledger
 from trodden.datasets import registry
 from trodden.datasets.base import Purge
 from trodden.datasets.events import EVENTS

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from clickstream.errors import TroddenError
 from storage.files import File
-from storage.ledger import Forgotten
+from storage.forgotten import Forgotten
 from storage.snapshot import Manifest, Snapshot
 from storage.store import DamagedFileError, Store
 
