@@ -8,6 +8,7 @@ import inspect
 import io
 import logging
 import pkgutil
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -138,7 +139,9 @@ def publish_a_segment(site):
 
 
 def answers(site, *commands):
-    return {command: site.cli(*command.split(), "--format", "jsonl").stdout for command in commands}
+    """Without `first_seen`, which is the time of the run."""
+    printed = {command: site.cli(*command.split(), "--format", "jsonl").stdout for command in commands}
+    return {command: re.sub(r'"first_seen":"[^"]*"', "", text) for command, text in printed.items()}
 
 
 @dataclass
