@@ -122,3 +122,9 @@ def test_snowplow_shop_actions():
         ("add_to_cart", None, None, None, None),
     ]
     assert result.filtered == {6: "no user", 7: "robot", 8: "robot"}
+
+
+def test_snowplows_user_id_is_no_device_where_it_is_the_account():
+    log = snowplow("link_click", {}, domain_userid="", user_id="42")
+    assert read(log, format="snowplow").column("user") == ["42"]
+    assert read(log, format="snowplow", columns={"account": "user_id"}).column("user") == ["account:42"]

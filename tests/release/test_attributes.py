@@ -43,3 +43,5 @@ def test_a_run_gives_attributes_to_the_days_that_have_logs(shop, has_logs):
     assert new["shelf"].null_count < len(new)
     assert (old["shelf"].null_count < len(old)) == has_logs
     assert "Firefox" in old["browser"].to_pylist()  # the access log has only grown, so it is there either way
+    tracked = [row["host"] for row in shop.call("events", user="1.77", until="2025-03-17").to_pylist()]
+    assert tracked == ["shop.example" if has_logs else None] * 2  # GA4's are read again, and count once

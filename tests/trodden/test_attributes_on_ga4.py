@@ -126,6 +126,20 @@ def test_events(db, config):
     assert sold == pytest.approx(db.sql(revenue).fetchall()[0])
 
 
+def test_sources(db, config):
+    def origin(parameter, first):
+        return f"""coalesce(
+            known([p.value.string_value for p in event_params if p.key = '{parameter}'][1]),
+            if(visit > 1, null, known(traffic_source.{first})))"""
+
+    theirs = f"""select distinct user_pseudo_id, event_timestamp,
+            {origin("source", "source")}, {origin("medium", "medium")}, {origin("campaign", "name")}
+        from (select *, [p.value.int_value for p in event_params if p.key = 'ga_session_number'][1] as visit
+            from raw)"""
+    ours = 'select distinct "user", epoch_us(time), source, medium, campaign from ours'
+    assert same(db, trodden.events(config=config), ours, theirs)
+
+
 def test_sessions(db, config):
     sessions = trodden.sessions(where=["device!=desktop", "os=iOS", "os=Android"], config=config)
     ours = f"""select "user", epoch_us(start), epoch_us("end"), steps, {ATTRIBUTES} from ours"""
