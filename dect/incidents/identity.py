@@ -7,7 +7,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from clickstream.time.lengths import DAY
-from dect.incidents.incident import Incident
+from dect.incidents.incident import Incident, Path
 
 _RELATED_KEPT = 20
 
@@ -29,8 +29,13 @@ class Sighting(msgspec.Struct, frozen=True):
         if incident.subject != "path":
             watched = _hash((incident.subject, path, incident.goal))
             return cls(id, incident.start, incident.end, watched, watched, related, site=False)
-        page = _hash(path.context[-1:] or path)
+        page = _hash(page_of(path))
         return cls(id, incident.start, incident.end, _hash(path), page, related, incident.scope == "site")
+
+
+def page_of(path: Path) -> object:
+    """What it shares with its siblings. The start is no such page, since all entries have it."""
+    return path.context[-1:] if any(path.context[-1:]) else path
 
 
 def identify(incidents: Sequence[Incident], earlier: Sequence[Sighting], since: int) -> list[Sighting]:
@@ -60,7 +65,10 @@ def identify(incidents: Sequence[Incident], earlier: Sequence[Sighting], since: 
 def _likeness(old: Sighting, new: Sighting) -> float:
     """0 unless they overlap, began about together and concern the same paths. Nearer starts count most."""
     akin = (
-        old.page == new.page or old.path in new.related or new.path in old.related or (old.site and new.site)
+        old.page == new.page
+        or old.path in (new.path, *new.related)
+        or new.path in old.related
+        or (old.site and new.site)
     )
     distance = abs(old.start - new.start) / max(DAY, min(old.end - old.start, new.end - new.start))
     if not akin or distance > 1 or old.end <= new.start or new.end <= old.start:

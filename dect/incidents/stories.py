@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clickstream.time.lengths import DAY
+from dect.incidents.identity import page_of
 from dect.incidents.incident import Incident, gravity
 from dect.incidents.observation import WEEK, Observation, Search, Told
 
@@ -81,7 +82,7 @@ def _begun(story: Story, tonight: Observation, is_old: bool) -> tuple[Story, Tur
 
 def _echoes(incident: Incident, told: Incident) -> bool:
     """Whether it is one that was told, found a second time with wider bounds, and no costlier."""
-    page, told_page = (each.path.context[-1:] or each.path for each in (incident, told))
+    page, told_page = (page_of(each.path) for each in (incident, told))
     is_akin = (incident.subject, page, incident.who) == (told.subject, told_page, told.who)
     is_around = incident.start <= told.start < incident.end <= told.end + DAY
     return is_akin and is_around and (told.is_loss or not incident.is_loss)

@@ -37,6 +37,11 @@ def test_another_incident_gets_another_id(other):
     assert first != second
 
 
+def test_entries_at_different_pages_are_different_incidents():
+    (first,), (second,) = ids_by_night([incident(path=(None, "/hats"))], [incident(path=(None, "/shoes"))])
+    assert first != second
+
+
 def test_a_spike_inside_a_plateau_does_not_take_its_id():
     plateau, spike = incident(14, 400), incident(300, 310)
     (first,), (second,), third = ids_by_night([plateau], [spike], [spike, plateau])
