@@ -37,7 +37,7 @@ class Layout:
     roles: Roles
     required: frozenset[str]
     json_columns: tuple[str, ...] = ()
-    passed_over: tuple[str, ...] = ()  # the types that leave it to the next column
+    vague_types: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, source: Source, defaults: Roles = TABLE_ROLES) -> "Layout":
@@ -59,9 +59,8 @@ class Layout:
             roles["referrer"] = ()  # which is read for nothing else
         if source.hashes_users:
             roles["user"] = ()
-        passed_over = tuple(name for name, renamed in source.rename_types.items() if not renamed)
         roles = {role: names for role, names in roles.items() if names}
-        return cls(roles, frozenset(required), source.json_columns, passed_over)
+        return cls(roles, frozenset(required), source.json_columns, source.vague_types)
 
     @property
     def names(self) -> list[str]:
@@ -127,8 +126,8 @@ class Layout:
             return pc.binary_join_element_wise(*texts, " ")
         absent = NOBODY if role in ("user", "id", "account", "address", "host") else EMPTY
         given = [without(text, absent) for text in texts]
-        if role == "type" and self.passed_over:
-            given = [*(without(text, pa.array(self.passed_over)) for text in given), *given]
+        if role == "type" and self.vague_types:
+            given = [*(without(text, pa.array(self.vague_types)) for text in given), *given]
         return reduce(pc.coalesce, given)
 
     def _json_fields(self, by_name: Mapping[str, pa.Array]) -> dict[str, pa.Array]:

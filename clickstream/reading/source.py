@@ -74,7 +74,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     columns: Columns = field(default_factory=Columns)
     attributes: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     type: Annotated[str, Meta(min_length=1)] = "page"
-    rename_types: dict[str, str] = field(default_factory=dict)
+    rename_types: dict[str, Annotated[str, Meta(min_length=1)]] = field(default_factory=dict)
+    vague_types: tuple[str, ...] = ()  # for which the next of the `type` columns counts
     keep_types: tuple[str, ...] = ()
     in_usd: bool | None = None
 
@@ -171,7 +172,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 raise ValueError(f"`attributes.{name}` would store addresses or whole user agents")
 
     def type_of(self, logged: str | None) -> str:
-        return self.rename_types.get(logged or "") or logged or self.type
+        return self.rename_types.get(logged or "", logged) or self.type
 
     def keeps_type(self, name: str) -> bool:
         """Whether a type that the reader would translate is wanted under its logged name."""

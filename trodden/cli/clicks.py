@@ -99,7 +99,8 @@ def _over_time(rates: pa.Table, limit: int) -> str:
     table = grid(
         ["context", "visits", "events", "share", "rate over time"], busiest, ["visits", "events", "share"]
     )
-    return f"{table}\n\nThe busiest paths, in {len(periods)} periods from {periods[0]:%Y-%m-%dT%H:%M:%SZ}"
+    count = f"{len(periods)} period{'s' * (len(periods) != 1)}"
+    return f"{table}\n\nThe busiest paths, in {count} from {periods[0]:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _figures(row: dict[str, Any]) -> tuple[str, ...]:

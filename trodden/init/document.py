@@ -21,6 +21,7 @@ _SOURCE_NOTES = {
     "json_columns": "these hold JSON, whose fields go by dotted names",
     "header": "the files have none of their own",
     "rename_types": 'only the type "page" is named by its item',
+    "vague_types": "for these the next of the type's columns counts",
     "salt": "a user is a hash of address and agent under this key: keep it secret, and never change it",
     "year": "for dates that give none",
 }

@@ -159,6 +159,7 @@ def _source(
         columns=Columns(**choice.columns),
         attributes=dict(choice.attributes),
         rename_types=dict(choice.tool.types) if choice.tool else {},
+        vague_types=choice.tool.vague_types if choice.tool else (),
         timezone=choice.tool.timezone if choice.tool else None,
         encoding=next((each.encoding for each in glimpses if each.encoding), given.source.encoding),
         time_format=time_format,

@@ -16,6 +16,7 @@ class Tool:
     columns: Candidates
     attributes: Candidates = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
+    vague_types: tuple[str, ...] = ()
     timezone: str | None = None  # of times that name none
     pattern: str | None = None  # of its lines, if they are neither a table nor JSON
 
@@ -67,7 +68,8 @@ _SEGMENT = Tool(
         "medium": ("context.campaign.medium",),
         "campaign": ("context.campaign.name",),
     },
-    types={"track": "", "screen": "page"},
+    types={"screen": "page"},
+    vague_types=("track",),
     timezone="UTC",
 )
 
@@ -80,6 +82,7 @@ def _in_warehouse(table: str, sign: str, types: tuple[str, ...]) -> Tool:
         signs=("anonymous_id", "received_at", "sent_at|original_timestamp", sign),
         columns={**_SEGMENT.columns, "type": types, "url": _SEGMENT.columns["url"][:4], "id": ("id",)},
         types={},
+        vague_types=(),
     )
 
 
