@@ -306,8 +306,8 @@ _FOUND = {
 }
 
 
-def main(names):
-    parts = {part.__name__: part for part in (paths, shops, sizes, quiet, whole, causes, ga4)}
+def main(parts, names):
+    parts = {part.__name__: part for part in parts}
     if unknown := set(names) - set(parts):
         sys.exit(f"there is no part {', '.join(unknown)}; choose from {', '.join(parts)}")
     missed = []
@@ -319,4 +319,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main((paths, shops, sizes, quiet, whole, causes, ga4), sys.argv[1:])

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 import trodden
 from benchmarks.in_memory import Nights
-from benchmarks.incidents import DATA, in_parallel, is_of_change, is_of_fault, project
+from benchmarks.incidents import DATA, in_parallel, is_of_change, is_of_fault, main, project
 from benchmarks.planted_faults import planted
 from benchmarks.planted_shop import Shop
 from benchmarks.planted_site import START, Site
@@ -145,17 +145,5 @@ def _count_messages(site):
     return sum(bool(night.turns) for night in nights), len(nights)
 
 
-def main(names):
-    parts = {part.__name__: part for part in (faults, quiet, ga4)}
-    if unknown := set(names) - set(parts):
-        sys.exit(f"there is no part {', '.join(unknown)}; choose from {', '.join(parts)}")
-    missed = []
-    for name in names or parts:
-        print(f"\n{name}: {parts[name].__doc__}", flush=True)
-        missed += [goal for goal, met in parts[name]() if not met]
-    if missed:
-        sys.exit(f"\nmissed: {'; '.join(missed)}")
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main((faults, quiet, ga4), sys.argv[1:])
