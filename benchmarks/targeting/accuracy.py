@@ -14,6 +14,8 @@ OURS = "Trodden"
 RECIPES = {OURS: "default", "The paper's recipe": "paper"}
 RESAMPLES = 2000
 PUBLISHED = {"GA4": 0.930, "Tmall, buy": 0.755, "Tmall, click": 0.782}  # in the manual
+SLACK = 0.005
+LEAD = 0.12
 
 
 def recipe_scores(shop, cutoff, folder, users):
@@ -122,6 +124,15 @@ def accuracy():
         with TemporaryDirectory() as folder:
             found |= contests(shop(), Path(folder))
     leads = print_table(found)
-    return np.mean(leads) > 0 and all(
-        found[name].aucs()[OURS] >= auc - 0.005 for name, auc in PUBLISHED.items()
-    )
+    aims = {
+        "Never behind the best rival": min(leads) >= 0,
+        f"{LEAD:.0%} less error than the best rival, on average": np.mean(leads) >= LEAD,
+        "Ahead of the best rival, on average": np.mean(leads) > 0,
+        f"No AUC more than {SLACK} under the manual's": all(
+            found[name].aucs()[OURS] >= auc - SLACK for name, auc in PUBLISHED.items()
+        ),
+    }
+    for aim, is_met in aims.items():
+        print(f"{aim}: {'met' if is_met else 'MISSED'}")
+    print()
+    return all(aims.values())
