@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,8 +21,8 @@ class Erasure:
     placeholders: list[str] = field(default_factory=list)  # an event that names one is anonymous
 
     @classmethod
-    def of(cls, names: Collection[str], people: People, end: int) -> "Erasure":
-        """Of these persons. A stretch stops at the `end` of the data, since what follows may be another's."""
+    def of(cls, names: Collection[str], people: People, held: Collection[tuple[int, int]]) -> "Erasure":
+        """Of these persons. Stretches are cut to the times that are `held`, as others may be another's."""
         accounts = pa.array([name for name in names if name.startswith(ACCOUNT_PREFIX)], pa.string())
         pairs, spans = people.pairs, people.spans
         is_theirs = pc.is_in(pairs["user"], accounts)
@@ -36,10 +35,12 @@ class Erasure:
         for device, start, stop in zip(
             spans.device_ids.take(spans.devices[chosen]).to_pylist(),
             spans.starts[chosen].tolist(),
-            np.minimum(spans.stops[chosen], end).tolist(),
+            spans.stops[chosen].tolist(),
             strict=True,
         ):
-            stretches.setdefault(device, []).append((start, stop))
+            for since, until in held:
+                if since < stop and start < until:
+                    stretches.setdefault(device, []).append((max(start, since), min(stop, until)))
 
         became_them = device_names(spans.device_ids.take(spans.devices[chosen & spans.is_first]))
         devices = {*device_names(own).to_pylist(), *(n for n in names if not n.startswith(ACCOUNT_PREFIX))}

@@ -50,19 +50,19 @@ def scores_of(table: pa.Table, campaign: str, names: list[str]) -> pa.Table:
 def without_forgotten(table: pa.Table, forgotten: Forgotten) -> pa.Table:
     """Without their rows, and without their devices in the lists of others."""
 
-    def are_kept(persons: pa.Array) -> Mask:
-        return np.array([person not in forgotten for person in persons.to_pylist()], np.bool_)
+    def are_kept(names: pa.Array, gone: frozenset[str]) -> Mask:
+        return np.array([forgotten.hash(name) not in gone for name in names.to_pylist()], np.bool_)
 
     if not forgotten.hashes:
         return table
-    table = table.filter(are_kept(table["user"]))
+    table = table.filter(are_kept(table["user"], forgotten.hashes))
     if "devices" not in table.column_names:
         return table
     owners, devices = (
         pc.list_parent_indices(whole(table["devices"])),
         pc.list_flatten(whole(table["devices"])),
     )
-    kept = are_kept(device_names(devices))
+    kept = are_kept(device_names(devices), forgotten.hashes - forgotten.persons)  # a shared one stays
     counts = np.bincount(owners.to_numpy()[kept], minlength=len(table))
     return table.drop_columns("devices").append_column(
         "devices", lists(offsets_of(counts), devices.filter(kept))

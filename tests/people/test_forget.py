@@ -42,6 +42,46 @@ def test_an_account_goes_for_good_and_the_others_on_its_devices_stay(shop, seed)
     assert shop.counts() == reference.counts(staying + later)
 
 
+def crowd(*days):
+    return [Row(f"u{n}", on(day)) for day in days for n in range(40)]
+
+
+@pytest.mark.parametrize("removal", ["replaced", "expired", "stray"])
+def test_a_sign_in_that_no_longer_counts_still_shows_whose_the_device_is(shop, removal):
+    shop.set("retention = 3" * (removal == "expired"))
+    day = {"replaced": 3, "expired": 1, "stray": -9000}[removal]
+    shop.write("1.csv", [Row("own-phone", on(day), "ann"), Row("u0", on(day))])
+    shop.write("2.csv", [Row("own-phone", on(4)), *crowd(2, 3, 4)])
+    shop.night()
+    if removal == "replaced":
+        shop.write("1.csv", [Row("u0", on(day, "13:00")), Row("u1", on(day, "11:00"))])
+        shop.night()
+    assert "own-phone" in shop.counts()
+    shop.cli("forget", "account:ann")
+    assert "own-phone" not in stored_text(shop)
+    assert len(shop.counts()) == 40
+
+
+def test_a_corrected_sign_in_takes_nothing_from_the_right_account(shop):
+    for account in ("ann", "bob"):
+        shop.write("1.csv", rows := [Row("phone", on(1), account), Row("phone", on(2))])
+        shop.night()
+    shop.cli("forget", "account:ann")
+    assert shop.counts() == reference.counts(rows)
+
+
+def test_a_clock_far_ahead_does_not_keep_a_shared_device_out_until_then(shop):
+    rows = [Row("tablet", on(1), "bob"), *crowd(1, 2, 3)]
+    shop.write("1.csv", [*rows, Row("tablet", on(2), "ann"), Row("tablet", on(9000), item="/anns")])
+    shop.night()
+    shop.cli("forget", "account:ann")
+    assert "/anns" not in stored_text(shop)
+    shop.write("2.csv", later := [Row("tablet", on(4))])
+    shop.write("3.csv", crowd(4))
+    shop.night()
+    assert shop.counts() == reference.counts(rows + later + crowd(4))
+
+
 def test_a_device_goes_with_its_sign_ins_and_the_account_keeps_its_other_devices(shop):
     rows = [Row("phone", on(1)), Row("phone", on(2), "ann"), Row("laptop", on(2), "ann", "/b")]
     rows += [Row("account:ann", on(1)), Row("device:x", on(1)), Row("x", on(1))]
@@ -90,4 +130,9 @@ def test_neither_an_account_nor_the_device_that_became_it_stays_in_a_published_s
     assert first_segment() == {"own-phone", "tablet", "d1", "d2", "d3"}
     shop.cli("forget", "account:ann")
     assert first_segment() == {"d1", "d2", "d3"}
+    shop.write("3.csv", [Row("d1", on(3))])
+    shop.cli("run", "--only", "targeting")
+    shop.cli("forget", "d3")  # which goes through the history again
+    past = shop.rows("segment", "like", "--date", "2026-01-03", "--devices")
+    assert [row["device"] for row in past if row["account"] == "bob"] == ["tablet"]
     assert not any(trace in stored_text(shop) for trace in ("own-phone", "account:ann", '"ann"', "'ann'"))

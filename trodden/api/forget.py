@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from clickstream.errors import UsageError
 from clickstream.identity.erasure import Erasure
-from clickstream.identity.names import ACCOUNT_PREFIX, account_names, typed_names
+from clickstream.identity.names import ACCOUNT_PREFIX, typed_names
 from clickstream.identity.people import People
 from storage.forgotten import Forgotten
-from storage.ledger import Ledger
 from trodden.datasets import registry
 from trodden.datasets.base import Purge
+from trodden.datasets.erasure import erasure_of
 from trodden.datasets.events import EVENTS
 from trodden.datasets.people import read_people
 from trodden.nightly import night, plan
@@ -43,7 +43,8 @@ def forget(users: Iterable[str] | str, *, progress: Progress | None = None, conf
         people = read_people(tonight.project.store, snapshot)
         if people:
             ids = set(typed_names(pa.array(ids, pa.string())).to_pylist())
-        erasure = _erasure(ids, people, ledger) if people else Erasure(ids)
+            _warn_of_bare_accounts(ids, people)
+        erasure = erasure_of(ids, people, tonight.project, snapshot) if people else Erasure(ids)
         forgotten = replace(ledger.forgotten, key=ledger.forgotten.key or secrets.token_hex(16))
         purge = Purge(tonight.project.store, tonight.runner, forgotten.including(erasure))
         snapshot = registry.purged(snapshot, purge)
@@ -53,12 +54,7 @@ def forget(users: Iterable[str] | str, *, progress: Progress | None = None, conf
     return ledger.total().kept - EVENTS.of(snapshot).total().kept
 
 
-def _erasure(names: set[str], people: People, ledger: Ledger) -> Erasure:
-    if everyone := names.intersection(account_names(people.placeholders).to_pylist()):
-        raise UsageError(
-            f"{min(everyone)} counts as a placeholder, which stands for many people, so nothing was erased. "
-            "If it is one person, change [identity] first"
-        )
+def _warn_of_bare_accounts(names: set[str], people: People) -> None:
     typed = pa.array(names, pa.string())
     if bare := typed.filter(pc.is_in(typed, people.sign_ins["account"])).to_pylist():
         log.warning(
@@ -66,8 +62,6 @@ def _erasure(names: set[str], people: People, ledger: Ledger) -> Erasure:
             min(bare),
             ACCOUNT_PREFIX + min(bare),
         )
-    end = 1 + max((file.last for piece in ledger.pieces() for file in piece.events), default=0)
-    return Erasure.of(names, people, end)
 
 
 def _warn_of_unmatched(ids: set[str], forgotten: Forgotten) -> None:
