@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from clickstream.amounts import rough_money, roughly
 from clickstream.time.calendar import Batches, moment_of
 from clickstream.time.lengths import DAY
 from dect.incidents.incident import Cost, Incident, Path
 from dect.locate import Slice
 from dect.moments import EVENT
 
-_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 _PLATFORM = ("device", "os", "browser")  # read as one name: "mobile Safari"
 _PREPOSITIONS = {"country": "in", "host": "at", "source": "from"}
 
@@ -114,9 +114,9 @@ def _of_amount(incident: Incident, when: str, currency: str) -> str:
     events = "page views" if event_type == "page" else f"{event_type} events"
     events += f" for {incident.goal}" if incident.goal else ""
     if incident.subject == "value":
-        observed, expected = (money(amount, currency) for amount in amounts)
+        observed, expected = (rough_money(amount, currency) for amount in amounts)
         return f"the {events} were worth {observed}{rate} {when}; {before} {expected}."
-    observed, expected = (f"{_rounded(amount):,}" if round(amount) else "" for amount in amounts)
+    observed, expected = (f"{roughly(amount):,}" if round(amount) else "" for amount in amounts)
     counted = "sessions" if incident.subject == "traffic" else events
     return f"there were {observed or 'no'} {counted}{rate * bool(observed)} {when}; {before} " + (
         f"{expected}{rate * (not observed)}." if expected else "none."
@@ -136,8 +136,8 @@ def _effect(cost: Cost, currency: str) -> str | None:
     """The parts of a cost that are beyond doubt, if any is."""
     parts: dict[str, list[str]] = {}
     for estimate, amount in (
-        (cost.conversions, f"{_rounded(abs(cost.conversions.best)):,} {cost.unit}"),
-        (cost.value, money(abs(cost.value.best), currency)),
+        (cost.conversions, f"{roughly(abs(cost.conversions.best)):,} {cost.unit}"),
+        (cost.value, rough_money(abs(cost.value.best), currency)),
     ):
         if estimate.is_measurable:
             parts.setdefault("lost" if estimate.best < 0 else "gained", []).append(amount)
@@ -146,19 +146,10 @@ def _effect(cost: Cost, currency: str) -> str | None:
 
 def _excess(incident: Incident) -> str:
     """Without calling it a gain: a path that more visitors take may lead to an error."""
-    count, way = _rounded(abs(incident.excess)), "more" if incident.excess > 0 else "fewer"
+    count, way = roughly(abs(incident.excess)), "more" if incident.excess > 0 else "fewer"
     if incident.path.target is None:
         return f"{count:,} {way} {'person' if count == 1 else 'people'} left"
     return f"{count:,} {way} {'repeated view' if _is_repeat(incident.path) else 'visit'}{'s' * (count != 1)}"
-
-
-def money(amount: float, currency: str) -> str:
-    """
-    >>> money(5912.4, "USD"), money(0.456, "EUR"), money(-12, "CHF")
-    ('$5,900', '€0.46', '-CHF 12')
-    """
-    size = f"{abs(amount):.2f}" if 0 < abs(amount) < 10 else f"{_rounded(abs(amount)):,}"
-    return f"{'-' * (amount < 0)}{_SYMBOLS.get(currency, f'{currency} ')}{size}"
 
 
 def period(since: int, until: int, batches: Batches, *, ongoing: bool = False) -> str:
@@ -194,12 +185,3 @@ def _percentages(one: float, other: float) -> list[str]:
         f"{share:.{decimals}%}" if round(share, decimals + 2) else "almost " * (share > 0) + "none"
         for share in (one, other)
     ]
-
-
-def _rounded(amount: float) -> int:
-    """
-    >>> _rounded(314), _rounded(7.2)
-    (310, 7)
-    """
-    whole = round(amount)
-    return round(whole, 2 - len(str(whole)))

@@ -1,12 +1,13 @@
 """A result in words."""
 
+from clickstream.amounts import money, rough_money, roughly
 from targeting.results.records import Result, Uplift
 
 _FAR_SHORT = 0.5  # of what was forecast
 _BY_CHANCE = 1e-3
 
 
-def describe_result(result: Result, currency: str = "") -> str:
+def describe_result(result: Result, currency: str) -> str:
     """What happened, and with a hold-out what the campaign added."""
     expected = "" if result.expected is None else f", where {result.expected:,.0f} were expected"
     worth = f", for {money(result.value, currency)}" if result.value else ""
@@ -29,18 +30,6 @@ def shortfall(result: Result) -> str | None:
     return None
 
 
-def money(amount: float, currency: str) -> str:
-    """
-    >>> money(1234.5, "USD"), money(-3.456, "")
-    ('1,234 USD', '-3.46')
-    """
-    return f"{amount:,.{_digits(amount)}f} {currency}".strip()
-
-
-def _digits(amount: float) -> int:
-    return 0 if abs(amount) >= 100 else 2
-
-
 def _converted(result: Result) -> str:
     return f"{result.converters:,} of {result.users:,} users converted"
 
@@ -57,12 +46,14 @@ def _added(result: Result, uplift: Uplift, currency: str) -> str:
     points = f"{100 * uplift.uplift:+.1f} points (95%: {low:+.1f} to {high:+.1f})"
     if low <= 0 <= high:
         needed = uplift.users_needed
-        wait = f" It would take about {round(needed, 2 - len(str(needed))):,} users in all." if needed else ""
+        wait = f" It would take about {roughly(needed):,} users in all." if needed else ""
         return f"{held_out} It is too early to tell what the campaign added: {points}.{wait}"
     count = f"{abs(uplift.extra_conversions):,.0f}"
     effect = f"The campaign {'added' if low > 0 else 'lost'} about {count} conversions: {points}."
     if not (result.value or result.held_out_value):
         return f"{held_out} {effect}"
-    digits = _digits(uplift.extra_value_high - uplift.extra_value_low)
-    span = f"95%: {uplift.extra_value_low:,.{digits}f} to {uplift.extra_value_high:,.{digits}f}"
-    return f"{held_out} {effect} In value, that is about {money(uplift.extra_value, currency)} ({span})."
+    best, least, most = (
+        rough_money(each, currency)
+        for each in (uplift.extra_value, uplift.extra_value_low, uplift.extra_value_high)
+    )
+    return f"{held_out} {effect} In value, that is about {best} (95%: {least} to {most})."

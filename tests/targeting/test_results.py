@@ -127,7 +127,7 @@ def test_a_person_counts_once_in_the_arm_of_their_first_id():
     ("converters", "holdout", "words"),
     [
         (range(200, 400), 0.2, "added about 200 conversions: +25.0 points"),
-        (range(200, 400), 0.2, "that is about 200 EUR"),
+        (range(200, 400), 0.2, "that is about €200 (95%: €"),
         (range(50), 0.2, "lost about 200 conversions"),
         (range(195, 230), 0.2, "too early to tell what the campaign added: +1.2 points"),
         (range(195, 230), 0.2, "It would take about 11,000 users"),
@@ -136,7 +136,7 @@ def test_a_person_counts_once_in_the_arm_of_their_first_id():
             0.2,
             "0 of 800 users converted, where 80 were expected. Of the 200 held out, 0 did. It is too early",
         ),
-        (range(3), 0, "3 of 1,000 users converted, for 3.00 EUR, where 100 were expected."),
+        (range(3), 0, "3 of 1,000 users converted, for €3.00, where 100 were expected."),
     ],
 )
 def test_results_in_words(converters, holdout, words):

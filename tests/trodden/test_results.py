@@ -196,7 +196,7 @@ def test_ranking_by_value(nights):
     total = sum(
         GOODS[item][1] for user, when, _, item in EVENTS if user == best["user"] and item in GOODS and when
     )
-    assert best["reasons"][0] == f"spent {total} EUR in the last 21 days"
+    assert best["reasons"][0] == f"spent €{total:,} in the last 21 days"
 
 
 def test_a_segment_of_recent_buyers_is_pointed_out(nights):

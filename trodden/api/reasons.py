@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 import numpy as np
 import pyarrow as pa
 
+from clickstream.amounts import money
 from modules.host import Host
 from mr.inputs.segments import read_model
 from profiles.codec import line_start, user_key
@@ -16,7 +17,6 @@ from targeting.examples.histories import Histories
 from targeting.examples.spend import daily_spend
 from targeting.examples.timeline import Timeline
 from targeting.models.reasons import Explainer
-from targeting.results.wording import money
 from targeting.settings import Action
 from trodden.datasets.base import ALL
 from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS

@@ -132,7 +132,7 @@ _CAMPAIGN_ROW = pa.schema(
 )
 
 
-def campaign_table(snapshot: Snapshot, currency: str = "") -> pa.Table:
+def campaign_table(snapshot: Snapshot, currency: str) -> pa.Table:
     rows = []
     for summary in summaries(snapshot):
         night, judged = SCORES.of(snapshot)[ALL].facts, RESULTS.of(snapshot).get(summary.name)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from dect.incidents.wording import money as rough_money
+from clickstream.amounts import money, rough_money
 from trodden.datasets.campaigns import MODELS, SEGMENT_LISTS, campaign_table, export_name, troubles
 from trodden.datasets.published import result_table
 from trodden.report.draft import Draft, Json, amounts, rounded
 from trodden.report.periods import DAYS
-from trodden.report.wording import capital, count, counted, days, money, percent, short_day
+from trodden.report.wording import capital, count, counted, days, percent, short_day
 
 _MOST_CAMPAIGNS = 100
 _MOST_DRIVERS = 8

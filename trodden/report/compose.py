@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from clickstream.amounts import currency_sign
 from clickstream.time.calendar import date_of, day_number
 from dect.grid import Grid
 from dect.incidents.history import FINEST
@@ -76,7 +77,7 @@ def compose(
         data={
             "end": end and end // _MICROSECONDS,
             "stale_from": stale_from // _MICROSECONDS if math.isfinite(stale_from) else None,
-            "currency": wording.currency_sign(settings.currency),
+            "currency": currency_sign(settings.currency),
             "charts": draft.charts,
             "funnels": [view.explorer for view in traffic.funnels],
             "paths": traffic.paths,

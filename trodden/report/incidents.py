@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from clickstream.amounts import rough_money
 from clickstream.time.lengths import DAY
 from dect.grid import Grid
 from dect.incidents.incident import Estimate, Incident, Path
-from dect.incidents.wording import audience, money, period, sentence
+from dect.incidents.wording import audience, period, sentence
 from dect.moments import EVENT
 from dect.paths import Step
 from trodden.datasets.acks import ACKS
@@ -242,6 +243,6 @@ def _cost(incident: Incident, currency: str) -> list[Figure]:
 
     parts = (
         (cost.unit, cost.conversions, lambda amount: count(float(f"{amount:.2g}"))),
-        ("revenue", cost.value, lambda amount: money(amount, currency)),
+        ("revenue", cost.value, lambda amount: rough_money(amount, currency)),
     )
     return [figure(*part) for part in parts if part[1].is_measurable]

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from clickstream.actions import Goal
+from clickstream.amounts import money
 from clickstream.blocks import Mask
 from clickstream.time.calendar import date_of
 from dect.grid import HOUR, Floats
@@ -19,7 +20,7 @@ from trodden.datasets.goals import unit_of
 from trodden.datasets.incidents import gaps
 from trodden.report.draft import Draft, amounts
 from trodden.report.periods import SETTLED_AFTER, Timeline, missing_marks
-from trodden.report.wording import capital, count, money
+from trodden.report.wording import capital, count
 
 _DAYS_DRAWN = 28
 _STILL_DUE, _FEWEST_DUE = 0.05, 10  # the share of a day's sessions, and their number, that make it unfinished

@@ -6,7 +6,6 @@ from datetime import date, datetime
 
 from markupsafe import Markup
 
-from dect.incidents import wording
 from dect.paths import Step
 
 _LONGEST_NAME = 200
@@ -22,15 +21,6 @@ def signed(number: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{count(number)} {noun}{'s' * (number != 1)}"
-
-
-def currency_sign(currency: str) -> str:
-    return wording.money(0, currency).removesuffix("0")
-
-
-def money(amount: float, currency: str) -> str:
-    size = f"{abs(amount):.2f}" if 0 < abs(amount) < 10 else count(abs(amount))
-    return ("\N{MINUS SIGN}" if amount < 0 else "") + currency_sign(currency) + size
 
 
 def percent(share: float) -> str:
