@@ -15,7 +15,7 @@ def money(amount: float, currency: str) -> str:
     ('$5,912', '€0.46', '-CHF 12', '£0')
     """
     digits = 2 if 0 < abs(amount) < _CENTS_UNDER else 0
-    return f"{'-' * (amount < 0)}{currency_sign(currency)}{abs(amount):,.{digits}f}"
+    return f"{'-' if amount < 0 else ''}{currency_sign(currency)}{abs(amount):,.{digits}f}"
 
 
 def rough_money(amount: float, currency: str) -> str:
