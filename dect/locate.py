@@ -34,6 +34,9 @@ _LARGEST_SHIFT = 3.0  # in that ratio: twenty times the usual, or a twentieth, i
 _FURTHER = 0.2  # of the first slice's evidence, which a further slice must have
 _SURE = 6.0  # in deviance, beyond the 2 log(slices) that the luckiest slice has by chance
 _PRIOR = 5.0  # usual events at which a cell's own rate counts as much as that of its kind
+_APPEARED = 20.0  # events: both now, and in the past if they had been as common then
+_SPARED = 10.0  # of such events the others would have had at the slices' rate; fewer can stay away by luck
+_AS_IF_KNOWN = 1e6  # usual events, which leave no doubt of a rate
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 _LEAST_DUE = 5.0  # events, for a cell to show its noise
 _FEWEST_CELLS = 8  # of those, to measure it
@@ -75,6 +78,8 @@ def locate_rate(
     is_share = (events <= visits).all() and (usual_events <= usual_visits).all()
     if is_share and 2 * usual_events.sum() > usual_visits.sum():
         events, usual_events = visits - events, usual_visits - usual_events  # the rarer outcome says more
+    if _have_appeared(visits.sum(), events.sum(), usual_visits.sum(), usual_events.sum()):
+        return _locate_new(cells, visits, events, (usual_events.sum() + 0.5) / usual_visits.sum())
     # A cell that is new, or has grown, borrows the history that it lacks from its kind.
     borrowed = np.maximum(0, visits * min(1, usual_visits.sum() / visits.sum()) - usual_visits)
     rate = usual_rates(cells, usual_visits, usual_events)
@@ -99,6 +104,20 @@ def usual_rates(cells: Cells, visits: Floats, events: Floats) -> Floats:
         due = np.bincount(codes, visits * rates)
         rates = rates * ((np.bincount(codes, events) + _PRIOR) / (due + _PRIOR))[codes]
     return rates
+
+
+def _have_appeared(visits: float, events: float, usual_visits: float, usual_events: float) -> bool:
+    """Whether events are now common that were all but unknown, in a past long enough to have shown them."""
+    return usual_events < _PRIOR and min(events, events / visits * usual_visits) >= _APPEARED
+
+
+def _locate_new(cells: Cells, visits: Floats, events: Floats, usual_rate: float) -> list[Slice]:
+    """Against one rate for all. Against its own empty past, a cell that still has none is no evidence."""
+    scale = usual_rate * visits.sum() / _AS_IF_KNOWN
+    slices = locate_volume(cells, events, visits * usual_rate / scale, scale)
+    held = cells.holding(slices)
+    spared = ratio(~held @ visits * (held @ events), held @ visits)
+    return slices if spared >= _SPARED else []
 
 
 def _outcome(now: Floats, usual: Floats, part: Floats) -> Floats:

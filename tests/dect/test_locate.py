@@ -72,6 +72,43 @@ def test_a_slice_with_no_past_is_judged_by_the_others():
     assert trodden.locate([*counts(), new | {"visits": 3000, "events": 2}]) == [{"browser": "Nova"}]
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("hit", [{}, {"country": "DE"}, {"device": "mobile", "browser": "Safari"}], ids=str)
+def test_what_never_happened_before_is_located_too(hit, seed):
+    errors = [row | {"usual_events": 0} for row in counts([({}, 0.3)], seed=seed)]
+    errors = [row if hit.items() <= row.items() else row | {"events": 0} for row in errors]
+    successes = [
+        row | {"events": row["visits"] - row["events"], "usual_events": row["usual_visits"]} for row in errors
+    ]
+    assert trodden.locate(errors) == trodden.locate(successes) == [hit] * bool(hit)
+
+
+def test_a_small_slice_may_lack_new_events_by_luck():
+    table = {"device": ["desktop", "tablet"], "visits": [9000, 1000], "events": [30, 0]}
+    assert trodden.locate(table | {"usual_visits": [63_000, 7000], "usual_events": [0, 0]}) == []
+
+
+def test_a_past_too_short_to_show_events_blames_no_slice():
+    table = {"device": ["desktop", "mobile"], "visits": [1000, 1000], "events": [100, 0]}
+    assert trodden.locate(table | {"usual_visits": [10, 10], "usual_events": [0, 0]}) == []
+
+
+def test_nan_and_a_key_that_a_row_lacks_are_no_value():
+    rows = counts([({"browser": None}, 0.2)])[::-1]
+    lacking = [{name: value for name, value in row.items() if value is not None} for row in rows]
+    with_nan = [row | {"browser": row["browser"] or float("nan")} for row in rows]
+    assert "browser" not in lacking[0]
+    assert trodden.locate(lacking) == trodden.locate(with_nan) == [{"browser": None}]
+
+
+def test_a_data_frames_index_is_an_attribute_unless_it_numbers_the_rows():
+    pandas = pytest.importorskip("pandas", reason="pandas is no dependency")
+    table = {"shard": [1, 2, 3], "visits": 1000, "events": [100, 10, 100], "usual_visits": 5000}
+    frame = pandas.DataFrame(table | {"usual_events": 500})
+    for each in (frame, frame.set_index("shard"), pandas.concat([frame[:1], frame[1:]], keys=[0, 1])):
+        assert trodden.locate(each) == [{"shard": 2}]
+
+
 def test_events_may_outnumber_visits_and_attributes_be_numbers():
     table = {"shard": [1, 2, 3], "visits": [90, 100, 110], "events": [450, 1500, 540]}
     assert trodden.locate(table | {"usual_visits": [400] * 3, "usual_events": [2000.5] * 3}) == [{"shard": 2}]
@@ -80,6 +117,8 @@ def test_events_may_outnumber_visits_and_attributes_be_numbers():
 def test_odd_tables():
     table = pa.Table.from_pylist(counts([({"country": "NZ"}, 0)]))
     assert trodden.locate(table[:0]) == trodden.locate(table[:1]) == trodden.locate(table.drop(SHARES)) == []
+    assert trodden.locate([]) == []
+    assert trodden.locate(table.to_pydict() | {"country": table["country"]}) == [{"country": "NZ"}]
     assert trodden.locate(table.append_column("plan", pa.nulls(len(table)))) == [{"country": "NZ"}]
     for wrong, message in [
         (table.drop("events"), "no column events"),
@@ -87,6 +126,8 @@ def test_odd_tables():
         ([{"visits": -1, "events": 0, "usual_visits": 1, "usual_events": 0}], "-1 for visits"),
         (table.append_column("tags", pa.array([["a"]] * len(table))), "no list"),
         ("counts.csv", "needs a table"),
+        ([("US", 1, 1, 1, 1)], "must be a dict"),
+        (table.append_column("device", table["browser"]), "more than one column device"),
     ]:
         with pytest.raises(trodden.UsageError, match=message):
             trodden.locate(wrong)

@@ -1,5 +1,7 @@
 """Which slices of any table hold a change."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,13 +22,16 @@ def locate(counts: Any) -> list[Slice]:
     are best the sums over some earlier time, since their size says how well the usual rates are known.
     """
     try:
-        table = pa.Table.from_pylist(counts) if isinstance(counts, list) else pa.table(counts)
+        table = _table(counts)
     except (TypeError, ValueError) as error:
         raise UsageError(f"locate needs a table: {error}") from None
+    if not table.num_columns:
+        return []
+    if twice := [name for name, times in Counter(table.column_names).items() if times > 1]:
+        raise UsageError(f"the table has more than one column {twice[0]}")
     if lacking := [name for name in _COUNTS if name not in table.column_names]:
         raise UsageError(f"the table has no column {' or '.join(lacking)}")
-    # A data frame that was filtered brings its row numbers along.
-    attributes = [name for name in table.column_names if name not in (*_COUNTS, "__index_level_0__")]
+    attributes = [each.name for each in table.schema if each.name not in _COUNTS and not _is_row_number(each)]
     numbers = [_numbers(table, name) for name in _COUNTS]
     if not len(table):
         return []
@@ -35,6 +40,25 @@ def locate(counts: Any) -> list[Slice]:
     except pa.ArrowNotImplementedError:
         raise UsageError("an attribute must be text, numbers or flags, and no list or record") from None
     return locate_rate(cells, *numbers)
+
+
+def _table(counts: Any) -> pa.Table:
+    """As in a data frame, NaN is no value. So is a key that a row lacks."""
+    if isinstance(counts, list | tuple):
+        if not all(isinstance(row, Mapping) for row in counts):
+            raise TypeError("each row must be a dict")
+        names = dict.fromkeys(name for row in counts for name in row)
+        counts = {name: [row.get(name) for row in counts] for name in names}
+    if isinstance(counts, Mapping):
+        return pa.table({name: pa.array(column, from_pandas=True) for name, column in counts.items()})
+    if hasattr(counts, "reset_index"):  # or Arrow would drop a pandas index such as shard 1, 2, 3
+        return pa.Table.from_pandas(counts, preserve_index=True)
+    return pa.table(counts)
+
+
+def _is_row_number(column: pa.Field) -> bool:
+    """Those of a data frame, which come along as an index with no name."""
+    return bool(column.name.startswith("__index_level_") and pa.types.is_integer(column.type))
 
 
 def _numbers(table: pa.Table, name: str) -> Floats:
