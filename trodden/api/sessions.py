@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickstream.actions import Action, Goal
 from clickstream.blocks import alphabetical, lists, offsets_of, sort_order, times_of
@@ -14,7 +14,7 @@ from clickstream.errors import UsageError
 from clickstream.event import concat_events
 from clickstream.sessions.session import MARK_COLUMNS, STEP_COLUMNS, Sessions
 from clickstream.slices import Where
-from dect.incidents.impact.members import members
+from dect.incidents.impact.members import handful, has_handful, members
 from dect.incidents.incident import Incident
 from dect.moments import EVENT
 from storage.snapshot import Snapshot
@@ -22,7 +22,7 @@ from trodden.api.arguments import When, times_between
 from trodden.api.rows import TIME, Flattener, UserFilter
 from trodden.datasets.goals import goals_of
 from trodden.datasets.incidents import stored_incidents
-from trodden.datasets.sessions import SessionReader, check_current, known_attributes
+from trodden.datasets.sessions import SessionReader, check_current, known_attributes, session_tables
 from trodden.project import CONFIG, Config, Project, read, stream
 
 _NAMES = pa.list_(pa.string())
@@ -67,17 +67,16 @@ class SessionQuery:
         )
         flattener = Flattener(_COLUMNS, known_attributes(project, snapshot))
         user = UserFilter(project.store, snapshot, self.user)
-        goals, about = goals_of(project.settings, snapshot), None
+        goals, incident = goals_of(project.settings, snapshot), None
         if self.incident is not None:
             incident = _incident(project, snapshot, self.incident)
             period = range(max(period.start, incident.start), min(period.stop, incident.end))
-            about = partial(members, incident, _action(incident, goals), exits=project.settings.paths.exits)
         yield flattener.schema.empty_table()
         columns = [*(name for name in flattener.stored if name != "goals"), *STEP_COLUMNS, *MARK_COLUMNS]
-        for _, day in groupby(reader.tables(period, columns), lambda each: each[0]):
-            table = concat_events(user.sessions(shard) for _, shard in day).combine_chunks()
-            if len(table) and about:
-                table = table.filter(about(table))
+        for day, shards in groupby(reader.tables(period, columns), lambda each: each[0]):
+            table = concat_events(user.sessions(shard) for _, shard in shards).combine_chunks()
+            if len(table) and incident:
+                table = _about(incident, table, day, project, snapshot)
             order = sort_order(times_of(table, "start"), alphabetical(table["user"]))
             yield flattener.flat(table.append_column("goals", _reached(table, goals)).take(order))
         reader.warn()
@@ -99,6 +98,19 @@ def _incident(project: Project, snapshot: Snapshot, id: str) -> Incident:
         if incident.id == id:
             return incident
     raise UsageError(f"there is no incident {id!r}: `trodden anomalies --muted` lists them all")
+
+
+def _about(incident: Incident, table: pa.Table, day: int, project: Project, snapshot: Snapshot) -> pa.Table:
+    """Those among some of a day's sessions that an incident is about."""
+    action, exits = _action(incident, goals_of(project.settings, snapshot)), project.settings.paths.exits
+    table = table.filter(members(incident, action, table, exits))
+    if not has_handful(incident):
+        return table
+    start, end = project.calendar.start(day), project.calendar.start(day + 1)
+    period = range(max(start, incident.start), min(end, incident.end))
+    shards = session_tables(project, snapshot, period, ["user", *STEP_COLUMNS, *MARK_COLUMNS])
+    users = handful(incident, action, concat_events(shard for _, shard in shards).combine_chunks(), exits)
+    return table.filter(pc.is_in(table["user"].cast(pa.string()), users))
 
 
 def _action(incident: Incident, goals: Sequence[Goal]) -> Action | None:
