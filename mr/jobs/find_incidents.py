@@ -45,6 +45,7 @@ class Shard(Struct, frozen=True, tag=True):
 class Searched(Struct, frozen=True):
     found: Found
     watched: int
+    unreached: list[Goal]  # by any session that was searched
     tallies: dict[int, File]
 
 
@@ -76,7 +77,8 @@ class FindIncidents(Job[IncidentSpec, Shard | SessionDay, Searched]):
         days = (Tally.from_table(self.store.read_table(files[day])) for day in sorted(files))
         tallies = Tallies(days, self._grid, spec.attribute_seams)
         found = search(shortlist, tallies, spec.goals, spec.history.settings.false_alarms, spec.reader_seams)
-        yield None, Searched(found, shortlist.tested, files)
+        unreached = [goal for goal in spec.goals if not tallies.has(goal.conversion)]
+        yield None, Searched(found, shortlist.tested, unreached, files)
 
     @cached_property
     def _grid(self) -> Grid:

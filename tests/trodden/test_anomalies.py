@@ -8,6 +8,7 @@ import pytest
 import trodden
 from tests.dect.incidents.traffic import SHOP, START, Traffic
 from tests.site import Site
+from trodden.nightly.intake import listing
 
 ROUTES = {**SHOP, "/account /address /pay": 30, "/account /address /help": 4, "/account /address": 10}
 SETTINGS = "[paths]\norder = 2\n"
@@ -82,6 +83,20 @@ def test_night_by_night_the_id_stays_and_the_rest_equals_one_run(tmp_path):
     history = {name: nights[0][name] for name in ("id", "first_seen")}
     assert [row | history for row in whole.rows("anomalies")] == nights[-1:]
     nightly.cli("verify")
+
+
+@pytest.mark.parametrize(("shift", "incidents"), [(8, 0), (10, 1)])
+def test_a_shift_where_a_better_reader_takes_over_is_no_incident(tmp_path, monkeypatch, shift, incidents):
+    """The logs of the first eight days are gone, and cannot be read again."""
+    traffic = Traffic({"/a /b": 10, "/a /c": 10}, 13).divert("/a /b", "/a /c", 0.9, shift * 24)
+    site = Site(tmp_path, '[paths]\norder = 1\nbatch = "1d"\n')
+    traffic.write(site.logs)
+    site.cli("run", "--only", "paths")
+    for log in sorted(site.logs.iterdir())[:8]:
+        log.unlink()
+    monkeypatch.setattr(listing, "reader_version", lambda source: 9)
+    site.cli("run", "--only", "anomalies")
+    assert len(site.rows("anomalies")) == incidents
 
 
 @pytest.mark.parametrize(

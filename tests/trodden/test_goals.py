@@ -1,5 +1,7 @@
 """Goals, who and cost, from logs to commands."""
 
+import shutil
+
 import pytest
 
 import trodden
@@ -59,6 +61,12 @@ def test_sessions_have_their_goals_and_can_be_those_of_an_incident(shop):
     assert shop.rows("sessions", "--incident", loss["id"]) == hit
     robots = trodden.sessions(incident=flood["id"], config=shop.config)
     assert [len(steps) for steps in robots["steps"].to_pylist()] == [600] * 3
+    bystander = next(row["user"] for row in everyone if row["start"] >= flood["start"])
+    assert bystander not in robots["user"].to_pylist()
+    assert shop.rows("sessions", "--incident", flood["id"], "--user", bystander) == []
+    for device in ("desktop", "mobile", "tablet"):
+        narrowed = shop.rows("sessions", "--incident", flood["id"], "--where", f"device={device}")
+        assert len(narrowed) == robots["device"].to_pylist().count(device)
     assert "no incident 'i-0'" in shop.cli("sessions", "--incident", "i-0", status=2).stderr
 
 
@@ -76,6 +84,17 @@ def test_a_night_reads_only_its_own_sessions_and_equals_a_rebuild(shop, monkeypa
     trodden.run(only="anomalies", workers=1, config=shop.config)
     assert 1 <= len(days) <= 2
     assert trodden.verify(config=shop.config) == []
+
+
+def test_a_goal_that_nobody_reaches_calls_no_incident_harmless(shop, tmp_path):
+    site = Site(shutil.copytree(shop.folder, tmp_path / "shop"))
+    site.configure(PATHS + GOALS.replace('"purchase"', '"Purchase"'), SOURCE)
+    site.cli("run", "--only", "anomalies")
+    rows, told = site.rows("anomalies"), site.cli("anomalies")
+    assert {row["conversions"] for row in rows} == {None}
+    assert "No effect" not in told.stdout
+    assert "an event Purchase, so nothing is known of orders" in told.stderr
+    assert "enquiries" not in told.stderr
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def _traffic(tallies: Tallies) -> Iterator[Share]:
 
 
 def _of_events(tallies: Tallies, within: Key, actions: Sequence[Action]) -> Iterator[Share]:
-    keys = [Key("type" if each.is_whole_type else "goal", str(each), who=within.who) for each in actions]
+    keys = [Key.of(each, within.who) for each in actions]
     (sessions, *havings), (_, *totals) = tallies.of([within, *keys])
     for action, having, events in zip(actions, havings, totals, strict=True):
         if action != Action(type=PAGE):

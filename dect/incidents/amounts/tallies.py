@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clickstream.actions import Action
 from clickstream.blocks import Ints
 from dect.grid import Grid
 from dect.incidents.amounts.tally import Key, Tally
@@ -59,6 +60,10 @@ class Tallies:
         for row, key in enumerate(keys):
             counts[:, row, : self.first_known(key)] = 0
         return counts[0], counts[1]
+
+    def has(self, goal: Action) -> bool:
+        """Whether any session reached it."""
+        return bool(self.of([Key.of(goal)])[0].any())
 
     def first_known(self, key: Key) -> int:
         return max((self.known[name] for name in key.slice), default=0)

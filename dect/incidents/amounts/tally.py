@@ -48,6 +48,10 @@ class Key(NamedTuple):
     detail: str | None = None
     who: str = EVERYONE  # the slice, in JSON
 
+    @classmethod
+    def of(cls, action: Action, who: str = EVERYONE) -> "Key":
+        return cls("type" if action.is_whole_type else "goal", str(action), who=who)
+
     @property
     def slice(self) -> Slice:
         return _slice(self.who)

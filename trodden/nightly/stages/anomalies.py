@@ -1,6 +1,6 @@
 """Stage: the incidents in the newest history, and their ids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -10,7 +10,6 @@ from dect.incidents.finding import questions_by_day
 from dect.incidents.history import History, searched, shortage
 from dect.incidents.identity import identify
 from dect.incidents.impact.assess import Pricing
-from dect.incidents.search import Found
 from dect.incidents.watched import FEWEST_A_DAY
 from mr.inputs.sessions import SessionDay
 from mr.jobs.assess_incidents import AssessIncidents, AssessSpec, Inquiry
@@ -48,8 +47,8 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     recent = {batch: count for batch, count in sessions.items() if batch in grid.span}
     history = History(settings.timezone, settings.paths.batch_length, recent, settings.anomalies)
     snapshot, result = _search(night, snapshot, history, grid)
-    snapshot, file = _assess(night, snapshot, history, grid, result.found)
-    facts = SearchFacts(result.watched, _note(result))
+    snapshot, file = _assess(night, snapshot, history, grid, result)
+    facts = SearchFacts(result.watched, " ".join(_notes(result)) or None)
     snapshot = INCIDENTS.put(snapshot, {ALL: Partition(wanted, (file,), facts)})
 
     incidents = INCIDENTS.read_records(store, snapshot)
@@ -78,13 +77,15 @@ def _search(night: Night, snapshot: Snapshot, history: History, grid: Grid) -> t
 
 
 def _assess(
-    night: Night, snapshot: Snapshot, history: History, grid: Grid, found: Found
+    night: Night, snapshot: Snapshot, history: History, grid: Grid, search: Searched
 ) -> tuple[Snapshot, File]:
-    project, settings = night.project, night.project.settings
+    project, settings, found = night.project, night.project.settings, search.found
     if not found.findings:
         return EVIDENCE.put(snapshot, {}), project.store.write_lines(INCIDENTS.name, [])
     goals, asked = goals_of(settings, snapshot), questions_by_day(found.findings, grid)
-    pricing = Pricing(goals[0].conversion, unit_of(settings, goals[0])) if goals else None
+    # By a goal that nobody reaches, every incident would seem harmless.
+    is_priced = goals and goals[0] not in search.unreached
+    pricing = Pricing(goals[0].conversion, unit_of(settings, goals[0])) if is_priced else None
     rules = pricing and pricing.goal, history.batch_length, settings.paths.exits
     days = _Days(EVIDENCE, snapshot, {day: (questions, rules) for day, questions in asked.items()})
     spec = AssessSpec(history, found, pricing, settings.paths.exits, days.kept)
@@ -131,9 +132,11 @@ def _fingerprint(project: Project, snapshot: Snapshot) -> str | None:
     )
 
 
-def _note(result: Searched) -> str | None:
+def _notes(result: Searched) -> Iterator[str]:
     if not result.watched:
-        return f"Too little traffic to look for incidents: no kept path has {FEWEST_A_DAY} sessions in a day."
+        yield f"Too little traffic to look for incidents: no kept path has {FEWEST_A_DAY} sessions in a day."
+        return
     if result.found.cut_short:
-        return "So much has changed that only the strongest changes were followed up: lower false_alarms."
-    return None
+        yield "So much has changed that only the strongest changes were followed up: lower false_alarms."
+    for goal in result.unreached:
+        yield f"No recent session has an event {goal.conversion}, so nothing is known of {goal.name}."
