@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 
 import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from clickstream.time.lengths import DAY
@@ -22,6 +23,7 @@ class Sighting(msgspec.Struct, frozen=True):
     page: str
     related: tuple[str, ...]
     site: bool
+    absent: bool = False  # the last search did not find it
 
     @classmethod
     def of(cls, incident: Incident, id: str = "") -> "Sighting":
@@ -58,18 +60,15 @@ def identify(incidents: Sequence[Incident], earlier: Sequence[Sighting], since: 
             candidates = (f"i-{_hash((new.path, new.start, attempt))[:8]}" for attempt in count())
             ids[number] = next(id for id in candidates if id not in used)
             used.add(ids[number])
-    absent = [old for old in earlier if old.id not in ids.values() and old.end > since]
+    absent = [replace(old, absent=True) for old in earlier if old.id not in ids.values() and old.end > since]
     return [Sighting.of(incident, ids[number]) for number, incident in enumerate(incidents)] + absent
 
 
 def _likeness(old: Sighting, new: Sighting) -> float:
     """0 unless they overlap, began about together and concern the same paths. Nearer starts count most."""
-    akin = (
-        old.page == new.page
-        or old.path in (new.path, *new.related)
-        or new.path in old.related
-        or (old.site and new.site)
-    )
+    # A cause may get another name overnight. Later, a path that merely moved with it is another incident.
+    is_renamed = not old.absent and (old.path in new.related or new.path in old.related)
+    akin = old.page == new.page or old.path == new.path or is_renamed or (old.site and new.site)
     distance = abs(old.start - new.start) / max(DAY, min(old.end - old.start, new.end - new.start))
     if not akin or distance > 1 or old.end <= new.start or new.end <= old.start:
         return 0

@@ -37,6 +37,17 @@ def test_another_incident_gets_another_id(other):
     assert first != second
 
 
+def test_an_absent_incidents_id_waits_for_its_own_page():
+    original, other = incident(), incident(path=("/hats", "/shoes"))
+    for old, new in (
+        (msgspec.structs.replace(original, related=[other.path]), other),
+        (original, msgspec.structs.replace(other, related=[original.path])),
+    ):
+        (first,), _, (second,), (back, _) = ids_by_night([old], [], [new], [old, new])
+        assert back == first != second
+        assert ids_by_night([old], [new]) == [[first], [first]]
+
+
 def test_entries_at_different_pages_are_different_incidents():
     (first,), (second,) = ids_by_night([incident(path=(None, "/hats"))], [incident(path=(None, "/shoes"))])
     assert first != second
@@ -57,5 +68,5 @@ def test_of_two_parts_the_earlier_keeps_the_id():
 def test_what_is_remembered_names_no_page_and_leaves_with_the_history():
     remembered = identify([incident()], [], since=0)
     assert b"cart" not in msgspec.json.encode(remembered)
-    assert identify([], remembered, since=START + 19 * HOUR) == remembered
+    assert identify([], remembered, since=START + 19 * HOUR)[0].id == remembered[0].id
     assert identify([], remembered, since=START + 20 * HOUR) == []
