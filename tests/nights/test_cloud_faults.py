@@ -92,7 +92,8 @@ def test_a_failed_delete_after_the_commit_is_a_warning_unless_users_were_to_be_e
     del relay.meddle
     before = keys()
     site.cli("gc")
-    assert keys() < before and not [key for key in keys() if "/events/day=" in key]
+    assert keys() - before == {f"{s3_folder}/store/spare/0000000002.json"}
+    assert before - keys() and not [key for key in keys() if "/events/day=" in key]
 
 
 @pytest.mark.parametrize("fault", [ConnectionError("down"), OSError(5, "Input/output error")])
