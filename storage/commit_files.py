@@ -42,9 +42,9 @@ class _Format2(_Commit):
 
 
 class _Format1(_Commit):
-    """One document named every file, and one dataset held all the exports."""
+    """One document named every file, one dataset held all the exports, and the ledger the forgotten."""
 
-    ledger: Raw
+    ledger: dict[str, Raw]
     datasets: dict[str, dict[str, Any]]
 
 
@@ -86,9 +86,10 @@ def _from_format_1(body: Raw) -> Snapshot:
     for name, export in commit.datasets.pop("exports", {}).items():
         commit.datasets.setdefault("report" if name == "report.html" else "segment-lists", {})[name] = export
     bodies = {name: msgspec.json.encode(partitions) for name, partitions in commit.datasets.items()}
-    manifests = {
-        name: Manifest.of(1, each) for name, each in (bodies | {"events": bytes(commit.ledger)}).items()
-    }
+    if (forgotten := commit.ledger.pop("forgotten", None)) is not None:
+        bodies["forgotten"] = bytes(forgotten)
+    bodies["events"] = msgspec.json.encode(commit.ledger)
+    manifests = {name: Manifest.of(1, each) for name, each in bodies.items()}
     return Snapshot(format=1, **_common(commit), manifests=manifests)
 
 

@@ -20,7 +20,7 @@ from storage.store import DATA, REMEDY, DamagedFileError, Store
 log = logging.getLogger("trodden")
 
 _COMMITS, _SPARES = "commits", "spare"
-_LEDGER = "events"
+_SOURCES = ("events", "forgotten")  # the datasets that a store cannot go on without
 _COMMIT_NAME = re.compile(r"/(\d{10})\.json$")
 _STAGED_COMMIT_NAME = re.compile(r"/(\d{10})\.json[^/]*\.tmp$")
 _DATA_NAME = re.compile(r"/v(\d+)-[0-9a-f]{8}-[0-9a-f]{12}\.[^/]+$")
@@ -71,8 +71,8 @@ def recover(store: Store) -> None:
             _restore(store, version, decode_spare(filesystems.read_bytes(spares[version].url)))
         try:
             snapshot = _read(store, version)
-            if _LEDGER in snapshot.manifests:
-                snapshot.manifests[_LEDGER].read()
+            for name in snapshot.manifests.keys() & _SOURCES:
+                snapshot.manifests[name].read()
         except (DamagedFileError, FileNotFoundError):
             continue
         if version < newest:
@@ -85,7 +85,7 @@ def recover(store: Store) -> None:
             commit(store, msgspec.structs.replace(snapshot, version=newest + 1, writer=store.writer))
         return
     if newest:
-        raise _beyond_mending(store, "no commit with a whole ledger")
+        raise _beyond_mending(store, "no commit with a whole ledger and list of forgotten users")
 
 
 def spare_damage(store: Store, snapshot: Snapshot) -> str | None:

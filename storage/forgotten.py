@@ -2,9 +2,12 @@
 
 from hashlib import blake2b
 
+import msgspec
 from msgspec import Struct
 
 from clickstream.identity.erasure import Erasure
+from storage.files import File
+from storage.store import Store
 
 
 class Forgotten(Struct, frozen=True, omit_defaults=True):
@@ -35,3 +38,8 @@ class Forgotten(Struct, frozen=True, omit_defaults=True):
             map(self.hash, erasure.placeholders if erasure.stretches else ())
         )
         return Forgotten(self.key, devices | persons, self.matched, persons, stretches, placeholders)
+
+
+def read_forgotten(store: Store, file: File | None) -> Forgotten:
+    """There may be millions, so a job's spec names their file."""
+    return msgspec.json.decode(store.read(file), type=Forgotten) if file else Forgotten()

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct, field
 
 from storage.files import File
-from storage.forgotten import Forgotten
 
 EXPIRED = "expired"  # the reason for which such rows are filtered
 
@@ -221,7 +220,6 @@ class EventFile(Struct, frozen=True):
 class Ledger(Struct, omit_defaults=True):
     readings: dict[str, Logs] = {}  # by the fingerprint of a source's settings
     sources: str = ""  # a fingerprint of which files were to be read in which way
-    forgotten: Forgotten = Forgotten()
     editions: dict[str, Edition] = {}  # by their fingerprint; the first release's is ""
     unmatched: list[str] = []  # the patterns that matched no file on the last run
 

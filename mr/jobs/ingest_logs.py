@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -16,7 +17,8 @@ from clickstream.reading.source import Source
 from clickstream.time.calendar import Calendar
 from mr.inputs.logs import Problem, log_content
 from mr.runtime.job import Job
-from storage.forgotten import Forgotten
+from storage.files import File
+from storage.forgotten import Forgotten, read_forgotten
 from storage.identity import Identified
 from storage.ledger import Identity, Piece
 from storage.pieces import PieceWriter, count_rows
@@ -28,7 +30,7 @@ class IngestSpec(Struct, frozen=True):
     sources: list[Source]
     timezone: str
     now: int
-    forgotten: Forgotten
+    forgotten: File | None
 
 
 class Ingest(Struct, frozen=True):
@@ -70,9 +72,13 @@ class IngestLogs(Job[IngestSpec, Ingest, Ingested]):
         except UnreadableLogError as error:
             yield None, Ingested(task, problem=Problem.of(error))
 
+    @cached_property
+    def _forgotten(self) -> Forgotten:
+        return read_forgotten(self.store, self.spec.forgotten)
+
     def _ingest(self, task: Ingest, content: BinaryIO, text: Identified | None) -> Ingested:
         spec, result = self.spec, Ingested(task)
-        writers = [PieceWriter(self.store, Calendar(spec.timezone), spec.forgotten) for _ in task.stretches]
+        writers = [PieceWriter(self.store, Calendar(spec.timezone), self._forgotten) for _ in task.stretches]
         groups = range(*task.row_groups) if task.row_groups else None
         source, whole_lines = spec.sources[task.source], task.identity.lines or 0
         last_sound = last_rejected = 0

@@ -9,12 +9,12 @@ from clickstream.blocks import compact, times_of
 from mr.runtime.job import Job
 from storage.files import File
 from storage.forgetting import forgotten_rows
-from storage.forgotten import Forgotten
+from storage.forgotten import read_forgotten
 from storage.pieces import purge, write_events
 
 
 class PurgeSpec(Struct, frozen=True):
-    forgotten: Forgotten = Forgotten()
+    forgotten: File | None = None
     horizon: int | None = None
 
 
@@ -28,7 +28,7 @@ class Purged(Struct, frozen=True):
 
 class PurgeEvents(Job[PurgeSpec, list[File], Purged]):
     def mapper(self, _: None, files: list[File]) -> Iterator[tuple[None, Purged]]:
-        forgotten = self.spec.forgotten
+        forgotten = read_forgotten(self.store, self.spec.forgotten)
         for file in files:
             stored = self.store.read_table(file)
             events, dropped = purge(stored, forgotten, self.spec.horizon)

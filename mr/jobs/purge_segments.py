@@ -7,7 +7,7 @@ from msgspec import Struct
 from mr.inputs.segments import Salvage, without_forgotten
 from mr.runtime.job import Job
 from storage.files import File
-from storage.forgotten import Forgotten
+from storage.forgotten import read_forgotten
 
 
 class Purged(Struct, frozen=True):
@@ -15,14 +15,15 @@ class Purged(Struct, frozen=True):
     remains: File | None  # None if it could not be read, and so has to go whole
 
 
-class PurgeSegments(Job[Forgotten, list[File], Purged]):
-    """A file that holds none of them is left as it is, and has no result."""
+class PurgeSegments(Job[File, list[File], Purged]):
+    """The spec is their list. A file that holds none of them is left as it is, and has no result."""
 
     def mapper(self, _: None, files: list[File]) -> Iterator[tuple[None, Purged]]:
+        forgotten = read_forgotten(self.store, self.spec)
         for file in files:
             if (chosen := Salvage(self.store).read(file)) is None:
                 yield None, Purged(file.path, None)
-            elif not (kept := without_forgotten(chosen, self.spec)).equals(chosen):
+            elif not (kept := without_forgotten(chosen, forgotten)).equals(chosen):
                 yield None, Purged(file.path, self.store.write_table(file.folder, kept))
 
 

@@ -18,7 +18,7 @@ from mr.inputs.segments import Salvage, read_model, score_column, scores_of, wit
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
-from storage.forgotten import Forgotten
+from storage.forgotten import Forgotten, read_forgotten
 from storage.people import Links
 from storage.profiles import Covering
 from targeting.examples.activity import Activity
@@ -47,7 +47,7 @@ class Entry(Struct, frozen=True):
 class ScoreSpec(Struct, frozen=True):
     cohort: Cohort
     groups: list[list[Entry]]  # one for each reducer
-    forgotten: Forgotten
+    forgotten: File | None
     links: Links | None
 
     @property
@@ -176,11 +176,15 @@ class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
             return members
         return next(map(arm_of, salvage.tables(entry.published[-1:])), nobody)
 
+    @cached_property
+    def _forgotten(self) -> Forgotten:
+        return read_forgotten(self.store, self.spec.forgotten)
+
     def _changes(self, members: pa.Table, before: pa.Table) -> dict[str, pa.Table]:
         left = missing_from(before, members).select(["user"])
         return {
             "entered": missing_from(members, before),
-            "left": without_forgotten(left, self.spec.forgotten),
+            "left": without_forgotten(left, self._forgotten),
         }
 
     def _write_csv(self, table: pa.Table) -> File:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from storage import commits
 from tests.site import at
 from trodden.datasets.base import Partition
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.registry import all_datasets
 from trodden.project import Project
 
@@ -48,6 +49,24 @@ def test_a_forgotten_user_is_in_no_file_and_stays_out(site):
     assert site.events() == {"read": 6, "kept": 2, "duplicate": 0, "filtered": 4, "rejected": 0}
     assert [record["user"] for record in site.rows("profiles")] == ["other"]
     site.cli("verify")
+
+
+def test_the_forgotten_travel_in_no_spec_are_written_once_and_outlast_damage(site):
+    site.write("1.csv", ROWS)
+    site.run()
+    site.cli("forget", ERASED)
+    (mark,), stored = FORGOTTEN.of(site.snapshot()).hashes, site.snapshot().manifests["forgotten"].file
+    site.write("2.csv", [(ERASED, at(4), "/a")])
+    site.cli("run", "--only", "profiles", "--save-jobs", site.folder / "jobs")
+    (spec,) = site.folder.glob("jobs/*ingest_logs/spec.json")
+    assert stored.path in spec.read_text() and mark not in spec.read_text()
+    assert set(holders(site, mark)) == {site.store / stored.path, *site.store.glob("spare/*")}
+
+    (site.store / stored.path).unlink()
+    site.write("3.csv", [(ERASED, at(5), "/a")])
+    assert "run --rebuild" in site.cli("run", status=1).stderr
+    site.cli("run", "--rebuild", "--only", "profiles")
+    assert site.events()["filtered"] == 4 and holders(site, ERASED) == []
 
 
 def test_forget_takes_a_file_reads_no_log_and_warns_on_none(site):

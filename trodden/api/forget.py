@@ -16,6 +16,7 @@ from trodden.datasets import registry
 from trodden.datasets.base import Purge
 from trodden.datasets.erasure import erasure_of
 from trodden.datasets.events import EVENTS
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.people import read_people
 from trodden.nightly import night, plan
 from trodden.nightly.stages.base import Progress, Watcher, log
@@ -38,19 +39,19 @@ def forget(users: Iterable[str] | str, *, progress: Progress | None = None, conf
         before = tonight.before
         if not before.version:
             log.warning("%s is a new store: is that the one you meant?", tonight.project.store.url)
-        ledger = EVENTS.of(before)
+        ledger, forgotten = EVENTS.of(before), FORGOTTEN.of(before)
         snapshot, _ = night.build(tonight, before, ["people"])
         people = read_people(tonight.project.store, snapshot)
         if people:
             ids = set(typed_names(pa.array(ids, pa.string())).to_pylist())
             _warn_of_bare_accounts(ids, people)
         erasure = erasure_of(ids, people, tonight.project, snapshot) if people else Erasure(ids)
-        forgotten = replace(ledger.forgotten, key=ledger.forgotten.key or secrets.token_hex(16))
+        forgotten = replace(forgotten, key=forgotten.key or secrets.token_hex(16))
         purge = Purge(tonight.project.store, tonight.runner, forgotten.including(erasure))
         snapshot = registry.purged(snapshot, purge)
         snapshot, _ = night.build(tonight, snapshot, plan.deriving_stages(before))
         night.commit(tonight, snapshot, erases=True)
-    _warn_of_unmatched(ids, EVENTS.of(snapshot).forgotten)
+    _warn_of_unmatched(ids, FORGOTTEN.of(snapshot))
     return ledger.total().kept - EVENTS.of(snapshot).total().kept
 
 

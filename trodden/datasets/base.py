@@ -4,6 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, cast
 
 import msgspec
@@ -35,6 +36,11 @@ class Purge:
     runner: "Runner"
     forgotten: Forgotten | None = None  # these users
     horizon: int | None = None  # all before this instant
+
+    @cached_property
+    def forgotten_file(self) -> File:
+        """For tasks, which give it to `read_forgotten`."""
+        return self.store.write("forgotten", ".json", msgspec.json.encode(self.forgotten))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

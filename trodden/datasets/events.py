@@ -13,6 +13,7 @@ from storage.files import File, fingerprint
 from storage.ledger import EXPIRED, EventFile, Ledger, Piece
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Dataset, Purge
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.project import Project
 
 if TYPE_CHECKING:
@@ -40,13 +41,12 @@ class Events(Dataset[Ledger]):
         ledger = self.of(snapshot).copy()
         files = dict.fromkeys(file for piece in ledger.pieces(replaced=True) for file in piece.stored)
         tasks = bundles(files, lambda file: file.rows)
-        results = purge.runner.run(PurgeEvents, purge.store, PurgeSpec(purge.forgotten), tasks)
+        results = purge.runner.run(PurgeEvents, purge.store, PurgeSpec(purge.forgotten_file), tasks)
         by_path = {each.path: each for each in results}
         for piece in ledger.pieces(replaced=True):
             _purge(piece, by_path)
-        matched = ledger.forgotten.matched.union(*(each.matched for each in results))
-        ledger.forgotten = replace(purge.forgotten, matched=matched)
-        return self.put(snapshot, ledger)
+        matched = purge.forgotten.matched.union(*(each.matched for each in results))
+        return FORGOTTEN.put(self.put(snapshot, ledger), replace(purge.forgotten, matched=matched))
 
     def upgrade(self, content: Any, version: int) -> Any:
         """Version 1 erased expired events at once, and knew only the latest horizon."""

@@ -43,7 +43,7 @@ class Published(History[PublishedFacts]):
         if purge.forgotten is None:
             return snapshot
         tasks = bundles(self.files(snapshot), lambda file: file.rows)
-        purged = purge.runner.run(PurgeSegments, purge.store, purge.forgotten, tasks)
+        purged = purge.runner.run(PurgeSegments, purge.store, purge.forgotten_file, tasks)
         return self._with_files(snapshot, {each.path: each.remains for each in purged})
 
     def salvage(self, snapshot: Snapshot, store: Store) -> Snapshot:

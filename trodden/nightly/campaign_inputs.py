@@ -22,7 +22,7 @@ from targeting.examples.training_plan import Seeds, plan_training, possible_goal
 from targeting.settings import Action, Campaign, TargetingSettings
 from trodden.datasets.base import ALL
 from trodden.datasets.campaigns import MODELS
-from trodden.datasets.events import EVENTS
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.people import PROFILE_LINKS, persons_named
 from trodden.datasets.profiles import DAILY, PAST, covering, profile_days
 from trodden.nightly.module_chain import check_loads, read_chain, read_text
@@ -52,7 +52,7 @@ class CampaignInputs:
             if campaign.seeds:
                 lines = read_text(project, campaign.seeds, "seeds").split("\n")
                 users = {user for line in lines if (user := line.strip())}
-                kept = (user for user in users if user not in EVENTS.of(snapshot).forgotten)
+                kept = (user for user in users if user not in FORGOTTEN.of(snapshot))
                 seeds[campaign.name] = frozenset(persons_named(project.store, snapshot, kept))
         return cls(snapshot, cohort, settings.targeting, campaigns, seeds)
 
@@ -60,7 +60,7 @@ class CampaignInputs:
     def fingerprint(self) -> str:
         days = self._days() + ([self.past_fingerprint] if PROFILE_LINKS.of(self.snapshot) else [])
         # Someone who has left the profiles may still be in the list of who left a segment.
-        forgotten = len(EVENTS.of(self.snapshot).forgotten.hashes)
+        forgotten = len(FORGOTTEN.of(self.snapshot).hashes)
         return fingerprint(
             days, self.cohort, self.settings, self.campaigns, self.seeds, forgotten, MODELS.version
         )

@@ -10,7 +10,7 @@ from targeting.results.records import Forecast, Question
 from targeting.settings import Campaign, TargetingSettings
 from targeting.summary import Summary
 from trodden.datasets.base import Partition
-from trodden.datasets.events import EVENTS
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.published import PUBLISHED, PublishedFacts, key_of
 from trodden.project import Project
 
@@ -44,6 +44,6 @@ def as_chosen(project: Project, snapshot: Snapshot, forecast: Forecast, segment:
     """A segment from before there was a history, in the history's form. It had no hold-out."""
     if (members := Salvage(project.store).read(segment)) is None:
         return None
-    members = without_forgotten(members, EVENTS.of(snapshot).forgotten)
+    members = without_forgotten(members, FORGOTTEN.of(snapshot))
     draws = first_draws(forecast.campaign, whole(members["user"]), forecast.day)
     return project.store.write_table(PUBLISHED.name, with_arms(members, draws, 0))

@@ -9,6 +9,7 @@ from mr.runtime.bundles import bundles
 from storage import filesystems
 from storage.identity import LogChangedError
 from storage.ledger import Content, Ledger, Logs, Piece
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.nightly.intake.listing import Found, Key, Listing
 from trodden.nightly.intake.reopening import Reopened, require
 from trodden.nightly.intake.surveying import Arrival
@@ -40,7 +41,7 @@ def ingest(night: Night, reopened: Reopened) -> Intake:
     delivery, ledger = reopened.delivery, reopened.ledger
     listing = delivery.listing
     reads = _plan(ledger, listing, delivery.arrivals)
-    _read(night, ledger, listing.sources, list(reads.values()))
+    _read(night, listing.sources, list(reads.values()))
     failures = {key: problem for key, read in reads.items() if (problem := _problem(night, read))}
     sound = [read for key, read in reads.items() if key not in failures]
 
@@ -108,7 +109,7 @@ def _stretches(logs: Logs, contents: list[Content]) -> tuple[tuple[int, int], ..
     return *bodies, (last, NO_LIMIT)
 
 
-def _read(night: Night, ledger: Ledger, sources: list[Source], reads: list[_Read]) -> None:
+def _read(night: Night, sources: list[Source], reads: list[_Read]) -> None:
     tasks = {
         Ingest(
             read.arrival.found.url,
@@ -121,7 +122,8 @@ def _read(night: Night, ledger: Ledger, sources: list[Source], reads: list[_Read
         for groups in _splits(read.arrival.row_groups)
     }
     settings = night.project.settings
-    spec = IngestSpec(sources, settings.timezone, night.now, ledger.forgotten)
+    forgotten = FORGOTTEN.for_tasks(night.project.store, night.before)
+    spec = IngestSpec(sources, settings.timezone, night.now, forgotten)
     results = {
         each.task: each for each in night.runner.run(IngestLogs, night.project.store, spec, list(tasks))
     }

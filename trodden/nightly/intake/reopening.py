@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from clickstream.errors import TroddenError
 from storage.ledger import Content, Ledger, Logs, Name
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.nightly.intake.listing import Key, Listing, key_of
 from trodden.nightly.intake.surveying import Arrival, Delivery
 from trodden.nightly.stages.base import Night, log, some
@@ -42,7 +43,7 @@ def reopen(night: Night, delivery: Delivery) -> Reopened:
     _enter_sources(night, ledger, listing)
     _release_beginnings(displaced, ledger, arrivals)
     _note_moves(ledger, listing, arrivals)
-    if displaced and ledger.forgotten.hashes:
+    if displaced and FORGOTTEN.of(night.before).hashes:
         log.warning(
             "users are forgotten by their ids: if the changed source gives them others, forget those too"
         )

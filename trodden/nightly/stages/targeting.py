@@ -25,7 +25,7 @@ from trodden.datasets.campaigns import (
     ScoreFacts,
     export_name,
 )
-from trodden.datasets.events import EVENTS
+from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.people import links
 from trodden.datasets.published import PUBLISHED, key_of, warn_of_lost
 from trodden.nightly.campaign_inputs import CampaignInputs
@@ -117,7 +117,7 @@ def _score(
     spec = ScoreSpec(
         inputs.cohort,
         [[entries[name] for name in group] for group in groups],
-        EVENTS.of(snapshot).forgotten,
+        FORGOTTEN.for_tasks(night.project.store, snapshot),
         linked,
     )
     tasks = inputs.tasks(inputs.cohort.timeline.scoring_day) if entries else []
