@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -109,20 +109,28 @@ def commit(store: Store, snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-def publish_exports(store: Store, exports: Mapping[str, File]) -> None:
-    """Copy a commit's exports to their stable names. Safe to repeat after a crash."""
-    for name, file in exports.items():
-        with suppress(FileNotFoundError):
-            if checksum(filesystems.read_bytes(store.locate(name))) == file.checksum:
-                continue
-        filesystems.replace_bytes(store.locate(name), store.read(file))
+def publish_exports(store: Store, exports: Mapping[str, Sequence[File]]) -> None:
+    """Copy a commit's exports, each its files end to end, to their stable names. Safe to repeat."""
+    for name, files in exports.items():
+        if _is_copy(url := store.locate(name), files):
+            continue
+        if len(files) == 1:
+            filesystems.replace_bytes(url, store.read(files[0]))
+        else:
+            filesystems.replace_joined(url, map(store.read, files))
+
+
+def _is_copy(url: str, files: Sequence[File]) -> bool:
+    with suppress(FileNotFoundError), filesystems.open_read(url) as copy:
+        return all(checksum(copy.read(file.size)) == file.checksum for file in files) and not copy.read(1)
+    return False
 
 
 def collect_garbage(
     store: Store,
     snapshot: Snapshot,
     files_of: Callable[[Snapshot], Iterable[File]],
-    exports: Mapping[str, File],
+    exports: Container[str],
     *,
     keep_previous: bool,
     irreplaceable: Container[str],

@@ -31,6 +31,7 @@ __all__ = [
     "read_bytes",
     "remove",
     "replace_bytes",
+    "replace_joined",
     "resolve",
     "task_environment",
     "write_bytes",
@@ -56,6 +57,11 @@ def write_bytes(url: str, data: bytes) -> None:
 def replace_bytes(url: str, data: bytes) -> None:
     """Write a file so that a reader sees either all of the old content or all of the new."""
     _files(url).replace_bytes(url, data)
+
+
+def replace_joined(url: str, pieces: Iterable[bytes]) -> None:
+    """`replace_bytes` for a file that may not fit in memory. A remote one is gathered on the local disk."""
+    _files(url).replace_joined(url, pieces)
 
 
 def create_bytes(url: str, data: bytes) -> None:

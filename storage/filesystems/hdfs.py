@@ -11,7 +11,7 @@ import requests
 
 from clickstream.errors import UsageError
 from storage.filesystems.base import ADDRESS_VARIABLE, FileInfo, hdfs_user, remove_each, temporary_sibling
-from storage.filesystems.remote import match_listing, open_ranges, patiently
+from storage.filesystems.remote import gathered, match_listing, open_ranges, patiently
 
 _DEFAULT_PORT = 9870
 _CONNECT_AND_READ_SECONDS = (10, 300)
@@ -29,6 +29,7 @@ _PASSING_EXCEPTIONS = (
     "ObserverRetryOnActiveException",
     "SafeModeException",
 )
+_COMPARED_AT_ONCE = 4 << 20
 _PASSING_STATUSES = (502, 503, 504)  # from a gateway
 _TRANSPORT_ERRORS = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
@@ -46,16 +47,22 @@ class HdfsFiles:
     def read_bytes(self, url: str) -> bytes:
         return self._call("GET", url, "OPEN").content
 
-    def write_bytes(self, url: str, data: bytes) -> None:
+    def write_bytes(self, url: str, data: bytes | BinaryIO) -> None:
         def attempt() -> None:
             # The name node only says which data node takes the bytes, and may choose another next time.
             target = self._ask("PUT", url, "CREATE", overwrite="true", noredirect="true").json()["Location"]
+            if not isinstance(data, bytes):
+                data.seek(0)
             self._send("PUT", url, target, data)
 
         patiently(attempt)
 
     def replace_bytes(self, url: str, data: bytes) -> None:
         self._publish(url, data, "OVERWRITE")
+
+    def replace_joined(self, url: str, pieces: Iterable[bytes]) -> None:
+        with gathered(pieces) as file:
+            self._publish(url, file, "OVERWRITE")
 
     def create_bytes(self, url: str, data: bytes) -> None:
         self._publish(url, data, "NONE")
@@ -83,7 +90,7 @@ class HdfsFiles:
     def exclusive(self, url: str) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def _publish(self, url: str, data: bytes, option: str) -> None:
+    def _publish(self, url: str, data: bytes | BinaryIO, option: str) -> None:
         staged = temporary_sibling(url)
         try:
             self.write_bytes(staged, data)
@@ -91,7 +98,7 @@ class HdfsFiles:
             self._call("PUT", staged, "RENAME", destination=_split(url)[1], renameoptions=option)
         except FileNotFoundError:
             # If the answer to a rename is lost, the next attempt finds nothing to rename.
-            if self.read_bytes(url) != data:
+            if not self._holds(url, data):
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from None
         except OSError as error:
             with suppress(OSError):
@@ -99,6 +106,14 @@ class HdfsFiles:
             if isinstance(error, FileExistsError):
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from None
             raise
+
+    def _holds(self, url: str, data: bytes | BinaryIO) -> bool:
+        if isinstance(data, bytes):
+            return self.read_bytes(url) == data
+        data.seek(0)
+        with self.open_read(url) as file:
+            chunks = iter(lambda: data.read(_COMPARED_AT_ONCE), b"")
+            return all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1)
 
     def _call(self, method: str, url: str, operation: str, **parameters: str | int) -> requests.Response:
         return patiently(lambda: self._ask(method, url, operation, **parameters))
@@ -118,7 +133,7 @@ class HdfsFiles:
         method: str,
         url: str,
         address: str,
-        data: bytes = b"",
+        data: bytes | BinaryIO = b"",
         query: dict[str, str | int] | None = None,
     ) -> requests.Response:
         headers = {"Content-Type": "application/octet-stream"}

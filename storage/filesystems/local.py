@@ -26,15 +26,18 @@ class LocalFiles:
         return Path(url).read_bytes()
 
     def write_bytes(self, url: str, data: bytes) -> None:
-        _write(Path(url), data)
+        _write(Path(url), [data])
         _sync_folder(Path(url).parent)
 
     def replace_bytes(self, url: str, data: bytes) -> None:
-        with _staged(url, data) as staged:
+        self.replace_joined(url, [data])
+
+    def replace_joined(self, url: str, pieces: Iterable[bytes]) -> None:
+        with _staged(url, pieces) as staged:
             staged.replace(url)
 
     def create_bytes(self, url: str, data: bytes) -> None:
-        with _staged(url, data) as staged:
+        with _staged(url, [data]) as staged:
             os.link(staged, url)
 
     def list_files(self, url: str) -> Iterator[FileInfo]:
@@ -68,21 +71,21 @@ class LocalFiles:
 
 
 @contextmanager
-def _staged(url: str, data: bytes) -> Iterator[Path]:
-    """A whole, durable copy of `data` beside `url`, for the block to move or link into place."""
+def _staged(url: str, pieces: Iterable[bytes]) -> Iterator[Path]:
+    """A whole, durable copy of the content beside `url`, for the block to move or link into place."""
     staged = Path(temporary_sibling(url))
     try:
-        _write(staged, data)
+        _write(staged, pieces)
         yield staged
     finally:
         staged.unlink(missing_ok=True)
     _sync_folder(staged.parent)
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
     _make_folder(path.parent)
     with naming(path), path.open("wb") as file:
-        file.write(data)
+        file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
 

@@ -4,11 +4,12 @@ import io
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
+from tempfile import TemporaryFile, gettempdir
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
-from storage.filesystems.base import FileInfo
+from storage.filesystems.base import FileInfo, naming
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -30,6 +31,17 @@ def patiently(attempt: Callable[[], T], passing: type[Exception] = ConnectionErr
             return attempt()
         time.sleep(pause)
     return attempt()
+
+
+@contextmanager
+def gathered(pieces: Iterable[bytes]) -> Iterator[BinaryIO]:
+    """As one temporary file, which can be sent again if a request fails."""
+    with TemporaryFile() as file:
+        for piece in pieces:
+            with naming(gettempdir()):
+                file.write(piece)
+        file.seek(0)
+        yield file
 
 
 def open_ranges(size: int, fetch: Callable[[int, int], bytes]) -> BinaryIO:

@@ -16,7 +16,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from storage.filesystems.base import FileInfo, raise_unremoved
-from storage.filesystems.remote import match_listing, open_ranges, patiently
+from storage.filesystems.remote import gathered, match_listing, open_ranges, patiently
 
 _MOST_KEYS_A_DELETE = 1000
 _CONFLICT_PAUSES = (0.1, 0.5, 2.0, 8.0)
@@ -53,6 +53,10 @@ class S3Files:
 
     def replace_bytes(self, url: str, data: bytes) -> None:
         self.write_bytes(url, data)  # a PUT is atomic
+
+    def replace_joined(self, url: str, pieces: Iterable[bytes]) -> None:
+        with gathered(pieces) as file, _plain_errors(url):
+            self._s3.upload_fileobj(file, **_address(url))  # in parts, since a PUT takes at most 5 GB
 
     def create_bytes(self, url: str, data: bytes) -> None:
         # If the answer to a PUT is lost, boto3's retry is refused by our own object. The mark tells it

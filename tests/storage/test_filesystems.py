@@ -71,6 +71,20 @@ def test_replacing_changes_the_content_and_the_stamp(folder):
     assert after.stamp != before[0].stamp
 
 
+def test_pieces_replace_a_file_all_together_or_not_at_all(folder):
+    pieces = [os.urandom(5 << 20), b"", os.urandom(4 << 20)]  # enough for S3 to take them in parts
+
+    def failing():
+        yield b"half"
+        raise TroddenError("a piece is damaged")
+
+    fs.replace_bytes(f"{folder}/file", b"old")
+    fs.replace_joined(f"{folder}/file", iter(pieces))
+    with pytest.raises(TroddenError):
+        fs.replace_joined(f"{folder}/file", failing())
+    assert [fs.read_bytes(each.url) for each in fs.list_files(folder)] == [b"".join(pieces)]
+
+
 def test_a_file_is_created_only_once(folder):
     fs.create_bytes(f"{folder}/commit", b"first")
     for data in (b"second", b"first"):

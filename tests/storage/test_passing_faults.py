@@ -93,7 +93,12 @@ def test_hdfs_turns_to_the_next_name_node(hdfs, monkeypatch, refusal):
     ids=["failover", "lost reply", "cut reply"],
 )
 @pytest.mark.parametrize("operation", ["CREATE", "WRITE", "RENAME", "GETFILESTATUS", "OPEN"])
-def test_hdfs_outlasts_a_fault_in_any_request(hdfs, fault, operation):
+@pytest.mark.parametrize(
+    "write",
+    [fs.create_bytes, lambda url, data: fs.replace_joined(url, [data[:3], data[3:]])],
+    ids=["whole", "joined"],
+)
+def test_hdfs_outlasts_a_fault_in_any_request(hdfs, fault, operation, write):
     faults = [fault, fault]
 
     def meddle(request, send):
@@ -102,7 +107,7 @@ def test_hdfs_outlasts_a_fault_in_any_request(hdfs, fault, operation):
         )
 
     hdfs.meddle = meddle
-    fs.create_bytes(FILE, DATA)
+    write(FILE, DATA)
     assert fs.open_read(FILE).read() == DATA
     assert list(hdfs.files) == ["/file"] and len(faults) < 2
     with pytest.raises(FileExistsError):

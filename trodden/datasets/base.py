@@ -131,7 +131,7 @@ class Partitioned(Dataset[dict[str, Partition[Facts]]]):
     """Its manifest holds partitions, in the order of their keys."""
 
     facts: type[Facts]
-    is_exported: bool = False  # after each commit, a partition's one file is copied to its key
+    is_exported: bool = False  # after each commit, a partition's files are joined under its key
 
     @property
     def content_type(self) -> type[dict[str, Partition[Facts]]]:

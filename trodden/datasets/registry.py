@@ -48,12 +48,12 @@ def collect_garbage(store: Store, snapshot: Snapshot, *, keep_previous: bool) ->
     )
 
 
-def exports(snapshot: Snapshot) -> dict[str, File]:
-    """The files that also go by a stable name."""
+def exports(snapshot: Snapshot) -> dict[str, tuple[File, ...]]:
+    """Each stable name, with the files that it joins."""
     exported = (
         each for each in all_datasets().values() if isinstance(each, Partitioned) and each.is_exported
     )
-    return {name: each.files[0] for dataset in exported for name, each in dataset.of(snapshot).items()}
+    return {name: each.files for dataset in exported for name, each in dataset.of(snapshot).items()}
 
 
 def salvaged(snapshot: Snapshot, store: Store) -> Snapshot:

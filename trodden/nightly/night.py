@@ -1,6 +1,6 @@
 """One night: the stale stages run, and all that they made is committed at once or not at all."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -103,7 +103,7 @@ def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapsho
     return snapshot
 
 
-def _finish(store: Store, snapshot: Snapshot, exports: Mapping[str, File], *, erases: bool) -> None:
+def _finish(store: Store, snapshot: Snapshot, exports: Mapping[str, Sequence[File]], *, erases: bool) -> None:
     """What follows a commit. Every run does it again, so a failure here loses nothing."""
     is_published = False
     try:
