@@ -46,7 +46,9 @@ class Paths:
     @property
     def orders(self) -> Ints:
         """The length of each context."""
-        orders: Ints = np.count_nonzero(self.symbols, axis=1) - 1
+        orders = np.full(len(self), -1)
+        for column in self.symbols.T:
+            orders += column != PAD
         return orders
 
     @classmethod
@@ -116,11 +118,26 @@ class Paths:
         return group(*self.symbols.T[:-1])[0]
 
     def find(self, wanted: "Paths") -> Ints:
-        """The row that holds each wanted path, or -1."""
-        distinct, numbers = Paths.concat([self, wanted]).distinct()
-        rows = np.full(len(distinct), -1)
-        rows[numbers[: len(self)]] = np.arange(len(self))
-        return rows[numbers[len(self) :]]
+        """The first row that holds each wanted path, or -1.
+
+        As many symbols as fit are packed into a word. Where more remain, the word's row stands for it.
+        """
+        places = pc.index_in(wanted.names, self.names).fill_null(len(self.names)).to_numpy()
+        recode, base = np.concatenate([[PAD, EDGE], places + FIRST_NAME]), FIRST_NAME + len(self.names) + 1
+        ours: Ints = np.zeros(len(self), np.int64)
+        theirs: Ints = np.zeros(len(wanted), np.int64)
+        limit = 1
+        for back in range(1, max(self.width, wanted.width) + 1):
+            if limit * base >= 1 << 63:
+                ours, theirs, limit = _rows_of(ours, ours) + 1, _rows_of(theirs, ours) + 1, len(self) + 1
+            ours *= base
+            theirs *= base
+            limit *= base
+            if back <= self.width:
+                ours += self.symbols[:, -back]
+            if back <= wanted.width:
+                theirs += recode.take(wanted.symbols[:, -back])
+        return _rows_of(theirs, ours)
 
     def shares_context(self, others: "Paths") -> Mask:
         """Which rows have the context of any of the others."""
@@ -156,3 +173,8 @@ class Paths:
         wanted = [PAD] * (self.width - 1 - len(context)) + [self.symbol(step) for step in context]
         matches: Mask = (self.symbols[:, :-1] == np.array(wanted, np.int32)).all(axis=1)
         return matches
+
+
+def _rows_of(words: Ints, among: Ints) -> Ints:
+    rows: Ints = pc.index_in(words, pa.array(among)).fill_null(-1).to_numpy().astype(np.int64)
+    return rows

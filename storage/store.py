@@ -12,8 +12,10 @@ from msgspec import Struct
 from clickstream.errors import TroddenError
 from storage import filesystems
 from storage.files import File, checksum
+from storage.packing import pack, unpack
 
 DATA = "data"
+PARQUET, PACKED = ".parquet", ".arrow"
 REMEDY = "`trodden run --rebuild` mends the store"
 _ZSTD_LEVEL = 1
 _LINES_PER_FRAME = 2048
@@ -70,12 +72,18 @@ class Store(Struct, frozen=True):
             write_statistics=False,
             row_group_size=max(len(table), 1),
         )
-        return self.write(folder, ".parquet", sink.getvalue().to_pybytes(), rows=len(table), **about)
+        return self.write(folder, PARQUET, sink.getvalue().to_pybytes(), rows=len(table), **about)
+
+    def write_packed(self, folder: str, table: pa.Table, **about: int) -> File:
+        """For counts that every night reads again. No list in the table may be null."""
+        return self.write(folder, PACKED, pack(table), rows=len(table), **about)
 
     def read_table(
         self, file: File, columns: Sequence[str] | None = None, *, threads: bool = False
     ) -> pa.Table:
         """Tasks have a core each. A query has the machine, and may ask for `threads`."""
+        if file.path.endswith(PACKED):
+            return unpack(self.read(file), columns)
         return pq.ParquetFile(pa.BufferReader(self.read(file))).read(columns, use_threads=threads)
 
     def write_lines(self, folder: str, lines: Iterable[bytes], **about: int) -> File:

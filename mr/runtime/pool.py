@@ -16,6 +16,7 @@ from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner
 
 from clickstream.errors import TroddenError
+from mr.runtime.memory import prepare_for_arrays
 from mr.runtime.protocol import hadoop_partition
 
 _tasks: list[Callable[[], None]] = []  # closures cannot be pickled, so workers inherit them
@@ -142,6 +143,7 @@ def _gather(lines: list[_Line], destination: Path) -> None:
 def _start(tasks: list[Callable[[], None]]) -> None:
     _tasks[:] = tasks
     pa.set_cpu_count(1)
+    prepare_for_arrays()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C, and ends its workers
     threading.Thread(target=_end_with_driver, daemon=True).start()
 

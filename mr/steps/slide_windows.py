@@ -85,8 +85,8 @@ class SlideWindows(Step):
         tree = totals.pruned(self.spec.paths)
         return Slid(
             windows=windows,
-            totals=self.store.write_table("totals", totals.to_table(), shard=stored.shard),
-            tree=self.store.write_table("tree", tree.to_table(), shard=stored.shard),
+            totals=self.store.write_packed("totals", totals.to_table(), shard=stored.shard),
+            tree=self.store.write_packed("tree", tree.to_table(), shard=stored.shard),
             kept=np.bincount(tree.paths.orders, minlength=self.spec.paths.order + 1).tolist(),
             most_visits=int(totals.visits.max(initial=0)),
         )
@@ -101,7 +101,7 @@ class SlideWindows(Step):
         totals = Totals(digest.paths, visits, np.diff(windows.offsets))
         table = windows.to_table("window")
         table = table.add_column(1, "visits", [totals.visits]).add_column(2, "windows", [totals.windows])
-        return self.store.write_table(f"windows/day={day_name(day.day)}", table, shard=shard), totals
+        return self.store.write_packed(f"windows/day={day_name(day.day)}", table, shard=shard), totals
 
     def _read_digest(self, file: File) -> Series:
         return Series.from_table(self.store.read_table(file, ["path", "batch", "count"]))

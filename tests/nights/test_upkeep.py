@@ -2,12 +2,11 @@
 
 import gzip
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
 from storage import commits
+from tests import traces
 from tests.site import at
 from trodden.datasets.base import Partition
 from trodden.datasets.forgotten import FORGOTTEN
@@ -18,21 +17,8 @@ ERASED = "erin-4f9c"
 ROWS = [(ERASED, at(1), "/only-erin"), (ERASED, at(2), "/a"), ("other", at(2), "/a"), ("other", at(3), "/b")]
 
 
-def plain(path):
-    """Everything in a file, unused dictionary entries included."""
-    if path.suffix == ".parquet":
-        table = pq.read_table(path)
-        columns = [
-            chunk.flatten() if pa.types.is_list(chunk.type) else chunk
-            for c in table.columns
-            for chunk in c.chunks
-        ]
-        return str([getattr(column, "dictionary", column).to_pylist() for column in columns]).encode()
-    return pa.input_stream(path).read()
-
-
 def holders(site, text):
-    return [path for path in site.store.rglob("*") if path.is_file() and text.encode() in plain(path)]
+    return traces.holders(site.store, text)
 
 
 def test_a_forgotten_user_is_in_no_file_and_stays_out(site):

@@ -1,23 +1,15 @@
 import random
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import trodden
 from tests.people import reference
 from tests.people.reference import Row, on, random_rows
+from tests.traces import plain
 
 
 def stored_text(shop):
-    def text(path):
-        if path.suffix == ".parquet":
-            columns = pq.read_table(path).columns
-            names = [each.dictionary for c in columns for each in c.chunks if pa.types.is_dictionary(c.type)]
-            return repr([each.to_pylist() for each in (*columns, *names)])
-        return pa.input_stream(path).read().decode()  # which decompresses by the suffix
-
-    return "\n".join(text(path) for path in shop.store.rglob("*") if path.is_file())
+    return "\n".join(plain(path).decode() for path in shop.store.rglob("*") if path.is_file())
 
 
 @pytest.mark.parametrize("seed", range(3))

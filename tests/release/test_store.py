@@ -5,13 +5,12 @@ import json
 import lzma
 import tarfile
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from tests.release import questions
 from tests.release.compare import differences
 from tests.release.questions import ANSWERS, ARCHIVE, LISTINGS, Shop
+from tests.traces import holders
 
 
 @pytest.fixture(scope="module")
@@ -27,15 +26,6 @@ def shop(tmp_path):
 def assert_same(released, today, *, after_a_run):
     found = list(differences(released, today, after_a_run=after_a_run))
     assert not found, "\n".join(found[:30])
-
-
-def files_naming(user, store):
-    def content(path):
-        if path.suffix == ".parquet":
-            return str(pq.read_table(path, partitioning=None).to_pydict()).encode()
-        return pa.input_stream(path).read()
-
-    return [path for path in store.rglob("*") if path.is_file() and user.encode() in content(path)]
 
 
 def test_the_store_has_a_past_and_every_kind_of_data(released):
@@ -74,16 +64,16 @@ def test_gc_loses_nothing(shop, released):
 def test_a_run_gives_what_the_release_would_have(shop, released, change):
     change(shop)
     assert_same(released[change.__name__], shop.answers(), after_a_run=True)
-    assert not files_naming("forgotten-one", shop.store)
+    assert not holders(shop.store, "forgotten-one")
     if change is questions.next_night:
         assert shop.call("verify") == []
         assert shop.call("run").jobs == 0
 
 
 def test_forget_reaches_what_the_release_wrote(shop, released):
-    assert files_naming("leaving-one", shop.store)
+    assert holders(shop.store, "leaving-one")
     questions.forget(shop)
-    assert not files_naming("leaving-one", shop.store)
+    assert not holders(shop.store, "leaving-one")
     assert_same(released["forget"], shop.answers(), after_a_run=True)
 
 

@@ -1,13 +1,11 @@
 """Faults of input that users of such tools report, from the log to the answer."""
 
 import bz2
-import gzip
-import io
 
-import pyarrow.parquet as pq
 import pytest
 
 from tests.site import at
+from tests.traces import holders
 
 ACCESS_LOG = 'format = "access-log"\nsalt = "pepper"'
 
@@ -41,13 +39,7 @@ def test_of_googlebot_a_cubot_phone_and_no_agent_only_the_first_is_a_robot(site)
 def test_no_address_is_in_the_store(site):
     serve(site, request("/a"), request("/a.png", address="192.0.2.2"), "192.0.2.3 garbage\n")
     assert site.events() == {"read": 3, "kept": 1, "duplicate": 0, "filtered": 1, "rejected": 1}
-    for path in (path for path in site.store.rglob("*") if path.is_file()):
-        content = path.read_bytes()
-        if content.startswith(b"PAR1"):
-            content = repr(pq.read_table(io.BytesIO(content)).to_pylist()).encode()
-        elif content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-        assert b"192.0.2." not in content, path
+    assert not holders(site.store, "192.0.2.")
 
 
 def test_fractions_of_a_second_order_the_steps(site):

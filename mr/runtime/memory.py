@@ -1,0 +1,17 @@
+"""Setting up the memory of a process that only runs tasks."""
+
+import ctypes
+import gc
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
+_KEPT, _LARGEST_KEPT = 128 << 20, 32 << 20
+
+
+def prepare_for_arrays() -> None:
+    """glibc hands large arrays back as they are freed, and faulting the next ones in is a tenth of a task."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, _KEPT)
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
+    gc.freeze()  # a collection would touch, and so copy, every page of the driver's objects
