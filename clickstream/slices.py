@@ -52,6 +52,13 @@ def conditions_of(where: Where) -> list[Condition]:
     return [Condition(name, _values(values), negated) for (name, negated), values in found.items()]
 
 
+def plain_where(where: Where) -> dict[str, list[Value]] | list[str]:
+    """The same conditions, as JSON can hold them."""
+    if isinstance(where, Mapping):
+        return {name: list(_values(values)) for name, values in where.items()}
+    return [where] if isinstance(where, str) else list(where or ())
+
+
 def _values(given: object) -> tuple[Value, ...]:
     values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(None if value in (None, "") else str(value) for value in values)
@@ -72,12 +79,21 @@ class Filter:
         chosen = np.ones(len(table), np.bool_)
         for condition in self._conditions:
             chosen &= condition.holds(table)
-        for name, unseen in self._unseen.items():
-            if unseen:
-                values = attribute_of(table, name).dictionary
-                unseen -= {value for value in unseen if values.index(value).as_py() >= 0}
-                self._seen[name].update(values[: _VALUES_COMPARED - len(self._seen[name])].to_pylist())
+        for name in self.names:
+            self.note(name, attribute_of(table, name).dictionary)
         return chosen
+
+    def note(self, name: str, values: pa.StringArray) -> None:
+        """These values occur."""
+        if unseen := self._unseen[name]:
+            found = {value for value in unseen if values.index(value).as_py() >= 0}
+            unseen -= found
+            self._seen[name].update(values[: max(_VALUES_COMPARED - len(self._seen[name]), 0)].to_pylist())
+            self._seen[name].update(found)
+
+    def noted(self) -> dict[str, list[str]]:
+        """What another filter with these conditions has to `note`, to know as much as this one."""
+        return {name: sorted(values) for name, values in self._seen.items()}
 
     def misses(self) -> list[str]:
         """A misspelt value gives a true but useless answer, so each of these names the nearest ones."""
@@ -107,28 +123,34 @@ def attribute_of(table: pa.Table, name: str) -> pa.DictionaryArray:
     return pa.nulls(len(table), NAME)
 
 
-def commonest(columns: Iterable[pa.DictionaryArray]) -> list[Value]:
-    """The values of these columns, null included, from the commonest down and then by name.
+def value_counts(column: pa.DictionaryArray, weights: Ints | None = None) -> pa.Table:
+    """Each `value` that occurs, null included, with its `count`."""
+    codes, names = encode(column)
+    values = pa.concat_arrays([pa.nulls(1, pa.string()), names])
+    counts = np.bincount(codes + 1, weights, len(values)).astype(np.int64)
+    return pa.table({"value": values, "count": counts}).filter(counts > 0)
+
+
+def ranked(tables: Iterable[pa.Table]) -> pa.Table:
+    """The sum of these `value_counts`, from the commonest down and then by name.
 
     Memory is bounded as by Misra and Gries: past `_VALUES_HELD` values the rarest are dropped, and the
     others' counts lowered by as much. A count is then short by less than one row in `_VALUES_HELD`.
     """
     held = [pa.table({"value": pa.array([], pa.string()), "count": np.arange(0)})]
-    for column in columns:
-        codes, names = encode(column)
-        values = pa.concat_arrays([pa.nulls(1, pa.string()), names])
-        counts = np.bincount(codes + 1, minlength=len(values))
-        held.append(pa.table({"value": values, "count": counts}).filter(counts > 0))
-        if sum(map(len, held)) > 2 * _VALUES_HELD:
-            ranked = _ranked(held)
-            counts = ranked["count"].to_numpy()
+    rows = 0
+    for table in tables:
+        held.append(table)
+        if (rows := rows + len(table)) > 2 * _VALUES_HELD:
+            sums = _summed(held)
+            counts = sums["count"].to_numpy()
             lowered = counts[:_VALUES_HELD] - counts[_VALUES_HELD:].max(initial=0)
-            held = [pa.table({"value": ranked["value"].take(np.arange(len(lowered))), "count": lowered})]
-    ranking: list[Value] = _ranked(held)["value"].to_pylist()
-    return ranking
+            rows = len(lowered)
+            held = [pa.table({"value": sums["value"].take(np.arange(rows)), "count": lowered})]
+    return _summed(held)
 
 
-def _ranked(counts: list[pa.Table]) -> pa.Table:
+def _summed(counts: list[pa.Table]) -> pa.Table:
     sums = pa.concat_tables(counts).group_by("value", use_threads=False).aggregate([("count", "sum")])
     return sums.rename_columns({"count_sum": "count"}).sort_by(
         [("count", "descending"), ("value", "ascending")]
@@ -148,11 +170,11 @@ class Split:
         return table.add_column(0, "split", pa.repeat(pa.scalar(value, pa.string()), len(table)))
 
     @classmethod
-    def of(cls, name: str, columns: Iterable[pa.DictionaryArray]) -> "Split":
-        ranked = commonest(columns)
+    def of_counts(cls, name: str, counts: Iterable[pa.Table]) -> "Split":
+        values = ranked(counts)["value"]
         # Google Analytics itself logs "(other)", which would make two groups of that name.
-        shown = [value for value in ranked[: SPLIT_VALUES + 1] if value != OTHER][:SPLIT_VALUES]
-        return cls(name, shown + [OTHER] * (len(shown) < len(ranked)))
+        shown = [value for value in values[: SPLIT_VALUES + 1].to_pylist() if value != OTHER][:SPLIT_VALUES]
+        return cls(name, shown + [OTHER] * (len(shown) < len(values)))
 
     def groups(self, column: pa.DictionaryArray) -> Ints:
         """A value that was not among those counted goes with the last."""

@@ -9,8 +9,9 @@ from typing import TypeVar
 
 import msgspec
 
-from clickstream.errors import TroddenError
+from clickstream.errors import TroddenError, UsageError
 from clickstream.time.calendar import Batches, Calendar
+from mr.runtime.settings import RunnerName, RunnerSettings
 from storage import commits, filesystems
 from storage.snapshot import Snapshot
 from storage.store import Store
@@ -47,6 +48,19 @@ class Project:
     def resolve(self, path: str) -> str:
         """The URL of a file that the settings name."""
         return filesystems.resolve(self.folder, path)
+
+    def with_runner(
+        self, name: RunnerName | None, workers: int | None, time_limit: str | None = None
+    ) -> "Project":
+        """With these in place of its [runner] settings, where they are given."""
+        given = {"name": name, "workers": workers, "time_limit": time_limit}
+        if not (chosen := {key: value for key, value in given.items() if value is not None}):
+            return self
+        try:
+            runner = msgspec.convert(msgspec.to_builtins(self.settings.runner) | chosen, RunnerSettings)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"runner: {error}") from None
+        return replace(self, settings=msgspec.structs.replace(self.settings, runner=runner))
 
     def as_built(self, snapshot: Snapshot, part: str) -> "Project":
         """With the settings that gave this part of the store its shape, which today's may not be."""

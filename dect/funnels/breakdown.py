@@ -27,8 +27,13 @@ class Group(Struct, frozen=True):
     out_of_order: list[int]  # by step
 
 
-def cells_of(progress: Progress, periods: Ints, attributes: Mapping[str, pa.DictionaryArray]) -> pa.Table:
-    """How many got how far. All arguments have a row for each entrant."""
+def cells_of(
+    progress: Progress,
+    periods: Ints,
+    attributes: Mapping[str, pa.DictionaryArray],
+    counts: Ints | None = None,
+) -> pa.Table:
+    """How many got how far. All arguments have a row for each entrant, or for so many `counts` of them."""
     tables = []
     for name, column in [(None, pa.nulls(len(periods), pa.string())), *attributes.items()]:
         codes, values = encode(column)
@@ -40,7 +45,8 @@ def cells_of(progress: Progress, periods: Ints, attributes: Mapping[str, pa.Dict
             pa.repeat(pa.scalar(name, pa.string()), len(firsts)),
             names_at(values, value).cast(pa.string()),
         )
-        tables.append(pa.table([*labels, *others, np.bincount(numbers)], [*_KEYS, "count"]))
+        sums = np.bincount(numbers, counts).astype(np.int64)
+        tables.append(pa.table([*labels, *others, sums], [*_KEYS, "count"]))
     return pa.concat_tables(tables)
 
 

@@ -10,12 +10,12 @@ from dect.funnels.progress import Progress
 from dect.rates import Floats, plain
 
 
-def count_steps(progress: Progress, steps: int) -> Ints:
+def count_steps(progress: Progress, steps: int, counts: Ints | None = None) -> Ints:
     """Two rows: how many reached each step, and how many took it and all before it in any order.
 
-    Counts of separate sessions or users add up.
+    A row of `progress` stands for so many `counts`, or for one.
     """
-    stopped = np.array([np.bincount(depths, minlength=steps + 1) for depths in progress])
+    stopped = np.array([np.bincount(depths, counts, steps + 1) for depths in progress], np.int64)
     return stopped[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
 

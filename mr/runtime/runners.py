@@ -17,6 +17,7 @@ from mrjob.util import to_lines
 
 from clickstream.errors import TroddenError, UsageError
 from mr.runtime.cluster.task import DEADLINE_VARIABLE, check_writable, take_failures
+from mr.runtime.cores import usable_cores
 from mr.runtime.job import Job, Result, Spec, SpecFile, Task
 from mr.runtime.scratch import naming_the_temporary_folder
 from mr.runtime.settings import RunnerSettings
@@ -50,7 +51,7 @@ class Runner:
 
     @cached_property
     def workers(self) -> int:
-        return self.settings.workers or (_CLUSTER_WORKERS if self.settings.is_cluster else _usable_cores())
+        return self.settings.workers or (_CLUSTER_WORKERS if self.settings.is_cluster else usable_cores())
 
     def run(
         self,
@@ -158,10 +159,3 @@ def open_runner(
     """The runner of one night. It starts nothing until its first job, and leaves nothing running."""
     with unwinding_on_termination(), ExitStack() as night, time_limited(settings.longest_run) as limit:
         yield Runner(settings, base_folder, on_progress, save_to, night=night, time_limit=limit)
-
-
-def _usable_cores() -> int:
-    """Fewer than the host's where a container's quota or the process's affinity says so."""
-    from joblib import cpu_count
-
-    return int(cpu_count())

@@ -4,7 +4,7 @@ import pytest
 from clickstream import slices
 from clickstream.blocks import NAME
 from clickstream.errors import UsageError
-from clickstream.slices import OTHER, Filter, Split, commonest
+from clickstream.slices import OTHER, Filter, Split, ranked, value_counts
 
 TABLE = pa.table({"attribute:os": pa.array(["iOS", "a=b", None, "Web"], NAME)})
 
@@ -38,14 +38,14 @@ def test_what_is_no_condition_is_refused(text):
 
 def test_a_split_has_twenty_values_and_the_rest():
     column = pa.array([OTHER] * 9 + [None] * 3 + ["z"] * 2 + [f"{n:02}" for n in range(30, 0, -1)], NAME)
-    split = Split.of("os", [column[:10], column[10:]])
+    split = Split.of_counts("os", map(value_counts, [column[:10], column[10:]]))
     assert split.values == [None, "z", *(f"{n:02}" for n in range(1, 19)), OTHER]
     assert split.groups(pa.array([OTHER, None, "z", "18", "19"], NAME)).tolist() == [20, 0, 1, 19, 20]
-    assert Split.of("os", [column[-20:]]).values[-1] == "20"
+    assert Split.of_counts("os", [value_counts(column[-20:])]).values[-1] == "20"
 
 
 def test_the_commonest_of_endless_ids_are_found_in_bounded_memory(monkeypatch):
     monkeypatch.setattr(slices, "_VALUES_HELD", 50)
     columns = (pa.array([*(f"{file}-{n}" for n in range(40)), "z", "z"], NAME) for file in range(200))
-    ranking = commonest(columns)
+    ranking = ranked(map(value_counts, columns))["value"].to_pylist()
     assert (ranking[0], len(ranking) <= 100) == ("z", True)

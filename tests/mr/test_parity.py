@@ -58,7 +58,7 @@ holdout = "20%"
 name = "lookalikes"
 seeds = "seeds.txt"
 """
-SOURCE = 'columns = { account = "account" }'
+SOURCE = 'columns = { account = "account" }\nattributes = { device = "device" }'
 MODULE = """
 from trodden import Module
 
@@ -76,6 +76,11 @@ SECOND_NIGHT_QUESTIONS = (
     "segment buyers --all",
     "results",
     "experiment",
+)
+ASKED_AS_JOBS = (
+    "funnel / /cart event:purchase --per user --split device",
+    "clicks /cart --event purchase",
+    "paths --context /cart --where device=mobile",
 )
 
 
@@ -173,6 +178,8 @@ def two_nights(site, before_second_night=lambda: None):
         before_second_night()
         site.cli("run")
         outcome.second_night = site.contents() | answers(site, *SECOND_NIGHT_QUESTIONS)
+        for question in ASKED_AS_JOBS:
+            (outcome.second_night[question],) = answers(site, f"{question} -r {site.runner}").values()
         outcome.second_night["events"] = site.events()
     return outcome
 
@@ -193,7 +200,7 @@ def test_the_two_nights_start_every_job_and_give_it_real_work(inline):
     answered = inline.second_night
     assert answered["events"]["duplicate"] > 0
     assert "breadth" in answered["features"] and "Looked up" in answered["features"]
-    assert [command for command in SECOND_NIGHT_QUESTIONS if not answered[command]] == []
+    assert [command for command in SECOND_NIGHT_QUESTIONS + ASKED_AS_JOBS if not answered[command]] == []
     assert differences(inline.first_night, inline.second_night)
 
 

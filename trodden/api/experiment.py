@@ -11,7 +11,6 @@ from mr.runtime.runners import open_runner
 from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from targeting.experiment import Outcome, variants
-from trodden.api.run import with_runner
 from trodden.nightly.campaign_inputs import CampaignInputs
 from trodden.nightly.stages.base import Progress, Watcher
 from trodden.project import CONFIG, Config, Project, read
@@ -41,7 +40,7 @@ def experiment(
     return read(
         config,
         "profiles",
-        lambda project, snapshot: _compare(with_runner(project, runner, workers), snapshot, watcher),
+        lambda project, snapshot: _compare(project.with_runner(runner, workers), snapshot, watcher),
     )
 
 

@@ -1,29 +1,29 @@
 """The sessions or users that take some steps in order."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from clickstream.attributes import ATTRIBUTE
-from clickstream.blocks import Ints, group, rows_by, times_of, whole
+from clickstream.blocks import Ints, group, rows_by, whole
 from clickstream.errors import UsageError
-from clickstream.sessions.session import TIME_COLUMNS
-from clickstream.slices import Split, Where, attribute_of, groups_of, joined
+from clickstream.slices import Split, Where, attribute_of, groups_of, joined, value_counts
 from clickstream.time.calendar import Batches
 from clickstream.time.lengths import DAY
-from dect.funnels.audience import WHO, Entrants, who_differs
-from dect.funnels.progress import Funnel, Progress, session_progress
+from dect.funnels.audience import WHO, who_differs
+from dect.funnels.entrants import counts_of, progress_of
+from dect.funnels.progress import Funnel
 from dect.funnels.settings import Per, funnel_lengths
 from dect.funnels.tables import count_steps, funnel_table
-from dect.funnels.users import user_progress
-from dect.moments import matching
+from mr.questions.funnels import FollowSessions
+from mr.questions.values import About
+from mr.questions.watch import Terms
+from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
+from trodden.datasets.asking import Asker, open_asker
 from trodden.datasets.journeys import JourneyReader
 from trodden.datasets.seams import seams
 from trodden.datasets.sessions import SESSIONS, SessionReader, known_attributes
@@ -45,6 +45,8 @@ def funnel(
     since: When | None = None,
     until: When | None = None,
     compare: tuple[When | None, When | None] | None = None,
+    runner: RunnerName | None = None,
+    workers: int | None = None,
     config: Config = CONFIG,
 ) -> pa.Table:
     """A row for each step: the sessions, or `per` "user" the users, that took it after all those before.
@@ -57,6 +59,8 @@ def funnel(
     are included. `where` chooses sessions by their attributes, and `split` and `by` give the rows once for
     each `split` and `period`. `compare` is a second period, and adds its figures, the step that
     `differs_most`, and `who`: the slices in which each step's rate differs, if it does not for all alike.
+
+    They are counted in `workers` threads, one for each core, or by a job if a `runner` is given.
     """
     query = FunnelQuery(
         steps,
@@ -70,27 +74,29 @@ def funnel(
         until=until,
         compare=compare,
     )
-    return read(config, "paths", query.table)
+
+    def answer(project: Project, snapshot: Snapshot) -> pa.Table:
+        with open_asker(project, snapshot, runner, workers) as asker:
+            return query.table(asker)
+
+    return read(config, "paths", answer)
 
 
-class _Counts:
-    """The `count_steps` of each group and period that anyone entered in."""
+class _Entrants:
+    """Those of one period that is asked about."""
 
-    def __init__(self, steps: int, periods: Batches | None, attributes: Sequence[str]) -> None:
-        self._steps, self._periods = steps, periods
-        self.entrants = Entrants(attributes)
-        self.cells: dict[tuple[int, int], Ints] = defaultdict(lambda: np.zeros((2, steps), np.int64))
+    def __init__(self, tally: pa.Table | None, steps: int) -> None:
+        self._steps = steps
+        self.cells: dict[tuple[int, int], pa.Table] = {}  # the tally of each group and period that has any
+        if tally:
+            groups, periods = (whole(tally[name]).to_numpy() for name in ("group", "period"))
+            for _, rows in rows_by(group(groups, periods)[0]):
+                self.cells[int(groups[rows[0]]), int(periods[rows[0]])] = tally.take(rows)
 
-    def add(
-        self, progress: Progress, groups: Ints, times: Ints, values: Mapping[str, pa.DictionaryArray]
-    ) -> None:
-        self.entrants.add(progress.reached, groups, values)
-        entered = np.flatnonzero(progress.reached)
-        groups = groups[entered]
-        periods = self._periods.of(times[entered]) if self._periods else np.zeros_like(entered)
-        for _, rows in rows_by(group(groups, periods)[0]):
-            some = Progress(*(depths[entered[rows]] for depths in progress))
-            self.cells[int(groups[rows[0]]), int(periods[rows[0]])] += count_steps(some, self._steps)
+    def counts(self, key: tuple[int, int]) -> Ints:
+        if (cell := self.cells.get(key)) is None:
+            return np.zeros((2, self._steps), np.int64)
+        return count_steps(progress_of(cell), self._steps, counts_of(cell))
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,8 @@ class FunnelQuery:
         except ValueError as error:
             raise UsageError(str(error)) from None
 
-    def table(self, project: Project, snapshot: Snapshot) -> pa.Table:
+    def table(self, asker: Asker) -> pa.Table:
+        project, snapshot = asker.project, asker.snapshot
         funnel = funnel_of(
             project, snapshot, self.steps, *funnel_lengths(self.per, self.within, self.tolerance)
         )
@@ -129,14 +136,15 @@ class FunnelQuery:
             None if self.by == "total" else Batches(project.calendar, DAY * (7 if self.by == "week" else 1))
         )
         attributes = _comparable_attributes(project, snapshot, periods) if self.compare else []
-        counts = [_Counts(len(funnel.steps), batches, attributes) for _ in periods]
         count = self._count_users if self.per == "user" else self._count_sessions
-        split = count(project, snapshot, funnel, dict(zip(counts, periods, strict=True)))
+        split, tallies = count(asker, funnel, periods, batches, attributes)
+        entrants = [_Entrants(tally, len(funnel.steps)) for tally in tallies]
 
         def rows_of(key: tuple[int, int]) -> pa.Table:
-            table = funnel_table(funnel.steps, f"{self.per}s", *(each.cells[key] for each in counts))
+            table = funnel_table(funnel.steps, f"{self.per}s", *(each.counts(key) for each in entrants))
             if self.compare:
-                who = who_differs(counts[0].entrants, counts[1].entrants, key[0], len(table))
+                now, other = (each.cells.get(key) for each in entrants)
+                who = who_differs(now, other, attributes, len(table)) if now and other else [[]] * len(table)
                 table = table.append_column("who", pa.array(who, WHO))
             if batches is None:
                 return table
@@ -145,43 +153,44 @@ class FunnelQuery:
 
         if split is None and batches is None:
             return rows_of((0, 0))
-        keys = sorted({key for each in counts for key in each.cells})
+        keys = sorted({key for each in entrants for key in each.cells})
         return joined(split, [(key[0], rows_of(key)) for key in keys] or [(0, rows_of((0, 0))[:0])])
 
     def _count_sessions(
-        self, project: Project, snapshot: Snapshot, funnel: Funnel, periods: dict[_Counts, range]
-    ) -> Split | None:
-        reader, first = SessionReader(project, snapshot, self.where, self.split), funnel.steps[0]
-        split = reader.split(
-            periods.values(), partial(matching, step=first, pattern=first in funnel.patterns)
+        self,
+        asker: Asker,
+        funnel: Funnel,
+        periods: list[range],
+        batches: Batches | None,
+        attributes: list[str],
+    ) -> tuple[Split | None, list[pa.Table | None]]:
+        reader = SessionReader(asker, Terms.of(self.where, funnel.steps, funnel.patterns), self.split)
+        first = funnel.steps[0]
+        split = reader.split(About("pattern" if first in funnel.patterns else "step", [first]), *periods)
+        question = FollowSessions(
+            terms=reader.terms, funnel=funnel, periods=batches, attributes=attributes, split=split
         )
-        for counts, period in periods.items():
-            columns = [
-                *TIME_COLUMNS * funnel.is_timed,
-                *(ATTRIBUTE + name for name in counts.entrants.attributes),
-            ]
-            for sessions, groups in reader.during(period, split, columns):
-                counts.add(session_progress(sessions, funnel), groups, sessions.start, sessions.attributes)
-        reader.warn(funnel.steps, funnel.patterns)
-        return split
+        answers = [list(reader.ask(question, period)) for period in periods]
+        reader.warn()
+        return split, [tables[0] if tables else None for tables in answers]
 
     def _count_users(
-        self, project: Project, snapshot: Snapshot, funnel: Funnel, periods: dict[_Counts, range]
-    ) -> Split | None:
-        attributes = next(iter(periods)).entrants.attributes
+        self,
+        asker: Asker,
+        funnel: Funnel,
+        periods: list[range],
+        batches: Batches | None,
+        attributes: list[str],
+    ) -> tuple[Split | None, list[pa.Table | None]]:
         labels = list(dict.fromkeys([*([] if self.split is None else [self.split]), *attributes]))
-        reader = JourneyReader(project, snapshot, funnel, self.where, labels)
-        found = {counts: user_progress(reader.moments(period), funnel) for counts, period in periods.items()}
-        entered = {counts: users for counts, users in found.items() if users is not None}
-        split = None
-        if self.split is not None:
-            split = Split.of(self.split, [attribute_of(users, self.split) for users in entered.values()])
-        for counts, users in entered.items():
-            progress = Progress(*(whole(users[name]).to_numpy() for name in Progress._fields))
-            values = {name: attribute_of(users, name) for name in attributes}
-            counts.add(progress, groups_of(users, split), times_of(users), values)
+        reader = JourneyReader(asker, funnel, self.where, labels)
+        tallies = [reader.entrants(period, batches) for period in periods]
         reader.warn()
-        return split
+        if (name := self.split) is None:
+            return None, tallies
+        counts = (value_counts(attribute_of(each, name), counts_of(each)) for each in tallies if each)
+        split = Split.of_counts(name, counts)
+        return split, [each and each.set_column(0, "group", [groups_of(each, split)]) for each in tallies]
 
 
 def _comparable_attributes(project: Project, snapshot: Snapshot, periods: Sequence[range]) -> list[str]:

@@ -12,7 +12,6 @@ from dect.paths import Step
 from storage.snapshot import Snapshot
 from trodden.api.arguments import times_between
 from trodden.api.paths import PathQuery
-from trodden.datasets.sliced_paths import SlicedPaths
 from trodden.datasets.tree import PathFilter, PathReader
 from trodden.project import Config, Project, read
 from trodden.state.health import status_of
@@ -47,7 +46,7 @@ def path_overview(query: PathQuery, limit: int, config: Config) -> Overview | st
         kept = reader.kept(wanted)
         batches = reader.times("batch", times_between(project, query.since, query.until))
         chosen = kept.paths.take(np.argsort(-kept.visits, kind="stable")[:limit])
-        sliced = SlicedPaths(reader, chosen, "batch", batches, query.where, query.split)
+        sliced = query.sliced(reader, chosen, "batch", batches)
         if not len(chosen):
             return _why_none(reader, wanted)
         if not batches:

@@ -12,8 +12,10 @@ from clickstream.errors import UsageError
 from clickstream.slices import Split, Where
 from dect.paths import Paths, Step
 from dect.selection import Points, Sums, dense_points, sparse_points
+from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
+from trodden.datasets.asking import open_asker
 from trodden.datasets.sliced_paths import SlicedPaths
 from trodden.datasets.steps import steps_of
 from trodden.datasets.tree import Grain, PathFilter, PathReader
@@ -49,6 +51,8 @@ def paths(
     zeros: bool = False,
     where: Where = None,
     split: str | None = None,
+    runner: RunnerName | None = None,
+    workers: int | None = None,
     config: Config = CONFIG,
 ) -> pa.Table:
     """A row for each kept path and window in which it was taken, by time and then by path.
@@ -58,9 +62,12 @@ def paths(
     are null in the result. `since` and `until` are days or times, both included, at which windows begin.
 
     With `where`, the paths that are kept overall are counted in the sessions with those attributes. With
-    a `split`, there are rows for each of that attribute's values.
+    a `split`, there are rows for each of that attribute's values. Sessions are then counted in `workers`
+    threads, one for each core, or by a job if a `runner` is given.
     """
-    query = PathQuery(context, target, start, exit, order, since, until, by, zeros, where, split)
+    query = PathQuery(
+        context, target, start, exit, order, since, until, by, zeros, where, split, runner, workers
+    )
     return read(config, "paths", lambda *state: pa.concat_tables(query.tables(*state)))
 
 
@@ -77,6 +84,8 @@ class PathQuery:
     zeros: bool
     where: Where = None
     split: str | None = None
+    runner: RunnerName | None = None
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         if self.exit and self.target is not None:
@@ -93,6 +102,10 @@ class PathQuery:
             targets = steps_of(project, [self.target])
         return PathFilter(context, targets, self.order)
 
+    def sliced(self, reader: PathReader, chosen: Paths, grain: Grain, times: range) -> SlicedPaths:
+        with open_asker(reader.project, reader.snapshot, self.runner, self.workers) as asker:
+            return SlicedPaths(asker, chosen, grain, times, self.where, self.split)
+
     def stream(self, config: Config) -> Iterator[pa.Table]:
         return stream(config, "paths", self.tables)
 
@@ -102,7 +115,7 @@ class PathQuery:
         grain: Grain = "window" if self.by == "window" else "batch"
         times = reader.times(grain, times_between(project, self.since, self.until))
         chosen = reader.kept(self.filter(project)).paths
-        sliced = SlicedPaths(reader, chosen, grain, times, self.where, self.split)
+        sliced = self.sliced(reader, chosen, grain, times)
         width = {"window": project.settings.paths.window, "batch": 1, "total": len(times)}[self.by]
         schema = SCHEMA.insert(0, pa.field("split", pa.string())) if sliced.split else SCHEMA
         names, is_empty = pa.table(chosen.to_columns()), True

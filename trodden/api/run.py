@@ -1,9 +1,7 @@
 """Bringing the store up to date."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from clickstream.errors import UsageError
 from clickstream.identity.advice import login_splits_sessions
@@ -65,7 +63,7 @@ def run(
         raise UsageError(f"there is no part called {only!r}")
     if accept_loss and not rebuild:
         raise UsageError("--accept-loss goes with --rebuild")
-    project = with_runner(Project.load(config), runner, workers, time_limit)
+    project = Project.load(config).with_runner(runner, workers, time_limit)
     for warning in filter(None, map(login_splits_sessions, project.settings.source)):
         log.warning("%s", warning)
     stages = plan.stages_for([only] if only else plan.LAST_STAGE)
@@ -84,17 +82,3 @@ def run(
         snapshot = night.commit(tonight, snapshot)
         changed = changed_settings(project.settings, tonight.before)
         return Run(steps, tonight.runner.jobs, changed, overview_of(project, snapshot))
-
-
-def with_runner(
-    project: Project, name: RunnerName | None, workers: int | None, time_limit: str | None = None
-) -> Project:
-    """The project with these in place of its [runner] settings, where they are given."""
-    given = {"name": name, "workers": workers, "time_limit": time_limit}
-    chosen = {key: value for key, value in given.items() if value is not None}
-    settings = project.settings
-    try:
-        runner = msgspec.convert(msgspec.to_builtins(settings.runner) | chosen, type(settings.runner))
-    except msgspec.ValidationError as error:
-        raise UsageError(f"runner: {error}") from None
-    return replace(project, settings=msgspec.structs.replace(settings, runner=runner))

@@ -17,9 +17,11 @@ from clickstream.slices import Where
 from dect.incidents.impact.members import handful, has_handful, members
 from dect.incidents.incident import Incident
 from dect.moments import EVENT
+from mr.questions.watch import Terms
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
 from trodden.api.rows import TIME, Flattener, UserFilter
+from trodden.datasets.asking import Asker
 from trodden.datasets.goals import goals_of
 from trodden.datasets.incidents import stored_incidents
 from trodden.datasets.sessions import SessionReader, check_current, known_attributes, session_tables
@@ -62,7 +64,7 @@ class SessionQuery:
         """The result in pieces, of which the first is empty."""
         check_current(snapshot)
         reader, period = (
-            SessionReader(project, snapshot, self.where),
+            SessionReader(Asker(project, snapshot), Terms.of(self.where)),
             times_between(project, self.since, self.until),
         )
         flattener = Flattener(_COLUMNS, known_attributes(project, snapshot))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dect.click_rates import significant
 from dect.clicks import MOST_VIEWS, Within
 from trodden.api.clicks import By, clicks
-from trodden.cli.options import listing_options, period_options
+from trodden.cli.options import listing_options, period_options, runner_options
 from trodden.cli.output import write_result
 from trodden.cli.slices import by_split, slice_options
 from trodden.cli.tables import grid, show_context, sparkline
@@ -44,6 +44,7 @@ _SPARKS = 48
 @slice_options
 @period_options
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Paths in a table.")
+@runner_options
 @listing_options
 def command(limit: int, format: str, output: Path | None, **options: Any) -> None:
     """How often STEP is followed by an event, by the path that led to it.

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dect.funnels.settings import WITHIN, Per
 from dect.incidents.wording import audience
 from trodden.api.funnel import By, funnel
-from trodden.cli.options import listing_options, period_options
+from trodden.cli.options import listing_options, period_options, runner_options
 from trodden.cli.output import write_result
 from trodden.cli.slices import by_split, show_value, slice_options
 from trodden.cli.tables import grid
@@ -39,6 +39,7 @@ Row = dict[str, Any]
 @slice_options
 @period_options
 @click.option("--compare", metavar="DAY..DAY", help="A second period, or one day, to set beside the first.")
+@runner_options
 @listing_options
 def command(compare: str | None, format: str, output: Path | None, **options: Any) -> None:
     """The sessions or users that take these steps in order, with any others between.

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
+
+from mr.runtime.settings import RunnerName
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -25,6 +27,14 @@ def listing_options(command: Command) -> Command:
     command = config_option(command)
     command = click.option("-o", "--output", type=Path, metavar="FILE", help="Write to a file.")(command)
     return click.option("--format", type=formats, default="table", show_default=True)(command)
+
+
+def runner_options(command: Command) -> Command:
+    """Adds `runner` and `workers`, to a question that counts sessions or events."""
+    text = "Threads, or a job's tasks, at once. [default: one for each core]"
+    command = click.option("--workers", type=click.IntRange(1), help=text)(command)
+    text = "Count in a job, there. [default: in this process]"
+    return click.option("-r", "--runner", type=click.Choice(get_args(RunnerName)), help=text)(command)
 
 
 def period_options(command: Command) -> Command:

@@ -7,7 +7,7 @@ import click
 
 from trodden.api.path_overview import Overview, path_overview
 from trodden.api.paths import PathQuery
-from trodden.cli.options import listing_options, period_options
+from trodden.cli.options import listing_options, period_options, runner_options
 from trodden.cli.output import write_result, write_text
 from trodden.cli.path_options import path_options
 from trodden.cli.slices import show_value, slice_options
@@ -21,6 +21,7 @@ from trodden.cli.tables import grid, show_context, show_target, sparkline
 @click.option("--by", type=click.Choice(["window", "batch", "total"]), default="window", show_default=True)
 @click.option("--zeros", is_flag=True, help="Also the rows in which a path was not taken.")
 @click.option("--limit", type=click.IntRange(1), default=30, show_default=True, help="Paths in a table.")
+@runner_options
 @listing_options
 def command(
     context: tuple[str, ...], limit: int, format: str, output: Path | None, config: Path, **rest: Any

@@ -6,8 +6,7 @@ from math import ceil
 
 import pyarrow as pa
 
-from clickstream.event import concat_events
-from mr.inputs.events import during, read_events
+from mr.inputs.stretches import Stretch
 from storage.snapshot import Snapshot
 from trodden.datasets.events import EVENTS, EventIndex, event_index
 from trodden.project import Project
@@ -18,10 +17,16 @@ _ROWS_AT_ONCE = 1_000_000
 def named_events(
     project: Project, snapshot: Snapshot, period: range, *, with_strays: bool = False
 ) -> Iterator[pa.Table]:
-    """The events of a period of microseconds, in no order within a table, and with their duplicates.
+    """The events of a period of microseconds, in no order within a table, and with their duplicates."""
+    for stretch in stretches(project, snapshot, period, with_strays=with_strays):
+        if (events := stretch.read(project.store, project.settings.naming)) is not None:
+            yield events
 
-    All events of one instant are in one table, which is all that `clickstream.sessions.timeline` needs.
-    """
+
+def stretches(
+    project: Project, snapshot: Snapshot, period: range, *, with_strays: bool = False
+) -> Iterator[Stretch]:
+    """All events of one instant are in one, which is all that `clickstream.sessions.timeline` needs."""
     calendar = project.calendar
     index = (
         EventIndex(EVENTS.of(snapshot).event_files(), calendar)
@@ -33,9 +38,5 @@ def named_events(
         pieces = ceil(index.rows(day) / _ROWS_AT_ONCE)
         for start, stop in pairwise(first + length * piece // pieces for piece in range(pieces + 1)):
             start, stop = max(start, period.start), min(stop, period.stop)
-            tables = [
-                during(read_events(project.store, [file], project.settings.naming), start, stop)
-                for file in (index.between(start, stop) if start < stop else ())
-            ]
-            if any(map(len, tables)):
-                yield concat_events(tables).combine_chunks()
+            if start < stop and (files := index.between(start, stop)):
+                yield Stretch(start, stop, files)

@@ -2,26 +2,32 @@
 
 import difflib
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.attributes import ATTRIBUTE
-from clickstream.blocks import NAME, Ints, Mask, times_of, unlist
+from clickstream.blocks import NAME
 from clickstream.errors import TroddenError, UsageError
 from clickstream.event import ACCOUNT
-from clickstream.sessions.session import STEP_COLUMNS, Sessions
-from clickstream.slices import Filter, Split, Where, attribute_of, groups_of, nearest
-from clickstream.time.calendar import day_number
-from dect.moments import EVENT, event_names, matching, taking
+from clickstream.sessions.session import STEP_COLUMNS
+from clickstream.slices import Split, nearest
+from clickstream.time.calendar import day_name, day_number
+from dect.moments import EVENT, matching
+from mr.questions.sessions import SessionQuestion, SessionTask
+from mr.questions.values import About, CountValues
+from mr.questions.watch import Terms, Watch
+from mr.runtime.bundles import bundles
 from storage.files import File
 from storage.snapshot import Snapshot
+from trodden.datasets.asking import Asker
 from trodden.datasets.base import Derived
 from trodden.datasets.seams import known_from
 from trodden.project import Project
 
 log = logging.getLogger("trodden")
+
+_SESSIONS_PER_TASK = 50_000
 
 
 class SessionFacts(Struct, frozen=True):
@@ -83,6 +89,18 @@ def check_current(snapshot: Snapshot) -> None:
         raise TroddenError("the stored sessions are of an earlier release, and lack that: run `trodden run`")
 
 
+def session_task(project: Project, snapshot: Snapshot, period: range) -> SessionTask:
+    """All the sessions that began in a period of microseconds."""
+    calendar, stored, files = project.calendar, SESSIONS.of(snapshot), []
+    if stored:
+        start = max(period.start, calendar.start(day_number(next(iter(stored)))))
+        stop = min(period.stop, calendar.start(day_number(next(reversed(stored))) + 1))
+        for day in calendar.days_between(start, stop - 1) if start < stop else ():
+            if partition := stored.get(day_name(day)):
+                files += [(day, file) for file in partition.files]
+    return SessionTask(period.start, period.stop, files)
+
+
 def session_tables(
     project: Project, snapshot: Snapshot, period: range, columns: Sequence[str]
 ) -> Iterator[tuple[int, pa.Table]]:
@@ -90,64 +108,55 @@ def session_tables(
 
     A table lacks the column of an attribute that none of its sessions has.
     """
+    _check_columns(snapshot, columns)
+    return session_task(project, snapshot, period).tables(project.store, columns)
+
+
+def _check_columns(snapshot: Snapshot, columns: Iterable[str]) -> None:
     if not set(columns) <= set(STEP_COLUMNS):
         check_current(snapshot)
-    for name, partition in SESSIONS.of(snapshot).items():
-        day = day_number(name)
-        if period.start < project.calendar.start(day + 1) and project.calendar.start(day) < period.stop:
-            for file in partition.files:
-                table = project.store.read_table(file, list(dict.fromkeys(["start", *columns])))
-                starts = times_of(table, "start")
-                if (inside := (starts >= period.start) & (starts < period.stop)).any():
-                    yield day, table if inside.all() else table.filter(inside)
 
 
 class SessionReader:
     """Reads the sessions that meet some conditions, and notes what it has seen for the warnings."""
 
-    def __init__(
-        self, project: Project, snapshot: Snapshot, where: Where = None, split: str | None = None
-    ) -> None:
-        self._project, self._snapshot = project, snapshot
-        self._filter, self._split = Filter(where), split
-        names = [*self._filter.names, *([] if split is None else [split])]
-        check_attributes(project, snapshot, names)
-        self._attributes = [ATTRIBUTE + name for name in names]
-        self._seen: set[str] = set()  # the steps and events in the files read so far
-        self._any_began = False
+    def __init__(self, asker: Asker, terms: Terms, split: str | None = None) -> None:
+        self._asker, self._project, self._snapshot = asker, asker.project, asker.snapshot
+        self.terms, self._watch, self._split = terms, Watch(terms), split
+        names = [*self._watch.filter.names, *([] if split is None else [split])]
+        check_attributes(self._project, self._snapshot, names)
 
     def tables(self, period: range, columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
-        """As `session_tables`, with the attributes that are asked about."""
-        wanted = [*columns, *self._attributes]
-        for day, table in session_tables(self._project, self._snapshot, period, wanted):
-            self._any_began = True
-            if "events" in columns:
-                self._seen.update(unlist(table["steps"])[1].dictionary.to_pylist())
-                self._seen.update(event_names(unlist(table["events"])[1].dictionary).to_pylist())
-            if (chosen := self._filter.meeting(table)).any():
-                yield day, table if chosen.all() else table.filter(chosen)
+        """As `session_tables`, with the attributes of the conditions."""
+        _check_columns(self._snapshot, columns)
+        task = session_task(self._project, self._snapshot, period)
+        return task.chosen(self._project.store, columns, self._watch)
 
-    def during(
-        self, period: range, split: Split | None = None, columns: Sequence[str] = ()
-    ) -> Iterator[tuple[Sessions, Ints]]:
-        """The sessions of a file at a time, with the group of each. Without a split, that is 0."""
-        for _, table in self.tables(period, [*STEP_COLUMNS, *columns]):
-            yield Sessions.from_table(table), groups_of(table, split)
+    def ask(self, question: SessionQuestion, *periods: range) -> Iterator[pa.Table]:
+        """Of the sessions that began in these periods of microseconds."""
+        _check_columns(self._snapshot, question.columns)
+        tasks = [
+            SessionTask(whole.start, whole.stop, files)
+            for whole in (session_task(self._project, self._snapshot, period) for period in periods)
+            for files in bundles(whole.files, lambda each: each[1].rows, _SESSIONS_PER_TASK)
+        ]
+        return self._asker.ask(question, tasks, self._watch)
 
-    def split(self, periods: Iterable[range], is_about: Callable[[pa.StringArray], Mask]) -> Split | None:
-        """The split that was asked for, if any: the commonest values of the sessions `taking` those steps."""
+    def split(self, about: About, *periods: range) -> Split | None:
+        """The split that was asked for, if any: the commonest values of the sessions that it is about."""
         if (name := self._split) is None:
             return None
-        tables = (table for period in periods for _, table in self.tables(period, STEP_COLUMNS))
-        return Split.of(name, (attribute_of(table, name).filter(taking(table, is_about)) for table in tables))
+        return Split.of_counts(
+            name, self.ask(CountValues(terms=self.terms, name=name, about=about), *periods)
+        )
 
-    def warn(self, steps: Collection[str] = (), patterns: Collection[str] = ()) -> None:
+    def warn(self) -> None:
         """Of whatever was asked for and has not been seen."""
-        if not self._any_began:
+        if not self._watch.any_read:
             log.warning("no session began in that period")
             return
-        warn_of_unseen(steps, self._seen, patterns)
-        for miss in self._filter.misses():
+        warn_of_unseen(self._watch.missing, self._watch.names, self.terms.patterns)
+        for miss in self._watch.filter.misses():
             log.warning("no session has %s", miss)
 
 

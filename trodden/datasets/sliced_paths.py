@@ -3,23 +3,21 @@
 Stored digests know no attributes, which would multiply them. So these are counted anew from the sessions.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from clickstream.blocks import Mask, mask_of, rows_by
-from clickstream.sessions.session import STEP_COLUMNS, Sessions
-from clickstream.slices import Where, groups_of
-from dect.moments import taking
-from dect.ngrams import count_paths
+from clickstream.slices import Split, Where
 from dect.paths import FIRST_NAME, Paths
 from dect.selection import Sums
 from dect.series import Series
 from dect.windows import slide
+from mr.questions.base import packed
+from mr.questions.paths import DigestSlices
+from mr.questions.values import About
+from mr.questions.watch import Terms
+from trodden.datasets.asking import Asker
 from trodden.datasets.sessions import SessionReader
 from trodden.datasets.tree import Grain, PathReader
 
@@ -28,29 +26,52 @@ class SlicedPaths:
     """Without `where` and `split` there is one group of all sessions, whose stored series are read."""
 
     def __init__(
-        self, reader: PathReader, chosen: Paths, grain: Grain, times: range, where: Where, split: str | None
+        self, asker: Asker, chosen: Paths, grain: Grain, times: range, where: Where, split: str | None
     ) -> None:
-        self._reader, self._chosen, self._grain, self._times = reader, chosen, grain, times
-        self._width = reader.project.settings.paths.window if grain == "window" else 1
-        self._is_sliced = bool(where) or split is not None
-        self._sessions = SessionReader(reader.project, reader.snapshot, where, split)
-        self.split = self._sessions.split([self._period(times)] if times else [], self._ends_a_context)
-        self.groups = len(self.split.values) if self.split else 1
+        """Any job has ended when this returns."""
+        project = asker.project
+        self._reader = PathReader(project, asker.snapshot)
+        self._chosen, self._grain, self._times = chosen, grain, times
+        self._width = project.settings.paths.window if grain == "window" else 1
+        self._digests: Iterator[pa.Table] | None = None
+        self.split: Split | None = None
+        if not where and split is None:
+            return
+        self._sessions, about = SessionReader(asker, Terms.of(where), split), _about(chosen)
+        periods = [self._period(times)] if times else []
+        self.split = self._sessions.split(about, *periods)
+        if len(chosen) and times:
+            question = DigestSlices(
+                terms=self._sessions.terms,
+                contexts=packed(pa.table({"path": chosen.without_targets().distinct()[0].to_arrow()})),
+                about=about,
+                batches=project.batches,
+                exits=project.settings.paths.exits,
+                split=self.split,
+            )
+            self._digests = self._sessions.ask(question, *periods) if self.groups else iter(())
+
+    @property
+    def groups(self) -> int:
+        return len(self.split.values) if self.split else 1
 
     def series(self) -> Iterator[tuple[range, list[Series]]]:
-        """As `PathReader.series`, with one for each group."""
+        """As `PathReader.series`, with one for each group. They can be taken only once."""
         if not (len(self._chosen) and self._times and self.groups):
             return
-        if not self._is_sliced:
+        if self._digests is None:
             days = self._reader.series(self._grain, self._chosen, self._times)
             yield from ((some, [series]) for some, series in days)
             return
-        digests, counted = [Series.empty("count")] * self.groups, self._period(self._times).start
+        calendar, held = self._reader.project.calendar, [Series.empty("count")] * self.groups
+        coming = next(self._digests, None)
         for _, some in self._reader.by_day(self._grain, self._times):
-            new, reach = self._count(range(counted, self._period(some).stop)), self._batches(some)
-            digests = [Series.merge([old.during(reach), *new[group]]) for group, old in enumerate(digests)]
-            counted = self._period(some).stop
-            yield some, [slide(digest, self._width, some) for digest in digests]
+            parts = [[each.where(each.time >= some.start)] for each in held]
+            while coming and coming["day"][0].as_py() <= calendar.day(self._period(some).stop - 1):
+                parts[coming["group"][0].as_py()].append(Series.from_table(coming))
+                coming = next(self._digests, None)
+            held = list(map(Series.merge, parts))
+            yield some, [slide(digest, self._width, some) for digest in held]
 
     def sums(self, columns: int) -> list[Sums]:
         """As `PathReader.counts`, for each group."""
@@ -61,32 +82,17 @@ class SlicedPaths:
         return sums
 
     def warn(self) -> None:
-        if self._is_sliced and len(self._chosen) and self._times:
+        if self._digests is not None:
             self._sessions.warn()
 
-    def _count(self, period: range) -> dict[int, list[Series]]:
-        project, order = self._reader.project, int(self._chosen.orders.max())
-        parts = defaultdict(list)
-        for _, table in self._sessions.tables(period, STEP_COLUMNS):
-            table = table.filter(taking(table, self._ends_a_context))
-            for group, rows in rows_by(groups_of(table, self.split)):
-                sessions = Sessions.from_table(table.take(rows))
-                batches = project.batches.of(sessions.start)
-                digest = count_paths(sessions, batches, order, project.settings.paths.exits)
-                related = digest.take(np.flatnonzero(digest.paths.shares_context(self._chosen)))
-                parts[group].append(replace(related, paths=related.paths.compact()))
-        return parts
-
-    def _ends_a_context(self, names: pa.StringArray) -> Mask:
-        """Only sessions with such a step can have a context. All have the start, and the empty one."""
-        lasts = np.unique(self._chosen.symbols[:, -2:-1]) - FIRST_NAME
-        if len(lasts) == 0 or lasts[0] < 0:
-            return np.ones(len(names), np.bool_)
-        return mask_of(pc.is_in(names, self._chosen.names.take(lasts)))
-
-    def _batches(self, times: range) -> range:
-        return range(times.start, times.stop + self._width - 1)
-
     def _period(self, times: range) -> range:
-        batches, start = self._batches(times), self._reader.project.batches.start
-        return range(start(batches.start), start(batches.stop))
+        start = self._reader.project.batches.start
+        return range(start(times.start), start(times.stop + self._width - 1))
+
+
+def _about(chosen: Paths) -> About:
+    """Only sessions with its last step can have a context. All have the start, and the empty one."""
+    lasts = np.unique(chosen.symbols[:, -2:-1]) - FIRST_NAME
+    if len(lasts) == 0 or lasts[0] < 0:
+        return About("all")
+    return About("names", chosen.names.take(lasts).to_pylist())

@@ -9,14 +9,14 @@ import numpy as np
 from markupsafe import Markup
 
 from clickstream.actions import Goal
-from clickstream.blocks import Ints, times_of, whole
+from clickstream.blocks import Ints, whole
 from clickstream.slices import OTHER, attribute_of
-from clickstream.time.calendar import day_name
+from clickstream.time.calendar import Batches, day_name
 from clickstream.time.lengths import DAY
 from dect.funnels.breakdown import MOST_VALUES, Group, cells_of, groups_of
-from dect.funnels.progress import Funnel, Progress
+from dect.funnels.entrants import counts_of, progress_of
+from dect.funnels.progress import Funnel
 from dect.funnels.settings import WITHIN, FunnelSettings, funnel_lengths
-from dect.funnels.users import user_progress
 from dect.grid import Floats, ratio
 from dect.incidents.incident import Incident
 from dect.incidents.wording import audience
@@ -24,6 +24,7 @@ from dect.rates import plain
 from mr.jobs import count_funnels
 from mr.jobs.count_funnels import Counted, CountFunnels, FunnelSpec, Totals, Wanted
 from mr.runtime.bundles import bundles
+from trodden.datasets.asking import Asker
 from trodden.datasets.journeys import JourneyReader
 from trodden.datasets.sessions import SESSIONS, known_attributes, session_files
 from trodden.datasets.steps import funnel_of
@@ -77,7 +78,7 @@ class _Asked(NamedTuple):
 
 
 class Funnels:
-    """It starts one job, which also gives the daily `totals`."""
+    """One job counts all that go by session, and also gives the daily `totals`."""
 
     def __init__(
         self, draft: Draft, days: range, goals: Sequence[Goal], incidents: Sequence[Incident]
@@ -123,14 +124,15 @@ class Funnels:
         return totals, [groups.get(number, []) for number in range(len(wanted))]
 
     def _of_users(self, funnel: Funnel) -> list[Group]:
-        """As the command does it: from the events, a day at a time."""
-        draft, edges = self._draft, self._edges
-        reader = JourneyReader(draft.project, draft.snapshot, funnel, None, self._attributes)
-        if not (users := user_progress(reader.moments(range(edges[0], edges[-1])), funnel)):
+        """As the command does it: from the events, in a job of its own."""
+        draft, start, stop = self._draft, int(self._edges[0]), int(self._edges[-1])
+        asker = Asker(draft.project, draft.snapshot, draft.runner)
+        reader = JourneyReader(asker, funnel, None, self._attributes)
+        if not (tally := reader.entrants(range(start, stop), Batches(draft.project.calendar, DAY))):
             return []
-        progress = Progress(*(whole(users[name]).to_numpy() for name in Progress._fields))
-        attributes = {name: attribute_of(users, name) for name in self._attributes}
-        cells = cells_of(progress, np.searchsorted(edges, times_of(users), "right") - 1, attributes)
+        days = whole(tally["period"]).to_numpy() - self._days.start
+        attributes = {name: attribute_of(tally, name) for name in self._attributes}
+        cells = cells_of(progress_of(tally), days, attributes, counts_of(tally))
         return list(groups_of(cells, len(funnel.steps), len(self._days)))
 
     def _view(self, funnel: _Asked, groups: list[Group]) -> FunnelView:

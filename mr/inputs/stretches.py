@@ -1,0 +1,21 @@
+"""Reading the stored events of a stretch of time."""
+
+import pyarrow as pa
+from msgspec import Struct
+
+from clickstream.event import concat_events
+from clickstream.naming.rules import Naming
+from mr.inputs.events import during, read_events
+from storage.ledger import EventFile
+from storage.store import Store
+
+
+class Stretch(Struct, frozen=True):
+    start: int
+    stop: int
+    files: list[EventFile]
+
+    def read(self, store: Store, naming: Naming) -> pa.Table | None:
+        """Its events as the settings name them, if it has any: in no order, and with their duplicates."""
+        tables = [during(read_events(store, [file], naming), self.start, self.stop) for file in self.files]
+        return concat_events(tables).combine_chunks() if any(map(len, tables)) else None

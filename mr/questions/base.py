@@ -1,0 +1,58 @@
+"""What it takes to be a question."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import ClassVar, Generic, TypeVar
+
+import pyarrow as pa
+from msgspec import Struct
+
+from mr.questions.watch import Terms, Watch
+from storage.store import Store
+
+Task = TypeVar("Task")
+Mapper = Callable[[Task, Watch], Iterable[pa.Table]]
+
+_ROWS_PER_MERGE = 100_000
+_LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+class Question(Struct, Generic[Task], frozen=True, tag=True, kw_only=True):
+    """Tasks are mapped to tables, and those are reduced to the answer. It writes nothing to the store.
+
+    It needs no mrjob, so that asking on one machine does not wait for that to load.
+    """
+
+    is_by_user: ClassVar[bool] = False  # then each reducer may get only some values of the column `user`
+
+    terms: Terms
+
+    def mapper(self, store: Store) -> Mapper[Task]:
+        """It is made once in a process, and may be called by several threads."""
+        raise NotImplementedError
+
+    def reduce(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """They come in the order of the tasks."""
+        return tables
+
+
+def added_up(tables: Iterable[pa.Table], add: Callable[[list[pa.Table]], pa.Table]) -> Iterator[pa.Table]:
+    """Their sum, if there are any. Waiting until newcomers outweigh it keeps time and memory linear."""
+    held, waiting = [], 0
+    for table in tables:
+        held.append(table)
+        if (waiting := waiting + len(table) + 1) > max(len(held[0]) + 1, _ROWS_PER_MERGE):
+            held, waiting = [add(held)], 0
+    if held:
+        yield add(held)
+
+
+def packed(table: pa.Table) -> bytes:
+    """A table that can stand in a spec or a result."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=_LZ4) as stream:
+        stream.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def unpacked(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()

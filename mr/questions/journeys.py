@@ -1,0 +1,114 @@
+"""Question: how far users get into a funnel across their sessions, and persons across their devices.
+
+It reads events and not sessions, so that a step outside any session counts, such as a purchase that a
+server reports the next morning. The answer is in tallies of `dect.funnels.entrants`.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from clickstream.blocks import NAME, Ints, Mask, alphabetical, decode, encode, encoded, sort_order, times_of
+from clickstream.event import concat_events
+from clickstream.identity.people import People
+from clickstream.naming.rules import Naming
+from clickstream.sessions.session import USER_COLUMNS, holding
+from clickstream.sessions.timeline import in_session_order, step_names, without_extra_items
+from clickstream.slices import attribute_of
+from clickstream.time.calendar import Batches
+from dect.funnels.entrants import progress_of, tally_entrants
+from dect.funnels.progress import Funnel
+from dect.funnels.users import moments_table, user_progress
+from dect.moments import matching
+from mr.inputs.stretches import Stretch
+from mr.questions.base import Mapper, Question
+from mr.questions.sessions import SessionTask, attribute_columns
+from mr.questions.watch import Watch
+from storage.people import Links
+from storage.store import Store
+
+
+class JourneyTask(Struct, frozen=True, tag=True):
+    stretches: list[tuple[Stretch, SessionTask]]  # each with the sessions that may go on during it
+
+
+class FollowUsers(Question[JourneyTask], frozen=True, kw_only=True):
+    is_by_user: ClassVar[bool] = True
+
+    funnel: Funnel
+    entering: tuple[int, int]  # a first step counts from the one instant up to the other
+    periods: Batches | None
+    attributes: list[str]  # of first steps
+    naming: Naming
+    step_types: list[str]
+    links: Links | None
+
+    def mapper(self, store: Store) -> Mapper[JourneyTask]:
+        return partial(self._moments, store, self.links.read(store) if self.links else None)
+
+    def reduce(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        if users := user_progress(tables, self.funnel):
+            values = {name: attribute_of(users, name) for name in self.attributes}
+            groups = np.zeros(len(users), np.int64)
+            yield tally_entrants(progress_of(users), times_of(users), self.periods, groups, values)
+
+    def _moments(
+        self, store: Store, people: People | None, task: JourneyTask, watch: Watch
+    ) -> Iterator[pa.Table]:
+        (start, stop), names = self.entering, [*watch.filter.names, *self.attributes]
+        for stretch, sessions in task.stretches:
+            if (events := stretch.read(store, self.naming)) is None:
+                continue
+            events = without_extra_items(events.filter(events["user"].is_valid())).combine_chunks()
+            events, matches = self._matching(events, watch)
+            times = times_of(events)
+            entries = matches[0] & (times >= start) & (times < stop)
+            labels = dict.fromkeys(self.attributes, pa.nulls(len(events), NAME))
+            if names and len(rows := np.flatnonzero(entries)):
+                tables = sessions.tables(store, [*USER_COLUMNS, *attribute_columns(names)])
+                firsts = _as_their_sessions(events.take(rows), (table for _, table in tables))
+                entries[rows] = watch.meeting(firsts)
+                places = _places(rows, len(events))
+                labels = {name: attribute_of(firsts, name).take(places) for name in self.attributes}
+            if people is None:
+                yield moments_table(encoded(events["user"]), times, matches, entries, labels)
+            else:
+                moments = moments_table(people.of(events), times, matches, entries, labels)
+                yield moments.take(sort_order(times, alphabetical(events["user"])))  # devices take turns
+
+    def _matching(self, events: pa.Table, watch: Watch) -> tuple[pa.Table, list[Mask]]:
+        """The events that fit any step, with each user's in order, and which of them fit each."""
+        steps, names = encode(decode(*step_names(events)))
+        watch.any_read |= len(names) > 0
+        watch.note_names(names)
+        fits = np.array([matching(names, step, step in self.funnel.patterns) for step in self.funnel.steps])
+        is_wanted = np.logical_or.reduce(fits)[steps]
+        # Their order depends on all that their users did at the same instant.
+        users = encode(events["user"])[0]
+        rows = np.flatnonzero(np.isin(users, users[is_wanted]))
+        rows = rows[in_session_order(events.take(rows), self.step_types)]
+        rows = rows[is_wanted[rows]]
+        return events.take(rows), list(fits[:, steps[rows]])
+
+
+def _as_their_sessions(events: pa.Table, tables: Iterator[pa.Table]) -> pa.Table:
+    """The attributes of each event's session. An event that is in none keeps its own."""
+    times = times_of(events)
+    going_on = [table.filter(times_of(table, "end") >= times.min()) for table in tables]
+    if not going_on:
+        return events
+    sessions = concat_events(going_on).combine_chunks()
+    rows = holding(sessions, encoded(events["user"]), times)
+    both = concat_events([sessions, events]).combine_chunks()
+    return both.take(np.where(rows >= 0, rows, len(sessions) + np.arange(len(events))))
+
+
+def _places(rows: Ints, size: int) -> pa.Array:
+    """For each of `size` rows, its place among `rows`, or null."""
+    places = np.full(size, -1)
+    places[rows] = np.arange(len(rows))
+    return pa.array(places, mask=places < 0)
