@@ -9,10 +9,13 @@ import pyarrow.compute as pc
 
 from clickstream.blocks import Mask, lists, offsets_of, whole
 from clickstream.identity.names import device_names
+from mr.runtime.bundles import bundles
 from storage.files import File
 from storage.forgotten import Forgotten
 from storage.store import DamagedFileError, Store
 from targeting.models.model import Model
+
+_USERS_AT_ONCE = 100_000
 
 
 class Salvage:
@@ -41,10 +44,17 @@ def score_column(campaign: str, name: str = "score") -> str:
     return f"{name}:{campaign.replace('.', ':')}"
 
 
+def read_scores(store: Store, files: Iterable[File], columns: list[str]) -> Iterator[pa.Table]:
+    """Small files several at a time, since the work on each campaign has a fixed cost."""
+    for some in bundles(files, lambda file: file.rows, _USERS_AT_ONCE):
+        yield pa.concat_tables(store.read_table(file, columns) for file in some).combine_chunks()
+
+
 def scores_of(table: pa.Table, campaign: str, names: list[str]) -> pa.Table:
     """These columns of one campaign in a file of scores, for the users whom it does not exclude."""
     columns = {name: table[score_column(campaign, name)] for name in names}
-    return pa.table({"user": table["user"], **columns}).filter(columns["score"].is_valid())
+    scores = pa.table({"user": table["user"], **columns})
+    return scores.filter(scores["score"].is_valid()) if scores["score"].null_count else scores
 
 
 def without_forgotten(table: pa.Table, forgotten: Forgotten) -> pa.Table:

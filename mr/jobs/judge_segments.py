@@ -1,20 +1,20 @@
 """Job: what came of the published segments whose horizons have passed.
 
 Mappers read a day of events for who converted, or a part of the profiles for how many of all ranked users
-did. A campaign's reducer stores these outcomes, and sets all its segments against theirs.
+did. A reducer stores these outcomes for one share of a campaign's persons, and counts its segments against
+them. A campaign with a small history has one share, whose reducer reads the files itself. For a larger
+one, mappers read them and deal out their rows.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from clickstream.blocks import times_of
+from clickstream.blocks import times_of, whole
 from clickstream.identity.people import People
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar
@@ -30,24 +30,31 @@ from storage.files import File
 from storage.people import Links
 from storage.profiles import Covering
 from targeting.examples.activity import in_blocks
-from targeting.results.arms import unlinked
+from targeting.models.segments import apart, shares_of
+from targeting.results.arms import Heirs, unlinked
 from targeting.results.base_rates import base_rates
 from targeting.results.conversions import CONVERSIONS, by_user, conversions
-from targeting.results.records import BaseRate, Forecast, Result
-from targeting.results.tally import JudgedDay, tally
+from targeting.results.records import BaseRate, Forecast
+from targeting.results.tally import COUNTED, DayCounts, Roll
 
 _WAKING = -(1 << 62)  # the order of a block that is of no day
+_LOST = pa.schema({"path": pa.string()})
 
 
 class Outcome(Struct, frozen=True):
-    converters: File
+    converters: tuple[File, ...]
     base: BaseRate
 
 
 class Publication(Struct, frozen=True):
     forecast: Forecast
-    chosen: File
+    chosen: tuple[File, ...]
     outcome: Outcome | None  # None where it is to be found tonight
+
+
+class Case(Struct, frozen=True):
+    days: list[Publication]  # one campaign's, ascending
+    shares: int
 
 
 class JudgeSpec(Struct, frozen=True):
@@ -55,33 +62,38 @@ class JudgeSpec(Struct, frozen=True):
     naming: Naming
     timezone: str
     links: Links | None
-    campaigns: list[list[Publication]]  # each one's, by day
+    cases: list[Case]
 
     @property
     def open(self) -> list[tuple[int, Forecast]]:
         """The forecasts that need an outcome, each with the position of its campaign."""
         return [
             (number, each.forecast)
-            for number, published in enumerate(self.campaigns)
-            for each in published
+            for number, case in enumerate(self.cases)
+            for each in case.days
             if each.outcome is None
         ]
 
 
 class JudgeTask(Struct, frozen=True, omit_defaults=True):
-    """A day's events or a part of the profiles. With neither, it wakes every reducer."""
+    """A day's events, a part of the profiles, or a case's files of a day. With none, it wakes every key."""
 
     day: int = 0
     events: EventTask = []
     profiles: Covering | None = None
+    case: int = 0
+    chosen: list[File] = []
+    converters: list[File] = []
 
 
 class Judged(Struct, frozen=True):
-    campaign: str
-    outcomes: dict[int, Outcome]  # the new ones, by day
-    file: File  # a line for each result
-    latest: list[Result]  # the last day's, and that of all days
-    lost: list[str]  # the segments that could not be read
+    """Of one share of a case's persons."""
+
+    case: int
+    share: int
+    outcomes: dict[int, Outcome]  # the new ones, by day. The first share has the base rates
+    counts: dict[int, DayCounts]  # by day, without those that are lost
+    lost: list[str]  # the files of segments that could not be read
 
 
 class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
@@ -93,29 +105,56 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
             blocks = in_blocks(task.profiles.lines(self.store), Host(self.spec.chain))
             for number, forecast, base in zip(numbers, forecasts, base_rates(blocks, forecasts), strict=True):
                 yield number, note(base, forecast.day)
+        elif task.chosen or task.converters:
+            yield from self._stored(task)
         else:
-            yield from ((number, Block(_WAKING, pa.table({}))) for number in range(len(self.spec.campaigns)))
+            for number in range(len(self.spec.cases)):
+                yield from self._to_all(number, Block(_WAKING, pa.table({})))
 
-    def reducer(self, number: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Judged]]:
-        published, salvage = self.spec.campaigns[number], Salvage(self.store)
-        by_day = groupby(blocks, lambda block: block.order)
-        outcomes = {day: self._outcome(some) for day, some in by_day if day != _WAKING}
-        # No block comes for a day with no data in its whole span.
-        unseen = {each.forecast.day for each in published if not each.outcome} - outcomes.keys()
-        outcomes |= {day: self._outcome(iter(())) for day in unseen}
-        days = (
-            JudgedDay(each.forecast, chosen, self.store.read_table(outcome.converters), outcome.base.rate)
-            for each in published
-            if (chosen := salvage.read(each.chosen)) is not None
-            for outcome in [each.outcome or outcomes[each.forecast.day]]
-        )
-        results = list(tally(days, self._people.heirs if self._people else unlinked))
-        file = self.store.write_lines("results", map(msgspec.json.encode, results))
-        yield None, Judged(published[0].forecast.campaign, outcomes, file, results[-2:], salvage.lost)
+    def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Judged]]:
+        share, number = divmod(key, len(self.spec.cases))
+        case, roll, salvage = self.spec.cases[number], Roll(self._heirs), Salvage(self.store)
+        outcomes, counts = {}, {}
+        for each, tables in _by_day(case.days, blocks):
+            day, lost = each.forecast.day, len(salvage.lost)
+            rows = [table for table in tables if table.schema == CONVERSIONS]
+            if each.outcome is None:
+                rows = [by_user(pa.concat_tables([CONVERSIONS.empty_table(), *rows]))]
+                rates = (
+                    read_note(Block(day, table), BaseRate) for table in tables if "json" in table.schema.names
+                )
+                file = self.store.write_table("outcomes", rows[0], shard=share)
+                outcomes[day] = Outcome((file,), sum(rates, BaseRate()))
+            if case.shares == 1:
+                chosen = list(salvage.tables(each.chosen, COUNTED))
+                rows += map(self.store.read_table, each.outcome.converters if each.outcome else ())
+            else:
+                chosen = [table for table in tables if table.schema.names == COUNTED]
+                salvage.lost += [table["path"][0].as_py() for table in tables if table.schema == _LOST]
+            if len(salvage.lost) == lost:
+                # A person's conversions may be under several ids, and are summed in the order of those.
+                converters = pa.concat_tables(rows).sort_by("user") if len(rows) > 1 else rows[0]
+                counts[day] = roll.count(pa.concat_tables(chosen), converters)
+        yield None, Judged(number, share, outcomes, counts, salvage.lost)
 
     @cached_property
     def _people(self) -> People | None:
         return self.spec.links.read(self.store) if self.spec.links else None
+
+    @property
+    def _heirs(self) -> Heirs:
+        return self._people.heirs if self._people else unlinked
+
+    def _stored(self, task: JudgeTask) -> Iterator[tuple[int, Block]]:
+        salvage = Salvage(self.store)
+        for tables in (
+            list(salvage.tables(task.chosen, COUNTED)),
+            list(map(self.store.read_table, task.converters)),
+        ):
+            if tables:
+                yield from self._by_person(task.case, task.day, pa.concat_tables(tables))
+        for path in salvage.lost:
+            yield from self._to_all(task.case, Block(task.day, pa.table([[path]], schema=_LOST)))
 
     def _converters(self, day: int, files: EventTask) -> Iterator[tuple[int, Block]]:
         waiting = defaultdict(list)
@@ -132,16 +171,31 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
             return
         found = conversions(events, list(waiting), Host(self.spec.chain))
         for wanted, rows in zip(waiting.values(), map(by_user, found), strict=True):
-            yield from ((number, Block(scored_day, rows)) for number, scored_day in wanted)
+            for number, scored_day in wanted:
+                yield from self._by_person(number, scored_day, rows)
 
-    def _outcome(self, blocks: Iterator[Block]) -> Outcome:
-        base, rows = BaseRate(), [CONVERSIONS.empty_table()]
-        for block in blocks:
-            if block.table.schema == CONVERSIONS:
-                rows.append(block.table)
-            else:
-                base += read_note(block, BaseRate)
-        return Outcome(self.store.write_table("outcomes", by_user(pa.concat_tables(rows))), base)
+    def _by_person(self, number: int, day: int, rows: pa.Table) -> Iterator[tuple[int, Block]]:
+        shares, tables = self.spec.cases[number].shares, [rows]
+        if shares > 1:
+            tables = apart(rows, shares_of(self._heirs(whole(rows["user"])), shares), shares)
+        return ((self._key(number, share), Block(day, table)) for share, table in enumerate(tables))
+
+    def _to_all(self, number: int, block: Block) -> Iterator[tuple[int, Block]]:
+        return ((self._key(number, share), block) for share in range(self.spec.cases[number].shares))
+
+    def _key(self, number: int, share: int) -> int:
+        return share * len(self.spec.cases) + number
+
+
+def _by_day(days: list[Publication], blocks: Iterator[Block]) -> Iterator[tuple[Publication, list[pa.Table]]]:
+    """Each day with its blocks, one day at a time. Some have none."""
+    block = next((each for each in blocks if each.order != _WAKING), None)
+    for each in days:
+        tables = []
+        while block and block.order == each.forecast.day:
+            tables.append(block.table)
+            block = next(blocks, None)
+        yield each, tables
 
 
 if __name__ == "__main__":

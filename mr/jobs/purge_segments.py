@@ -24,7 +24,7 @@ class PurgeSegments(Job[File, list[File], Purged]):
             if (chosen := Salvage(self.store).read(file)) is None:
                 yield None, Purged(file.path, None)
             elif not (kept := without_forgotten(chosen, forgotten)).equals(chosen):
-                yield None, Purged(file.path, self.store.write_table(file.folder, kept))
+                yield None, Purged(file.path, self.store.write_table(file.folder, kept, shard=file.shard))
 
 
 if __name__ == "__main__":

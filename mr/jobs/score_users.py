@@ -1,199 +1,178 @@
-"""Job: mappers score every user for all campaigns in one pass, and reducers cut the segments."""
+"""Job: mappers score every user for all campaigns in one pass, and reducers cut the small segments.
 
-import math
+For a large one a reducer reads no file of scores. It only finds, from a sample, how `cut_segments` can
+divide the ranking.
+"""
+
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from msgspec import Struct
+from msgspec.structs import replace
 
-from clickstream.blocks import mask_of, whole
-from clickstream.identity.people import People
-from clickstream.spreadsheets import defused
+from clickstream.blocks import Ints
 from mr.inputs.cohort import Cohort
-from mr.inputs.segments import Salvage, read_model, score_column, scores_of, without_forgotten
+from mr.inputs.segments import read_model, read_scores, score_column, scores_of
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
+from mr.steps.cut_piece import CutRules, Cutter, Entry, Piece
 from storage.files import File
-from storage.forgotten import Forgotten, read_forgotten
-from storage.people import Links
 from storage.profiles import Covering
 from targeting.examples.activity import Activity
 from targeting.examples.labels import Goal, Labeller
 from targeting.examples.spend import measure_spend
 from targeting.models.model import Scorer
-from targeting.models.segments import Leaders, arm_of, missing_from, with_accounts, with_arms, with_devices
-from targeting.results.arms import DRAWS, first_draws, inherited_draws
-from targeting.settings import Campaign
+from targeting.models.segments import Bound, Leaders, ranked
 
-_SCORES_PER_FILE = 2_000_000
-
-
-class Entry(Struct, frozen=True):
-    campaign: Campaign
-    model: File
-    previous: File | None  # its segment after the run before
-    published: list[File]  # whom it has chosen, the earliest first: as far back as arms may be inherited
-
-    @property
-    def columns(self) -> list[str]:
-        """Those that it has in a file of scores."""
-        return ["score", *["expected_value"] * (self.campaign.rank == "value"), "just_converted"]
+_SCORES_AT_ONCE = 6_000_000  # users times campaigns, in a mapper
+_USERS_PER_FILE = 200_000
+_PIECES_RANKED = 8  # a reducer reads the scores of at most so many pieces' worth of users
+_SAMPLED_PER_PIECE = 128
+_SAMPLE, _WRITTEN = range(2)
 
 
 class ScoreSpec(Struct, frozen=True):
     cohort: Cohort
-    groups: list[list[Entry]]  # one for each reducer
-    forgotten: File | None
-    links: Links | None
-
-    @property
-    def entries(self) -> list[Entry]:
-        return [entry for group in self.groups for entry in group]
-
-
-class Segment(Struct, frozen=True):
-    users: int  # who were ranked
-    expected: float  # the sum of its scores
-    expected_value: float | None
-    just_converted: int  # of its users, within the last horizon
-    file: File
-    chosen: File  # with the hold-out, for the history
-    lists: dict[str, File]  # as CSV: "members", "entered" and "left"
-    lost: list[str]  # the earlier segments that could not be read
+    groups: list[list[Entry]]  # the campaigns of a group share their files of scores, and a reducer
+    rules: CutRules
 
 
 class Scored(Struct, frozen=True):
-    segments: dict[str, Segment]
-    scores: list[File]  # the same from every group
+    """Of one group. Each campaign has either a piece or bounds."""
+
+    group: int
+    scores: list[File]
+    users: dict[str, int]  # who were ranked
+    pieces: list[Piece]
+    bounds: dict[str, list[Bound]]  # that divide the whole ranking into ranges of about a piece
 
 
 class _Written(Struct, frozen=True):
     file: File
-    users: dict[str, int]  # who have a score, by campaign
+    users: list[int]  # who have a score, for each campaign of the group
 
 
 class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
     def mapper(self, _: None, part: Covering) -> Iterator[tuple[int, Block]]:
-        entries = self.spec.entries
-        scorer = Scorer([read_model(self.store, entry.model) for entry in entries])
+        most = min(max(_SCORES_AT_ONCE // len(self._entries), 1), _USERS_PER_FILE)
         waiting: list[pa.Table] = []
         for activity in self.spec.cohort.read(self.store, part):
-            waiting.append(self._score(activity, scorer))
-            if sum(map(len, waiting)) * len(entries) >= _SCORES_PER_FILE:
-                yield from self._write(waiting, part.parts[0])
-                waiting = []
-        yield from self._write(waiting, part.parts[0])
+            for scores in self._score(activity, most):
+                waiting.append(scores)
+                if 2 * sum(map(len, waiting)) >= most:
+                    yield from self._write(waiting)
+                    waiting.clear()
+        yield from self._write(waiting)
 
     def reducer(self, number: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Scored]]:
-        written = [read_note(block, _Written) for block in blocks]
-        group = {entry.campaign.name: entry for entry in self.spec.groups[number]}
-        users = {name: sum(each.users[name] for each in written) for name in group}
-        leaders = {name: Leaders(entry.campaign.segment_size(users[name])) for name, entry in group.items()}
-        columns = [score_column(name, column) for name, entry in group.items() for column in entry.columns]
-        for each in written:
-            scores = self.store.read_table(each.file, ["user", *columns])
-            for name, best in leaders.items():
-                best.offer(scores_of(scores, name, group[name].columns))
-        segments = {name: self._segment(group[name], leaders[name].table, users[name]) for name in group}
-        yield None, Scored(segments, [each.file for each in written])
+        group, samples, written = self.spec.groups[number], [], []
+        for block in blocks:
+            if block.order == _SAMPLE:
+                samples.append(block.table)
+            else:
+                written.append(read_note(block, _Written))
+        files = sorted((each.file for each in written), key=lambda file: file.checksum)
+        counts = np.sum([each.users for each in written], axis=0).tolist()
+        users = {entry.campaign.name: count for entry, count in zip(group, counts, strict=True)}
+        sizes = {
+            entry.campaign.name: entry.campaign.segment_size(users[entry.campaign.name]) for entry in group
+        }
+        small, bounds = [], {}
+        for entry in group:
+            if self._is_small(entry, sizes[entry.campaign.name], files):
+                small.append(entry)
+            else:
+                bounds[entry.campaign.name] = self._bounds(entry, samples)
+        yield None, Scored(number, files, users, self._cut(small, sizes, files), bounds)
 
-    def _score(self, activity: Activity, scorer: Scorer) -> pa.Table:
-        timeline, campaigns = self.spec.cohort.timeline, [entry.campaign for entry in self.spec.entries]
-        labeller = Labeller(
-            activity, timeline, [Goal(each.conversion, None, each.exclude) for each in campaigns]
-        )
-        users = np.flatnonzero(labeller.active[:, 0])
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return [entry for group in self.spec.groups for entry in group]
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer([read_model(self.store, entry.model) for entry in self._entries])
+
+    @cached_property
+    def _cutter(self) -> Cutter:
+        return Cutter(self.store, self.spec.rules)
+
+    @property
+    def _stride(self) -> int:
+        """One user in so many is sampled."""
+        return max(self.spec.rules.piece_size // _SAMPLED_PER_PIECE, 1)
+
+    def _score(self, activity: Activity, most: int) -> Iterator[pa.Table]:
+        """The block's active users, at `most` at a time."""
+        campaigns, timeline = [entry.campaign for entry in self._entries], self.spec.cohort.timeline
+        goals = [Goal(each.conversion, None, each.exclude) for each in campaigns]
+        labeller = Labeller(activity, replace(timeline, targets=()), goals)
+        if len(active := np.flatnonzero(labeller.active[:, 0])):
+            for users in np.array_split(active, -(-len(active) // most)):
+                yield self._scores(activity, labeller, users)
+
+    def _scores(self, activity: Activity, labeller: Labeller, users: Ints) -> pa.Table:
+        campaigns, timeline = [entry.campaign for entry in self._entries], self.spec.cohort.timeline
         days = np.full(len(users), timeline.scoring_day)
         histories = activity.histories(users, days, timeline.history)
-        chances = scorer.probabilities(histories)
+        chances = self._scorer.probabilities(histories)
         spend = {
             number: measure_spend(activity, timeline, each.conversion, users, days)
             for number, each in enumerate(campaigns)
             if each.rank == "value" and each.conversion
         }
-        values, columns = scorer.values(histories, chances, spend), {"user": activity.users.take(users)}
+        values, columns = self._scorer.values(histories, chances, spend), {"user": activity.users.take(users)}
         for number, each in enumerate(campaigns):
-            excluded = labeller.excluded(each.exclude)[users, 0]
+            excluded = labeller.excluded(each.exclude)[users, 0] if each.exclude else None
             columns[score_column(each.name)] = pa.array(chances[number], mask=excluded)
             if number in spend:
-                expected = values.get(number, [None] * len(users))
-                columns[score_column(each.name, "expected_value")] = pa.array(expected, pa.float64())
+                expected = (
+                    pa.array(values[number]) if number in values else pa.nulls(len(users), pa.float64())
+                )
+                columns[score_column(each.name, "expected_value")] = expected
             converted = labeller.did_lately(each.conversion, timeline.horizon)[users, 0]
             columns[score_column(each.name, "just_converted")] = pa.array(converted)
         return pa.table(columns)
 
-    def _write(self, tables: list[pa.Table], part: int) -> Iterator[tuple[int, Block]]:
+    def _write(self, tables: list[pa.Table]) -> Iterator[tuple[int, Block]]:
         if not tables:
             return
-        table = pa.concat_tables(tables)
-        names = (entry.campaign.name for entry in self.spec.entries)
-        users = {name: len(table) - table[score_column(name)].null_count for name in names}
-        written = note(_Written(self.store.write_table("scores", table, shard=part), users))
-        yield from ((group, written) for group in range(len(self.spec.groups)))
+        everything = pa.concat_tables(tables)
+        for number, group in enumerate(self.spec.groups):
+            table = everything.select(_columns(group))
+            file = self.store.write_table("scores", table, shard=number)
+            users = [len(table) - table[score_column(entry.campaign.name)].null_count for entry in group]
+            yield number, note(_Written(file, users), _WRITTEN)
+            # The sample decides how work is divided, and no result.
+            draws = np.random.default_rng(int(file.checksum, 16)).random(len(table))
+            yield number, Block(_SAMPLE, table.take(np.flatnonzero(draws < 1 / self._stride)))
 
-    def _segment(self, entry: Entry, best: pa.Table, users: int) -> Segment:
-        salvage = Salvage(self.store)
-        chosen = with_arms(
-            best, self._draws(entry, whole(best["user"]), salvage), entry.campaign.held_out_share
-        )
-        held_out = mask_of(chosen["held_out"])
-        members = best.filter(~held_out).drop_columns("just_converted")
-        lists = {"members": members, **self._changes(members, self._before(entry, salvage))}
-        if self._people:
-            chosen = with_devices(chosen, self._people)
-            lists = {kind: with_accounts(table) for kind, table in lists.items()}
-        return Segment(
-            users=users,
-            expected=math.fsum(members["score"].to_numpy()),
-            expected_value=pc.sum(arm_of(chosen)["expected_value"]).as_py(),
-            just_converted=int(mask_of(best["just_converted"])[~held_out].sum()),
-            file=self.store.write_table("segments", members),
-            chosen=self.store.write_table("published", chosen),
-            lists={kind: self._write_csv(table) for kind, table in lists.items()},
-            lost=salvage.lost,
+    def _is_small(self, entry: Entry, size: int, scores: list[File]) -> bool:
+        piece, earlier = self.spec.rules.piece_size, [entry.previous, *entry.earlier]
+        return (
+            size <= piece
+            and sum(file.rows for file in scores) <= _PIECES_RANKED * piece
+            and all(len(files) <= 1 for files in earlier)
         )
 
-    @cached_property
-    def _people(self) -> People | None:
-        return self.spec.links.read(self.store) if self.spec.links else None
+    def _bounds(self, entry: Entry, samples: list[pa.Table]) -> list[Bound]:
+        sample = ranked(scores_of(pa.concat_tables(samples), entry.campaign.name, entry.columns))
+        step = self.spec.rules.piece_size // self._stride
+        bounds: list[Bound] = sample.take(np.arange(step - 1, len(sample), step)).to_pylist()
+        return bounds
 
-    def _draws(self, entry: Entry, users: pa.StringArray, salvage: Salvage) -> pa.Table:
-        draws = first_draws(entry.campaign.name, users, self.spec.cohort.timeline.scoring_day)
-        if not (self._people and entry.campaign.holdout):
-            return draws
-        return inherited_draws(draws, salvage.tables(entry.published, DRAWS.names), self._people.heirs)
+    def _cut(self, entries: list[Entry], sizes: dict[str, int], files: list[File]) -> list[Piece]:
+        leaders = [Leaders(sizes[entry.campaign.name]) for entry in entries]
+        for scores in read_scores(self.store, files if entries else [], _columns(entries)):
+            for entry, best in zip(entries, leaders, strict=True):
+                best.offer(scores_of(scores, entry.campaign.name, entry.columns))
+        return [self._cutter.cut(entry, best.table) for entry, best in zip(entries, leaders, strict=True)]
 
-    def _before(self, entry: Entry, salvage: Salvage) -> pa.Table:
-        """The segment of the run before, or failing that its copy in the history."""
-        nobody = DRAWS.empty_table()
-        if entry.previous is None:
-            return nobody
-        if (members := salvage.read(entry.previous)) is not None:
-            return members
-        return next(map(arm_of, salvage.tables(entry.published[-1:])), nobody)
 
-    @cached_property
-    def _forgotten(self) -> Forgotten:
-        return read_forgotten(self.store, self.spec.forgotten)
-
-    def _changes(self, members: pa.Table, before: pa.Table) -> dict[str, pa.Table]:
-        left = missing_from(before, members).select(["user"])
-        return {
-            "entered": missing_from(members, before),
-            "left": without_forgotten(left, self._forgotten),
-        }
-
-    def _write_csv(self, table: pa.Table) -> File:
-        sink = pa.BufferOutputStream()
-        sink.write(",".join(table.column_names).encode() + b"\n")
-        columns = [defused(each) if each.type == pa.string() else each for each in table.columns]
-        options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink, options)
-        return self.store.write("segments", ".csv", sink.getvalue().to_pybytes(), rows=len(table))
+def _columns(entries: list[Entry]) -> list[str]:
+    return ["user", *(score_column(entry.campaign.name, name) for entry in entries for name in entry.columns)]
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """The best users by score or by expected value, and who entered and left."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import lists, offsets_of, whole
+from clickstream.blocks import Ints, hash_names, lists, mix, offsets_of, sort_order, whole
 from clickstream.identity.names import accounts_of
 from clickstream.identity.people import People
+
+Bound = dict[str, str | float | bool | None]  # a row of a ranking
 
 
 class Leaders:
@@ -29,9 +32,45 @@ class Leaders:
         return ranked(self._best[0])[: self._size]
 
 
+def best_of(scored: Iterable[pa.Table], size: int) -> pa.Table:
+    leaders = Leaders(size)
+    for table in scored:
+        leaders.offer(table)
+    return leaders.table
+
+
 def ranked(scored: pa.Table) -> pa.Table:
     """Best first, and by user among equals."""
-    return scored.sort_by([*((name, "descending") for name in _criteria(scored)), ("user", "ascending")])
+    return scored.sort_by(_order(scored))
+
+
+def down_to(scored: pa.Table, bound: Bound) -> pa.Table:
+    """Without most of those who rank below the bound, and with all others."""
+    first = _criteria(scored)[0]
+    return scored.filter(pc.greater_equal(scored[first], bound[first])) if len(scored) else scored
+
+
+def in_ranges(scored: pa.Table, bounds: Sequence[Bound]) -> list[pa.Table]:
+    """The rows that rank above each of these descending bounds and below the one before; then the rest."""
+    both = pa.concat_tables([scored, pa.Table.from_pylist(bounds, scored.schema)])
+    order = pc.sort_indices(both, _order(both)).to_numpy()
+    is_bound = order >= len(scored)
+    return apart(scored.take(order[~is_bound]), np.cumsum(is_bound)[~is_bound], len(bounds) + 1)
+
+
+def shares_of(persons: pa.StringArray, shares: int) -> Ints:
+    """A number under `shares` for each, which has nothing to do with their part or their draw."""
+    if shares == 1:
+        return np.zeros(len(persons), np.int64)
+    return (mix(mix(hash_names(persons))) % np.uint64(shares)).astype(np.int64)
+
+
+def apart(table: pa.Table, keys: Ints, count: int) -> list[pa.Table]:
+    """The rows with each key from 0 to before `count`, in their order."""
+    if count == 1:
+        return [table]
+    table, offsets = table.take(sort_order(keys)), offsets_of(np.bincount(keys, minlength=count))
+    return [table[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
 def with_arms(best: pa.Table, draws: pa.Table, share: float) -> pa.Table:
@@ -92,6 +131,10 @@ def changes_since(earlier: Sequence[pa.Table], members: pa.Table, key: str = "us
         (rows.append_column("change", pa.repeat(change, len(rows))) for change, rows in changed.items()),
         promote_options="default",
     )
+
+
+def _order(scored: pa.Table) -> list[tuple[str, str]]:
+    return [*((name, "descending") for name in _criteria(scored)), ("user", "ascending")]
 
 
 def _criteria(scored: pa.Table) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import encode, group, plain, whole
+from clickstream.blocks import encode, group, offsets_of, plain, sort_order, spans, whole
 from modules.api import Day
 from modules.host import Host
 from targeting.examples.subjects import Subject, amounts_of
@@ -23,8 +23,11 @@ def conversions(events: pa.Table, actions: Sequence[Action], host: Host) -> Iter
         for kind, item, category in zip(*events.select(names).take(firsts).to_pydict().values(), strict=True)
     ]
     matches = amounts_of(host.builtin_features(days), [Subject.of(action) for action in actions]).tocsc()
+    by_kind, counts = sort_order(kinds), np.bincount(kinds)
+    starts, rows = offsets_of(counts), events.select(["user", "value"])
     for start, stop in zip(matches.indptr[:-1], matches.indptr[1:], strict=True):
-        found = events.filter(np.isin(kinds, matches.indices[start:stop]))
+        own = matches.indices[start:stop]
+        found = rows.take(by_kind[spans(starts[own], counts[own])])
         yield pa.table([plain(whole(found["user"])), found["value"].fill_null(0)], schema=CONVERSIONS)
 
 

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
-from clickstream.blocks import mask_of, whole
-from targeting.results.arms import Heirs
+from clickstream.blocks import Ints, mask_of, whole
+from targeting.results.arms import Heirs, unlinked
 from targeting.results.records import Forecast, Result
 from targeting.results.uplift import Arm, Trial, measure_uplift
+
+COUNTED = ["user", "score", "expected_value", "held_out"]  # of the columns of those who were chosen
 
 
 @dataclass(frozen=True)
@@ -19,39 +22,108 @@ class JudgedDay:
     """A scoring day whose horizon has passed."""
 
     forecast: Forecast
-    chosen: pa.Table  # `user`, `score`, `expected_value` and `held_out`
+    chosen: pa.Table
     converters: pa.Table  # the `user` and `value` of all who converted within the horizon
     base_rate: float  # of all ranked users
 
 
+class Counts(Struct, frozen=True, array_like=True):
+    """Of some of a day's chosen users. Those of different persons add up."""
+
+    segment: Arm = Arm()
+    held_out: Arm = Arm()
+    scores: float = 0  # the sums over the segment
+    expected_value: float | None = 0
+
+    @classmethod
+    def of(cls, chosen: pa.Table) -> "Counts":
+        held_out, converted = mask_of(chosen["held_out"]), mask_of(chosen["converted"])
+        values = chosen["value"].to_numpy()
+        ours, theirs = (Arm.of(converted[rows], values[rows]) for rows in (~held_out, held_out))
+        if not ours.users:
+            return cls(ours, theirs)
+        segment = chosen.select(["score", "expected_value"]).filter(pa.array(~held_out))
+        return cls(ours, theirs, *(pc.sum(column).as_py() for column in segment.columns))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.segment + other.segment,
+            self.held_out + other.held_out,
+            self.scores + other.scores,
+            _plus(self.expected_value, other.expected_value),
+        )
+
+
+class DayCounts(Struct, frozen=True, array_like=True):
+    everyone: Counts = Counts()
+    newcomers: Counts = Counts()  # who were chosen on no earlier day
+
+    def __add__(self, other: "DayCounts") -> "DayCounts":
+        return DayCounts(self.everyone + other.everyone, self.newcomers + other.newcomers)
+
+
 def tally(days: Iterable[JudgedDay], heirs: Heirs) -> Iterator[Result]:
-    """A result for each of the days, which come in order. Then one with each person once.
+    """The `results` of days, in order, whose users are all at hand."""
+    roll = Roll(heirs)
+    return results((day.forecast, roll.count(day.chosen, day.converters), day.base_rate) for day in days)
 
-    A person counts there from the first day on which they were chosen. On later days their arm may have
-    decided whether they were chosen again, and their horizons overlap.
+
+def results(days: Iterable[tuple[Forecast, DayCounts, float]]) -> Iterator[Result]:
+    """A result for each of the days, which come in order with their base rates. Then one for them all.
+
+    A person counts there once, from the first day on which they were chosen. On later days their arm may
+    have decided whether they were chosen again, and their horizons overlap.
     """
-    overall, seen = _Sums(), pa.array([], pa.string())  # ids, in the order of their first choice
-    for day in days:
-        chosen = day.chosen.sort_by("user")
-        users = whole(chosen["user"])
-        before = heirs(seen)
-        seen = pa.concat_arrays([seen, users.filter(pc.invert(pc.is_in(users, seen)))])
-        chosen = _once_each(chosen.take(pc.sort_indices(pc.index_in(users, seen))), heirs)
-        chosen = _with_conversions(chosen, day.converters, heirs)
-
+    overall = _Sums()
+    for forecast, counts, base_rate in days:
         sums = _Sums()
-        sums.add(chosen, day)
-        yield sums.result(day.forecast.day)
-        overall.add(chosen.filter(pc.invert(pc.is_in(chosen["user"], before))), day)
+        sums.add(counts.everyone, forecast, base_rate)
+        yield sums.result(forecast.day)
+        overall.add(counts.newcomers, forecast, base_rate)
     if overall.trials:
         yield overall.result(None)
 
 
-def _once_each(chosen: pa.Table, heirs: Heirs) -> pa.Table:
-    """Each person's first row, under the id that they have now."""
-    persons = heirs(whole(chosen["user"]))
-    is_first = pc.index_in(persons, persons).to_numpy() == np.arange(len(persons))
-    return chosen.set_column(chosen.column_names.index("user"), "user", persons).filter(is_first)
+class Roll:
+    """Counts a campaign's days in order, for all persons or for the same share of them on each day."""
+
+    def __init__(self, heirs: Heirs) -> None:
+        self._heirs = heirs
+        # The ids in the order of their first choice, and the person that each is now.
+        self._ids = self._persons = pa.array([], pa.string())
+
+    def count(self, chosen: pa.Table, converters: pa.Table) -> DayCounts:
+        chosen = chosen.select(COUNTED).sort_by("user")
+        users, known = whole(chosen["user"]), len(self._ids)
+        places = _places(users, self._ids)
+        is_new = places < 0
+        places[is_new] = known + np.arange(is_new.sum())
+        before, new = self._persons, users.filter(is_new)
+        self._ids = pa.concat_arrays([self._ids, new])
+        self._persons = pa.concat_arrays([before, self._heirs(new)])
+
+        order = np.argsort(places)
+        chosen = chosen.take(order).set_column(0, "user", self._persons.take(places[order]))
+        if self._heirs is unlinked:
+            is_newcomer = is_new[order]
+        else:
+            chosen = _once_each(chosen)
+            is_newcomer = _places(whole(chosen["user"]), before) < 0
+        chosen = _with_conversions(chosen, converters, self._heirs)
+        return DayCounts(Counts.of(chosen), Counts.of(chosen.filter(is_newcomer)))
+
+
+def _places(ids: pa.StringArray, among: pa.StringArray) -> Ints:
+    """Where each of some distinct ids is among others, or -1. Only the few are put in a hash table."""
+    found, places = pc.index_in(among, ids), np.full(len(ids), -1)
+    places[found.drop_null().to_numpy()] = np.flatnonzero(mask_of(found.is_valid()))
+    return places
+
+
+def _once_each(chosen: pa.Table) -> pa.Table:
+    """Each person's first row."""
+    persons = whole(chosen["user"])
+    return chosen.filter(pc.index_in(persons, persons).to_numpy() == np.arange(len(persons)))
 
 
 def _with_conversions(chosen: pa.Table, converters: pa.Table, heirs: Heirs) -> pa.Table:
@@ -72,19 +144,15 @@ class _Sums:
     expected_value: float | None = 0
     lifted: float | None = 0  # `usual`, times the lift that was expected
 
-    def add(self, chosen: pa.Table, day: JudgedDay) -> None:
-        segment, held_out = chosen.filter(pc.invert(chosen["held_out"])), chosen.filter(chosen["held_out"])
-        arms = (Arm.of(mask_of(each["converted"]), each["value"].to_numpy()) for each in (segment, held_out))
-        forecast = day.forecast
-        self.trials[forecast.holdout] = self.trials[forecast.holdout].joined(Trial(*arms))
-        if not len(segment):
+    def add(self, counts: Counts, forecast: Forecast, base_rate: float) -> None:
+        trial = Trial(counts.segment, counts.held_out)
+        self.trials[forecast.holdout] = self.trials[forecast.holdout].joined(trial)
+        if not counts.segment.users:
             return
-        usual = day.base_rate * len(segment)
+        usual = base_rate * counts.segment.users
         self.usual += usual
-        self.expected = _plus(
-            self.expected, None if forecast.from_seeds else pc.sum(segment["score"]).as_py()
-        )
-        self.expected_value = _plus(self.expected_value, pc.sum(segment["expected_value"]).as_py())
+        self.expected = _plus(self.expected, None if forecast.from_seeds else counts.scores)
+        self.expected_value = _plus(self.expected_value, counts.expected_value)
         lift = None if forecast.from_seeds else forecast.lift
         self.lifted = _plus(self.lifted, None if lift is None else lift * usual)
 

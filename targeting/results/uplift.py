@@ -21,7 +21,7 @@ _Z_POWER = 0.84  # a real effect is then found four times in five
 _LEAST_EFFECT = 0.1  # of the rate: a smaller one is not worth waiting for
 
 
-class Arm(Struct, frozen=True):
+class Arm(Struct, frozen=True, array_like=True):
     users: int = 0
     converters: int = 0
     value: float = 0.0
@@ -29,7 +29,8 @@ class Arm(Struct, frozen=True):
 
     @classmethod
     def of(cls, converted: Mask, values: Floats) -> "Arm":
-        return cls(len(converted), int(converted.sum()), math.fsum(values), math.fsum(values**2))
+        spent = values[values != 0]
+        return cls(len(converted), int(converted.sum()), math.fsum(spent), math.fsum(spent**2))
 
     def __add__(self, other: "Arm") -> "Arm":
         return Arm(

@@ -32,6 +32,7 @@ from targeting.settings import Action
 from tests.hadoop.deployment import Deployment, differences
 from tests.hadoop.fixtures import write_emr_conf, write_hadoop_conf
 from trodden.demo.simulate import simulate
+from trodden.nightly import judging, scoring
 from trodden.nightly.publishing import publish
 from trodden.project import Project
 
@@ -53,6 +54,7 @@ target_days = 3
 name = "buyers"
 conversion = {{ type = "purchase" }}
 rank = "value"
+segment = "60%"
 holdout = "20%"
 [[campaign]]
 name = "lookalikes"
@@ -139,7 +141,7 @@ def publish_a_segment(site):
     forecast = Forecast(
         campaign="buyers", day=day, question=Question(Action(type="purchase"), 7, 3), holdout=0.2
     )
-    snapshot = publish(project, snapshot, {forecast: store.write_table("published", chosen)})
+    snapshot = publish(project, snapshot, {forecast: [store.write_table("published", chosen)]})
     commits.commit(store, replace(snapshot, version=snapshot.version + 1))
 
 
@@ -165,6 +167,9 @@ def two_nights(site, before_second_night=lambda: None):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Runner, "run", run_and_note)
+        # The buyers are then cut and judged as a large segment is, and the lookalikes as a small one.
+        patch.setattr(scoring, "PIECE_SIZE", 200)
+        patch.setattr(judging, "ROWS_PER_SHARE", 150)
         deliver_first_logs(site)
         # These two rebuild all that has been built, and a job is slow to start on Hadoop, so they come early.
         site.cli("run", "--only", "profiles")

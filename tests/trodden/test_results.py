@@ -13,6 +13,7 @@ from tests.site import Site, at
 from tests.targeting.shops import simulate
 from tests.trodden.test_campaigns import listed, stored_bytes
 from trodden.datasets.campaigns import troubles
+from trodden.nightly import judging, scoring
 
 HISTORY, HORIZON = 7, 3
 SETTINGS = f"""\
@@ -56,10 +57,9 @@ def users(rows):
     return [row["user"] for row in rows]
 
 
-@pytest.fixture(scope="module")
-def nights(tmp_path_factory):
+def four_runs(folder):
     """The shop, and what each run published. Day 16 has two runs, since some of its data comes late."""
-    site, published = Site(tmp_path_factory.mktemp("results"), SETTINGS), []
+    site, published = Site(folder, SETTINGS), []
     late = [event for event in EVENTS if event[1] == 15 and event[0] < "<u4"]
     batches = [
         [e for e in EVENTS if a <= e[1] < b and e not in late] for a, b in ((0, 15), (15, 16), (16, 22))
@@ -69,6 +69,11 @@ def nights(tmp_path_factory):
         lists = {name: site.rows("segment", name) for name in ("tents", "all.goods")}
         published.append(lists | {"held out": site.rows("segment", "tents", "--held-out")})
     return site, published
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    return four_runs(tmp_path_factory.mktemp("results"))
 
 
 @pytest.fixture
@@ -295,3 +300,63 @@ def test_a_rebuild_mends_damaged_lists_of_segments(nights, copy):
         (copy.store / copy.snapshot().manifests[dataset].file.path).write_bytes(b"{")
     copy.cli("run", "--only", "targeting", "--rebuild")
     assert copy.rows("results") == nights[0].rows("results")
+
+
+def exported(site):
+    return {path.relative_to(site.store): path.read_bytes() for path in site.store.glob("segments/**/*.csv")}
+
+
+def assert_same_answers(site, other, *commands):
+    """Sums over several pieces may round otherwise."""
+    assert exported(site) == exported(other)
+    for words in map(str.split, commands):
+        assert site.rows(*words) == other.rows(*words) != []
+    for command in "results", "campaigns":
+        for ours, theirs in zip(site.rows(command), other.rows(command), strict=True):
+            assert ours == {
+                key: pytest.approx(each, 1e-12) if isinstance(each, float) else each
+                for key, each in theirs.items()
+            }
+
+
+def test_segments_in_pieces_give_the_same_answers(nights, copy, tmp_path_factory, monkeypatch):
+    def in_pieces(size):
+        monkeypatch.setattr(scoring, "PIECE_SIZE", size)
+        monkeypatch.setattr(judging, "ROWS_PER_SHARE", 4 * size)
+
+    in_pieces(45)
+    site, published = four_runs(tmp_path_factory.mktemp("pieces"))
+    stored = site.partitions()
+    assert (
+        len(stored["segments", "tents"].files) == 4 and len(stored["outcomes", f"{day(15)}/tents"].files) > 1
+    )
+    assert (
+        max(file.rows for (name, _), each in stored.items() if name == "published" for file in each.files)
+        == 45
+    )
+    assert published == nights[1]
+    questions = (
+        f"segment tents --since {day(16)}",
+        f"segment tents --date {day(16)} --limit 50",
+        "segment tents --all --limit 70",
+        "segment tents --reasons --limit 2",
+    )
+    assert_same_answers(site, nights[0], *questions)
+
+    # A piece of the last segment is lost, as is one of the history. Then a user is forgotten.
+    for each, size in (site, 45), (copy, 10**6):
+        in_pieces(size)
+        for key in ("segments", "tents"), ("published", f"{day(15)}/tents"):
+            (each.store / each.partitions()[key].files[-1].path).unlink()
+        run = deliver(
+            each, "more.csv", [("<u0>", 16, "page", "/"), *[(u, 22, *r) for u, d, *r in EVENTS if d == 3]]
+        )
+        assert run.stderr.count("is damaged or missing") == 2
+    assert_same_answers(site, copy)
+    monkeypatch.setattr(scoring, "_MARGIN", 0)  # too few ranges, as after a freak of the sample
+    for each, size in (copy, 10**6), (site, 45):
+        in_pieces(size)
+        each.cli("forget", users(published[2]["tents"])[100])
+    assert_same_answers(site, copy, *questions[:2])
+    site.configure(SETTINGS, workers=2)
+    site.cli("verify")

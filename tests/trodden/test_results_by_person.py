@@ -6,7 +6,8 @@ import pytest
 
 from tests.site import Site, at
 from tests.trodden.test_campaigns import stored_bytes
-from tests.trodden.test_results import day, users
+from tests.trodden.test_results import assert_same_answers, day, users
+from trodden.nightly import judging, scoring
 
 SETTINGS = """\
 [profiles]
@@ -37,10 +38,9 @@ def account(phone):
     return phone.replace("phone", "member")
 
 
-@pytest.fixture(scope="module")
-def nights(tmp_path_factory):
+def three_runs(folder):
     """Phones are chosen, and then sign in. Half of their owners buy on a laptop. Later all get a tablet."""
-    site = Site(tmp_path_factory.mktemp("people"), SETTINGS, SOURCE)
+    site = Site(folder, SETTINGS, SOURCE)
     visits = [(phone, when, "page", "") for phone in PHONES for when in (0, 5, 9)]
     first = deliver(site, "1.csv", [*visits, *((phone, 8, "purchase", "") for phone in PHONES[:9])])
     sign_ins = [(phone, 12, "page", account(phone)) for phone in PHONES]
@@ -48,6 +48,20 @@ def nights(tmp_path_factory):
     second = deliver(site, "2.csv", sign_ins + bought)
     third = deliver(site, "3.csv", [(f"tablet-{n:02}", 12, "page", account(p)) for n, p in enumerate(PHONES)])
     return site, first, second, third
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    return three_runs(tmp_path_factory.mktemp("people"))
+
+
+def test_arms_are_inherited_across_pieces(nights, tmp_path, monkeypatch):
+    monkeypatch.setattr(scoring, "PIECE_SIZE", 7)
+    monkeypatch.setattr(judging, "ROWS_PER_SHARE", 13)
+    site, *published = three_runs(tmp_path)
+    assert len(site.partitions()["segments", "all"].files) == 9
+    assert published == list(nights[1:])
+    assert_same_answers(site, nights[0], f"segment all --devices --since {day(10)}")
 
 
 def test_a_user_who_signs_in_keeps_their_arm_and_their_conversions_count(nights):

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -59,7 +60,8 @@ def _reasons(
             targets = np.full(len(activity), night.day)
             yield activity, activity.histories(np.arange(len(activity)), targets, night.history)
 
-    peers = store.read_table(SEGMENTS.of(snapshot)[name].files[0], ["user"])["user"][:_PEERS].to_pylist()
+    pieces = (store.read_table(file, ["user"])["user"][:_PEERS] for file in SEGMENTS.of(snapshot)[name].files)
+    peers = islice(chain.from_iterable(piece.to_pylist() for piece in pieces), _PEERS)
     shares = explainer.shares(histories for _, histories in blocks(peers, night.history))
     for activity, histories in blocks(users, timeline.memory if asked else night.history):
         reasons = explainer.reasons(histories, shares, _REASONS)

@@ -1,5 +1,6 @@
 """A campaign's users, best first: tonight's, a past day's, or what has changed since."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -8,16 +9,24 @@ import pyarrow.compute as pc
 from clickstream.blocks import whole
 from clickstream.errors import TroddenError, UsageError
 from clickstream.time.calendar import day_name
-from mr.inputs.segments import score_column, scores_of
+from mr.inputs.segments import read_scores, score_column, scores_of
 from storage.files import File
 from storage.snapshot import Snapshot
 from storage.store import DamagedFileError
-from targeting.models.segments import arm_of, by_device, changes_since, ranked, with_accounts, with_devices
+from targeting.models.segments import (
+    arm_of,
+    best_of,
+    by_device,
+    changes_since,
+    ranked,
+    with_accounts,
+    with_devices,
+)
 from trodden.api.arguments import When, day_of
 from trodden.datasets.base import ALL
-from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS, check_campaign
+from trodden.datasets.campaigns import MODELS, SCORES, SEGMENTS, check_campaign, score_files
 from trodden.datasets.people import PROFILE_LINKS
-from trodden.datasets.published import PUBLISHED, lost_file
+from trodden.datasets.published import PUBLISHED, lost_file, publications
 from trodden.project import CONFIG, Config, Project, read
 
 
@@ -54,7 +63,7 @@ def segment(
 
     def reader(project: Project, snapshot: Snapshot) -> pa.Table:
         check_campaign(snapshot, name)
-        lists = _Lists(project, snapshot, name, held_out, devices)
+        lists = _Lists(project, snapshot, name, held_out, devices, limit if since_day is None else None)
         users = lists.everyone() if all else lists.tonight() if day is None else lists.published(day)[-1]
         if since_day is not None:
             users = changes_since(
@@ -79,21 +88,28 @@ class _Lists:
     name: str
     held_out: bool
     devices: bool
+    limit: int | None  # no more rows than this are wanted, so a list may stop soon after
 
     def tonight(self) -> pa.Table:
-        file = self._tonights_file()
+        files = self._tonights_files()
         if self.held_out or (self.devices and PROFILE_LINKS.of(self.snapshot)):
             return self.published(SCORES.of(self.snapshot)[ALL].facts.day)[-1]
-        return self._shaped(self.project.store.read_table(file))
+        return self._gathered(map(self.project.store.read_table, files))
 
     def everyone(self) -> pa.Table:
         """With a hold-out, a column says who is in it, since they must get nothing."""
-        self._tonights_file()
-        summary, scores = MODELS.of(self.snapshot)[self.name].facts.summary, SCORES.of(self.snapshot)[ALL]
+        self._tonights_files()
+        summary = MODELS.of(self.snapshot)[self.name].facts.summary
         names = ["score", *["expected_value"] * (summary.rank == "value")]
         columns = ["user", *(score_column(self.name, each) for each in names)]
-        parts = (self.project.store.read_table(file, columns) for file in scores.files)
-        users = ranked(pa.concat_tables(scores_of(part, self.name, names) for part in parts))
+        parts = read_scores(self.project.store, score_files(self.snapshot, self.name), columns)
+        scored = (scores_of(part, self.name, names) for part in parts)
+        # An account may be on no device, and then has no row.
+        users = (
+            ranked(pa.concat_tables(scored))
+            if self.devices or not self.limit
+            else best_of(scored, self.limit)
+        )
         if summary.held_out is not None:
             held_out = replace(self, held_out=True, devices=False).tonight()
             users = users.append_column("held_out", pc.is_in(users["user"], whole(held_out["user"])))
@@ -116,12 +132,25 @@ class _Lists:
             raise UsageError(
                 f"no segment of {self.name} is kept for {day_name(day)}{_nearest(list(days), day)}"
             )
-        forecast, files = days[day].facts.forecast, days[day].files
+        forecast, segments = days[day].facts.forecast, publications(days[day])
         if self.held_out and not every and not forecast.holdout:
             raise UsageError(f"campaign {self.name} had no `holdout` on {day_name(day)}")
         hidden = ["draw", "drawn_on", "held_out", *["expected_value"] * (not forecast.by_value)]
-        tables = map(self._read_published, files if every else files[-1:])
-        return [self._shaped(arm_of(table, held_out=self.held_out).drop_columns(hidden)) for table in tables]
+        return [
+            self._gathered(
+                arm_of(self._read_published(file), held_out=self.held_out).drop_columns(hidden)
+                for file in files
+            )
+            for files in (segments if every else segments[-1:])
+        ]
+
+    def _gathered(self, pieces: Iterable[pa.Table]) -> pa.Table:
+        tables = []
+        for piece in pieces:
+            tables.append(self._shaped(piece))
+            if self.limit and sum(map(len, tables)) >= self.limit:
+                break
+        return pa.concat_tables(tables)
 
     def _shaped(self, users: pa.Table) -> pa.Table:
         if self.devices:
@@ -135,9 +164,9 @@ class _Lists:
             # Of the same kind, since a reader starts again if a later commit has removed the file.
             raise type(error)(lost_file(self.project.store.locate(file.path))) from None
 
-    def _tonights_file(self) -> File:
+    def _tonights_files(self) -> tuple[File, ...]:
         if self.name in SEGMENTS.of(self.snapshot):
-            return SEGMENTS.of(self.snapshot)[self.name].files[0]
+            return SEGMENTS.of(self.snapshot)[self.name].files
         if model := MODELS.of(self.snapshot).get(self.name):
             raise TroddenError(
                 f"campaign {self.name} has no model: {'; '.join(model.facts.summary.messages)}"

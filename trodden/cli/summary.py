@@ -1,14 +1,15 @@
 """A store's status in a few lines."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from trodden.cli.terminal import printable
 from trodden.state.health import PathStatus, Reason
-from trodden.state.overview import Overview
+from trodden.state.overview import Model, Overview
 from trodden.state.people import PeopleStatus
 
 _SHOWN = 5
+_MOST_CAMPAIGNS = 20  # that get a line each
 
 
 def laid_out(lines: list[tuple[str, str]]) -> str:
@@ -30,14 +31,23 @@ def summary(status: Overview) -> Iterator[tuple[str, str]]:
     if incidents := status.incidents:
         listed = "; `trodden anomalies` lists them" if incidents.count else ""
         yield "incidents", f"{incidents.count:,}{listed}" + (f" ({incidents.note})" if incidents.note else "")
-    for model in status.models:
-        quality = "" if model.auc is None else f", AUC {model.auc:.3f}"
-        size = f", {model.segment_size:,} users in its segment" if model.segment_size else ""
-        yield "campaign", f"{model.campaign}: {model.state}{quality}{size}"
+    yield from _campaigns(status.models)
     if status.report:
         yield "report", status.report
     if status.behind:
         yield "behind", f"{', '.join(status.behind)}: built with older events or settings"
+
+
+def _campaigns(models: list[Model]) -> Iterator[tuple[str, str]]:
+    if len(models) > _MOST_CAMPAIGNS:
+        states = Counter(model.state for model in models).most_common()
+        counts = ", ".join(f"{count:,} {'with ' * (state == 'no model')}{state}" for state, count in states)
+        yield "campaigns", f"{len(models):,}: {counts}; `trodden campaigns` lists them"
+        return
+    for model in models:
+        quality = "" if model.auc is None else f", AUC {model.auc:.3f}"
+        size = f", {model.segment_size:,} users in its segment" if model.segment_size else ""
+        yield "campaign", f"{model.campaign}: {model.state}{quality}{size}"
 
 
 def _events(status: Overview) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Each campaign's model and segment, and every user's scores."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from types import NoneType
 from typing import Literal, NamedTuple
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 from clickstream.errors import UsageError
 from clickstream.time.calendar import date_of, day_name
+from storage.files import File
 from storage.snapshot import Snapshot
 from targeting.results.wording import describe_result, shortfall
 from targeting.summary import Summary
@@ -26,9 +28,11 @@ class ScoreFacts(Struct, frozen=True):
     day: int  # that was scored for
     history: int
     recipe: str
+    groups: list[list[str]] = []  # of the campaigns that share files; with none, all do
 
 
-# A model and a segment have the campaign's name as their key. A model's file is one line of JSON.
+# A model and a segment have the campaign's name as their key. A model's file is one line of JSON,
+# and a segment's files are its pieces, best first.
 MODELS = Derived(name="models", stage="targeting", schema=dict, facts=ModelFacts, version=2)
 SEGMENTS = Derived(
     name="segments",
@@ -37,8 +41,10 @@ SEGMENTS = Derived(
     facts=NoneType,
     version=2,  # from which on they are also in the history
 )
-# One partition, whose files also have a column of scores for each campaign.
-SCORES = Derived(name="scores", stage="targeting", schema=pa.schema({"user": pa.string()}), facts=ScoreFacts)
+# One partition. A file's shard is a group of campaigns, each of which has its columns there.
+SCORES = Derived(
+    name="scores", stage="targeting", schema=pa.schema({"user": pa.string()}), facts=ScoreFacts, version=2
+)
 # The CSV files, by `export_name`. Who entered and left depends on the run before.
 SEGMENT_LISTS = Derived(
     name="segment-lists",
@@ -73,9 +79,15 @@ def check_campaign(snapshot: Snapshot, name: str) -> None:
     raise UsageError(f"the last run had no campaign {name!r}; the nearest are {nearest}")
 
 
+def score_files(snapshot: Snapshot, campaign: str) -> Sequence[File]:
+    scores = SCORES.of(snapshot)[ALL]
+    groups = (number for number, names in enumerate(scores.facts.groups) if campaign in names)
+    return next(map(scores.shard, groups), scores.files)
+
+
 def list_length(snapshot: Snapshot, campaign: str, kind: str) -> int | None:
     exported = SEGMENT_LISTS.of(snapshot).get(export_name(campaign, kind))
-    return exported.files[0].rows if exported else None
+    return sum(file.rows for file in exported.files) if exported else None
 
 
 class Trouble(NamedTuple):
@@ -132,9 +144,9 @@ _CAMPAIGN_ROW = pa.schema(
 )
 
 
-def campaign_table(snapshot: Snapshot, currency: str) -> pa.Table:
+def campaign_table(snapshot: Snapshot, currency: str, limit: int | None = None) -> pa.Table:
     rows = []
-    for summary in summaries(snapshot):
+    for summary in summaries(snapshot)[:limit]:
         night, judged = SCORES.of(snapshot)[ALL].facts, RESULTS.of(snapshot).get(summary.name)
         latest = judged.facts.latest if judged else []
         rows.append(

@@ -1,7 +1,9 @@
 """Every segment and hold-out that was published, and what came of them."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import chain, pairwise
 
 import msgspec
 import pyarrow as pa
@@ -25,13 +27,26 @@ class PublishedFacts(Struct, frozen=True):
     start: int  # the instant at which the day starts
 
 
+def publications(day: Partition[PublishedFacts]) -> list[tuple[File, ...]]:
+    """The pieces of each segment that was published for a day, the last segment last."""
+    starts = [number for number, file in enumerate(day.files) if not file.shard]
+    return [day.files[start:stop] for start, stop in pairwise([*starts, len(day.files)])]
+
+
 class Published(History[PublishedFacts]):
-    """A partition is one campaign's scoring day. It has a file for each publication, the last one last."""
+    """A partition is one campaign's scoring day. Its files are the pieces of each of its `publications`."""
 
     def days(self, snapshot: Snapshot, campaign: str) -> dict[int, Partition[PublishedFacts]]:
         """Ascending."""
         own = (each for each in self.of(snapshot).values() if each.facts.forecast.campaign == campaign)
         return {each.facts.forecast.day: each for each in own}
+
+    def by_campaign(self, snapshot: Snapshot) -> dict[str, list[Partition[PublishedFacts]]]:
+        """Each one's days, ascending."""
+        days = defaultdict(list)
+        for each in self.of(snapshot).values():
+            days[each.facts.forecast.campaign].append(each)
+        return dict(days)
 
     def purge(self, snapshot: Snapshot, purge: Purge) -> Snapshot:
         from mr.jobs.purge_segments import PurgeSegments
@@ -39,7 +54,7 @@ class Published(History[PublishedFacts]):
 
         if (horizon := purge.horizon) is not None:
             kept = {key: each for key, each in self.of(snapshot).items() if each.facts.start >= horizon}
-            snapshot = self.put(snapshot, kept)
+            snapshot = self.put(snapshot, kept) if len(kept) < len(self.of(snapshot)) else snapshot
         if purge.forgotten is None:
             return snapshot
         tasks = bundles(self.files(snapshot), lambda file: file.rows)
@@ -58,16 +73,17 @@ class Published(History[PublishedFacts]):
         """A day whose last publication is lost goes whole, since an earlier one would pass for it."""
         kept = {}
         for key, each in self.of(snapshot).items():
-            files = [changed.get(file.path, file) for file in each.files]
-            if None in files:
+            made = [[changed.get(file.path, file) for file in files] for files in publications(each)]
+            sound = [files for files in made if None not in files]
+            if len(sound) < len(made):
                 log.warning(
                     "campaign %s: a segment that was published for %s is damaged, and is dropped. "
                     "Only tonight's can be made anew",
                     each.facts.forecast.campaign,
                     day_name(each.facts.forecast.day),
                 )
-            if files[-1]:
-                kept[key] = replace(each, files=tuple(filter(None, files)))
+            if None not in made[-1]:
+                kept[key] = replace(each, files=tuple(filter(None, chain(*sound))))
         return self.put(snapshot, kept)
 
 

@@ -1,16 +1,22 @@
 """The part of the targeting stage that looks back: which published segments to keep, and their results."""
 
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from itertools import groupby
+from math import ceil
 
+import msgspec
 from msgspec.structs import replace
 
 from clickstream.time.calendar import day_name
 from modules.host import Chain
-from mr.jobs.judge_segments import Judged, JudgeSegments, JudgeSpec, JudgeTask, Outcome, Publication
-from storage.files import fingerprint
+from mr.jobs.judge_segments import Case, Judged, JudgeSegments, JudgeSpec, JudgeTask, Outcome, Publication
+from mr.runtime.bundles import bundles
+from storage.files import File, fingerprint
 from storage.snapshot import Snapshot
-from targeting.results.records import Forecast
+from targeting.results import tally
+from targeting.results.records import Forecast, Result
 from trodden.datasets.base import Facts, Partition
 from trodden.datasets.events import event_index
 from trodden.datasets.people import links
@@ -22,11 +28,14 @@ from trodden.datasets.published import (
     PublishedFacts,
     ResultFacts,
     key_of,
+    publications,
     warn_of_lost,
 )
 from trodden.nightly.module_chain import read_chain
 from trodden.nightly.stages.base import Night
 from trodden.project import Project
+
+ROWS_PER_SHARE = 4_000_000  # of all the days of a campaign, for one reducer
 
 
 class Judging:
@@ -57,18 +66,27 @@ class Judging:
         todo = defaultdict(list)
         for key, each in self._due.items():
             if (forecast := each.facts.forecast).campaign not in results:
-                known = Outcome(outcomes[key].files[0], outcomes[key].facts) if key in outcomes else None
-                todo[forecast.campaign].append(Publication(forecast, each.files[-1], known))
+                known = Outcome(outcomes[key].files, outcomes[key].facts) if key in outcomes else None
+                todo[forecast.campaign].append(Publication(forecast, publications(each)[-1], known))
 
-        for judged in self._judge(night, list(todo.values())) if todo else ():
-            name, facts = judged.campaign, ResultFacts(judged.latest, len(judged.lost))
-            warn_of_lost(name, judged.lost)
-            # With a file lost it stays stale, so every run warns, and finds the file once it is restored.
-            results[name] = Partition("" if judged.lost else self._result_marks[name], (judged.file,), facts)
-            for day, outcome in judged.outcomes.items():
+        cases = [Case(days, _shares(days)) for days in todo.values()]
+        for name, case, shares in zip(todo, cases, self._judge(night, cases), strict=True):
+            found = {day: _joined([each.outcomes[day] for each in shares]) for day in shares[0].outcomes}
+            for day, outcome in found.items():
                 key = key_of(name, day)
-                outcomes[key] = Partition(self._outcome_marks[key], (outcome.converters,), outcome.base)
-        return RESULTS.put(OUTCOMES.put(PUBLISHED.put(self._snapshot, self._kept), outcomes), results)
+                outcomes[key] = Partition(self._outcome_marks[key], outcome.converters, outcome.base)
+            warn_of_lost(name, sorted(shares[0].lost))
+            rows = list(_results(case, shares, found))
+            file = self._project.store.write_lines(RESULTS.name, map(msgspec.json.encode, rows))
+            lost = len(case.days) - len(shares[0].counts)
+            # With a file lost it stays stale, so every run warns, and finds the file once it is restored.
+            results[name] = Partition(
+                "" if lost else self._result_marks[name], (file,), ResultFacts(rows[-2:], lost)
+            )
+        snapshot = self._snapshot
+        if len(self._kept) < len(PUBLISHED.of(snapshot)):
+            snapshot = PUBLISHED.put(snapshot, self._kept)
+        return RESULTS.put(OUTCOMES.put(snapshot, outcomes), results)
 
     @cached_property
     def _chain(self) -> Chain:
@@ -81,9 +99,14 @@ class Judging:
             return {}
         daily, shape = DAILY.of(self._snapshot), fingerprint(self._chain, OUTCOMES.version)
 
+        @cache  # campaigns share their spans
+        def days_mark(span: range) -> str:
+            return fingerprint(
+                [daily[name].fingerprint for name in map(day_name, span) if name in daily], shape
+            )
+
         def mark(forecast: Forecast) -> str:
-            days = [daily[name].fingerprint for name in map(day_name, forecast.span) if name in daily]
-            return fingerprint(days, forecast.question, shape)
+            return fingerprint(days_mark(forecast.span), forecast.question)
 
         return {key: mark(each.facts.forecast) for key, each in self._due.items()}
 
@@ -92,16 +115,22 @@ class Judging:
         days, linked = defaultdict(list), links(self._snapshot)
         for key, each in self._due.items():
             forecast = each.facts.forecast
-            days[forecast.campaign].append((forecast, each.files[-1].checksum, self._outcome_marks[key]))
+            pieces = [file.checksum for file in publications(each)[-1]]
+            days[forecast.campaign].append((forecast, pieces, self._outcome_marks[key]))
         sign_ins = linked.file.checksum if linked else None
         return {name: fingerprint(own, sign_ins, RESULTS.version) for name, own in days.items()}
 
-    def _judge(self, night: Night, campaigns: list[list[Publication]]) -> list[Judged]:
+    def _judge(self, night: Night, cases: list[Case]) -> list[list[Judged]]:
+        """For each case, its shares in order."""
+        if not cases:
+            return []
         settings = self._project.settings
-        spec = JudgeSpec(self._chain, settings.naming, settings.timezone, links(self._snapshot), campaigns)
-        tasks = [JudgeTask(), *self._tasks([forecast for _, forecast in spec.open])]
-        reducers = min(len(campaigns), night.runner.workers)
-        return night.runner.run(JudgeSegments, night.project.store, spec, tasks, reducers)
+        spec = JudgeSpec(self._chain, settings.naming, settings.timezone, links(self._snapshot), cases)
+        tasks = [JudgeTask(), *self._tasks([forecast for _, forecast in spec.open]), *_dealing_tasks(cases)]
+        reducers = min(sum(case.shares for case in cases), night.runner.workers)
+        judged = night.runner.run(JudgeSegments, night.project.store, spec, tasks, reducers)
+        judged.sort(key=lambda each: (each.case, each.share))
+        return [list(shares) for _, shares in groupby(judged, lambda each: each.case)]
 
     def _tasks(self, forecasts: list[Forecast]) -> list[JudgeTask]:
         """The profiles and the days of events that these forecasts' outcomes follow from."""
@@ -115,6 +144,36 @@ class Judging:
             *(JudgeTask(profiles=profiles.part(part)) for part in profiles.parts),
             *(JudgeTask(day, index.on([day])) for day in days),
         ]
+
+
+def _shares(days: list[Publication]) -> int:
+    """It follows from the history alone, since it decides the order in which amounts are summed."""
+    return max(ceil(sum(file.rows for each in days for file in each.chosen) / ROWS_PER_SHARE), 1)
+
+
+def _dealing_tasks(cases: list[Case]) -> Iterator[JudgeTask]:
+    def some(files: Iterable[File]) -> list[list[File]]:
+        return bundles(files, lambda file: file.rows, ROWS_PER_SHARE // 2)
+
+    for number, case in enumerate(cases):
+        for each in case.days if case.shares > 1 else ():
+            day, converters = each.forecast.day, each.outcome.converters if each.outcome else ()
+            yield from (JudgeTask(day, case=number, chosen=files) for files in some(each.chosen))
+            yield from (JudgeTask(day, case=number, converters=files) for files in some(converters))
+
+
+def _joined(shares: list[Outcome]) -> Outcome:
+    return Outcome(tuple(file for each in shares for file in each.converters), shares[0].base)
+
+
+def _results(case: Case, shares: list[Judged], found: dict[int, Outcome]) -> Iterator[Result]:
+    first, *others = shares
+    return tally.results(
+        (each.forecast, sum((share.counts[day] for share in others), first.counts[day]), outcome.base.rate)
+        for each in case.days
+        if (day := each.forecast.day) in first.counts
+        for outcome in [each.outcome or found[day]]
+    )
 
 
 def _fresh(stored: dict[str, Partition[Facts]], wanted: dict[str, str]) -> dict[str, Partition[Facts]]:

@@ -1,5 +1,8 @@
 """Adding a night's segments to the history."""
 
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
 from clickstream.blocks import whole
 from mr.inputs.segments import Salvage, without_forgotten
 from storage.files import File
@@ -11,7 +14,7 @@ from targeting.settings import Campaign, TargetingSettings
 from targeting.summary import Summary
 from trodden.datasets.base import Partition
 from trodden.datasets.forgotten import FORGOTTEN
-from trodden.datasets.published import PUBLISHED, PublishedFacts, key_of
+from trodden.datasets.published import PUBLISHED, PublishedFacts, key_of, publications
 from trodden.project import Project
 
 
@@ -29,13 +32,13 @@ def forecast_of(campaign: Campaign, summary: Summary, settings: TargetingSetting
     )
 
 
-def publish(project: Project, snapshot: Snapshot, chosen: dict[Forecast, File]) -> Snapshot:
+def publish(project: Project, snapshot: Snapshot, chosen: Mapping[Forecast, Sequence[File]]) -> Snapshot:
     """One that equals an earlier publication of its day takes that one's place, which also mends it."""
     published = dict(PUBLISHED.of(snapshot))
-    for forecast, file in chosen.items():
+    for forecast, pieces in chosen.items():
         key = key_of(forecast.campaign, forecast.day)
-        earlier = published[key].files if key in published else ()
-        files = (*(each for each in earlier if each.checksum != file.checksum), file)
+        earlier = publications(published[key]) if key in published else []
+        files = (*chain(*(each for each in earlier if _checksums(each) != _checksums(pieces))), *pieces)
         published[key] = Partition("", files, PublishedFacts(forecast, project.calendar.start(forecast.day)))
     return PUBLISHED.put(snapshot, published)
 
@@ -47,3 +50,7 @@ def as_chosen(project: Project, snapshot: Snapshot, forecast: Forecast, segment:
     members = without_forgotten(members, FORGOTTEN.of(snapshot))
     draws = first_draws(forecast.campaign, whole(members["user"]), forecast.day)
     return project.store.write_table(PUBLISHED.name, with_arms(members, draws, 0))
+
+
+def _checksums(files: Sequence[File]) -> list[str]:
+    return [file.checksum for file in files]

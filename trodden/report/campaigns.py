@@ -52,8 +52,8 @@ class Campaign:
 def campaigns(draft: Draft) -> list[Campaign]:
     if "targeting" not in draft.snapshot.built:
         return []
-    rows = campaign_table(draft.snapshot, draft.project.settings.currency).to_pylist()
-    if (more := len(rows) - _MOST_CAMPAIGNS) > 0:
+    rows = campaign_table(draft.snapshot, draft.project.settings.currency, _MOST_CAMPAIGNS).to_pylist()
+    if (more := len(MODELS.of(draft.snapshot)) - len(rows)) > 0:
         draft.left_out.append((f"{counted(more, 'more campaign')}.", "trodden campaigns"))
     if rows:
         draft.left_out.append(
@@ -62,7 +62,7 @@ def campaigns(draft: Draft) -> list[Campaign]:
     faults = troubles(draft.snapshot)
     return [
         _campaign(draft, row, [each.sentence for each in faults if each.campaign == row["name"]])
-        for row in rows[:_MOST_CAMPAIGNS]
+        for row in rows
     ]
 
 

@@ -1,17 +1,13 @@
 """Stage: a model, scores and a segment for every campaign, in three jobs however many there are.
 
-A fourth judges the earlier segments, once their horizons have passed.
+A fourth cuts the segments that are large, and a fifth judges earlier ones once their horizons have passed.
 """
-
-from contextlib import suppress
 
 from msgspec.structs import replace
 
-from mr.jobs.score_users import Entry, Scored, ScoreSpec, ScoreUsers, Segment
 from mr.jobs.train_models import TrainModels
-from storage.files import File
+from mr.steps.cut_piece import LISTS
 from storage.snapshot import Snapshot
-from storage.store import DamagedFileError
 from targeting.examples.diagnosis import just_converted
 from targeting.settings import Campaign
 from targeting.summary import Summary
@@ -25,14 +21,15 @@ from trodden.datasets.campaigns import (
     ScoreFacts,
     export_name,
 )
-from trodden.datasets.forgotten import FORGOTTEN
-from trodden.datasets.people import links
 from trodden.datasets.published import PUBLISHED, key_of, warn_of_lost
 from trodden.nightly.campaign_inputs import CampaignInputs
 from trodden.nightly.judging import Judging
 from trodden.nightly.publishing import as_chosen, forecast_of, publish
+from trodden.nightly.scoring import Segment, last_segments, score
 from trodden.nightly.stages.base import Night, log
 from trodden.project import Project
+
+_MOST_TOLD = 20  # campaigns with a warning, and again with a hint
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
@@ -66,80 +63,59 @@ def _train_and_score(night: Night, snapshot: Snapshot, inputs: CampaignInputs) -
         TrainModels, store, spec, inputs.tasks() if spec.groups else [], len(spec.groups)
     )
     models = {each.summary.name: each.model for each in trained}
-    groups = [[plan.name for plan in group if plan.name in models] for group in spec.groups]
-    scored = _score(night, snapshot, inputs, models, list(filter(None, groups)))
-    segments = {name: segment for group in scored for name, segment in group.segments.items()}
+    scores = score(night, snapshot, inputs, models)
+    segments = scores.segments
 
     summaries = {each.name: each for each in (*spec.training.summaries, *(each.summary for each in trained))}
     described, chosen = {}, {}
     for position, campaign in enumerate(inputs.campaigns):
         name = campaign.name
         summary = _with_segment(summaries[name], segments.get(name), campaign, timeline.horizon)
-        for message in summary.messages:
-            log.warning("campaign %s: %s", name, message)
-        if summary.hint:
-            log.info("campaign %s: %s", name, summary.hint)
         described[name] = Partition(
             mark, (models[name],) if name in models else (), ModelFacts(position, summary)
         )
         if segment := segments.get(name):
             warn_of_lost(name, segment.lost)
-            chosen[forecast_of(campaign, summary, inputs.settings, timeline.scoring_day)] = segment.chosen
+            chosen[forecast_of(campaign, summary, inputs.settings, timeline.scoring_day)] = segment.files(
+                "chosen"
+            )
+    _tell([each.facts.summary for each in described.values()])
 
-    scores = sorted(scored[0].scores, key=lambda file: (file.shard, file.checksum)) if scored else []
-    facts = ScoreFacts(timeline.scoring_day, timeline.history, inputs.settings.recipe)
+    facts = ScoreFacts(timeline.scoring_day, timeline.history, inputs.settings.recipe, scores.groups)
     lists = {
-        export_name(name, kind): Partition[None](mark, (file,))
+        export_name(name, kind): Partition[None](mark, segment.files(kind))
         for name, segment in segments.items()
-        for kind, file in segment.lists.items()
+        for kind in LISTS
     }
     snapshot = MODELS.put(snapshot, described)
-    snapshot = SCORES.put(snapshot, {ALL: Partition(mark, tuple(scores), facts)})
+    snapshot = SCORES.put(snapshot, {ALL: Partition(mark, tuple(scores.files), facts)})
     snapshot = SEGMENTS.put(
-        snapshot, {name: Partition(mark, (each.file,)) for name, each in segments.items()}
+        snapshot, {name: Partition(mark, each.files("segment")) for name, each in segments.items()}
     )
     return publish(night.project, SEGMENT_LISTS.put(snapshot, lists), chosen)
 
 
-def _score(
-    night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File], groups: list[list[str]]
-) -> list[Scored]:
-    """Campaigns share a reducer in the groups that they were trained in."""
-    previous, linked, entries = _last_segments(night), links(snapshot), {}
-    for campaign in (each for each in inputs.campaigns if each.name in models):
-        published = [file for day in PUBLISHED.days(snapshot, campaign.name).values() for file in day.files]
-        entries[campaign.name] = Entry(
-            campaign,
-            models[campaign.name],
-            previous.get(campaign.name),
-            published if linked and campaign.holdout else published[-1:],
-        )
-    spec = ScoreSpec(
-        inputs.cohort,
-        [[entries[name] for name in group] for group in groups],
-        FORGOTTEN.for_tasks(night.project.store, snapshot),
-        linked,
-    )
-    tasks = inputs.tasks(inputs.cohort.timeline.scoring_day) if entries else []
-    return night.runner.run(ScoreUsers, night.project.store, spec, tasks, len(spec.groups))
-
-
-def _last_segments(night: Night) -> dict[str, File]:
-    with suppress(DamagedFileError, FileNotFoundError):  # then this is the rebuild that mends them
-        return {name: segment.files[0] for name, segment in SEGMENTS.of(night.before).items()}
-    return {}
+def _tell(summaries: list[Summary]) -> None:
+    warnings = {each.name: each.messages for each in summaries if each.messages}
+    hints = {each.name: (each.hint,) for each in summaries if each.hint}
+    for say, kind, texts in (log.warning, "warnings", warnings), (log.info, "hints", hints):
+        for name in list(texts)[:_MOST_TOLD]:
+            for text in texts[name]:
+                say("campaign %s: %s", name, text)
+        if len(texts) > _MOST_TOLD:
+            say("%s campaigns have %s in all: `trodden campaigns` lists them", f"{len(texts):,}", kind)
 
 
 def _with_first_history(night: Night, snapshot: Snapshot, inputs: CampaignInputs) -> Snapshot:
     """A store of the first version has no history, and its last segments begin one."""
-    if not SEGMENTS.is_outdated(night.before) or not (segments := _last_segments(night)):
+    if not SEGMENTS.is_outdated(night.before) or not (segments := last_segments(night)):
         return snapshot
     day, models, chosen = SCORES.of(night.before)[ALL].facts.day, MODELS.of(night.before), {}
     for campaign in (each for each in inputs.campaigns if each.name in segments):
         as_it_was = replace(campaign, holdout=None, rank="conversion")
         forecast = forecast_of(as_it_was, models[campaign.name].facts.summary, inputs.settings, day)
-        if file := as_chosen(night.project, snapshot, forecast, segments[campaign.name]):
-            chosen[forecast] = file
+        if file := as_chosen(night.project, snapshot, forecast, segments[campaign.name][0]):
+            chosen[forecast] = [file]
     return publish(night.project, snapshot, chosen)
 
 
@@ -149,7 +125,7 @@ def _with_segment(summary: Summary, segment: Segment | None, campaign: Campaign,
         return Summary(name=summary.name, messages=(nobody,), collapse=summary.collapse, rank=summary.rank)
     if segment is None:
         return summary
-    size = segment.file.rows
+    size = segment.rows("segment")
     # A model of seeds gives the chance of being a seed, which is no conversion.
     is_forecast = summary.learned_from == "conversions"
     return replace(
@@ -157,7 +133,7 @@ def _with_segment(summary: Summary, segment: Segment | None, campaign: Campaign,
         hint=just_converted(campaign, segment.just_converted, size, horizon),
         users=segment.users,
         segment_size=size,
-        held_out=segment.chosen.rows - size if campaign.holdout else None,
+        held_out=segment.rows("chosen") - size if campaign.holdout else None,
         expected_conversions=segment.expected if is_forecast else None,
         expected_value=segment.expected_value if is_forecast else None,
         just_converted=segment.just_converted if campaign.conversion else None,

@@ -1,0 +1,140 @@
+"""The part of the targeting stage that scores the users and cuts the segments."""
+
+import math
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mr.jobs.cut_segments import Cut, CutSegments, CutSpec, CutTask
+from mr.jobs.score_users import Scored, ScoreSpec, ScoreUsers
+from mr.runtime.bundles import bundles
+from mr.steps.cut_piece import CutRules, Entry, Piece
+from storage.files import File
+from storage.snapshot import Snapshot
+from storage.store import DamagedFileError
+from trodden.datasets.campaigns import SEGMENTS
+from trodden.datasets.forgotten import FORGOTTEN
+from trodden.datasets.people import links
+from trodden.datasets.published import PUBLISHED, publications
+from trodden.nightly.campaign_inputs import CampaignInputs
+from trodden.nightly.stages.base import Night
+
+PIECE_SIZE = 250_000  # users
+_GROUP_SIZE = 25  # campaigns
+_PIECES_PER_TASK = 16  # of users whose scores a mapper reads
+_MARGIN = 1.05  # for the error of the sample, beside one more range
+
+
+@dataclass(frozen=True)
+class Segment:
+    users: int  # who were ranked
+    pieces: list[Piece]  # in order
+
+    def files(self, kind: str) -> tuple[File, ...]:
+        return tuple(piece.files[kind] for piece in self.pieces if kind in piece.files)
+
+    def rows(self, kind: str) -> int:
+        return sum(file.rows for file in self.files(kind))
+
+    @property
+    def expected(self) -> float:
+        return math.fsum(piece.expected for piece in self.pieces)
+
+    @property
+    def expected_value(self) -> float | None:
+        values = [piece.expected_value for piece in self.pieces if piece.expected_value is not None]
+        return math.fsum(values) if values else None
+
+    @property
+    def just_converted(self) -> int:
+        return sum(piece.just_converted for piece in self.pieces)
+
+    @property
+    def lost(self) -> list[str]:
+        return [path for piece in self.pieces for path in piece.lost]
+
+
+@dataclass(frozen=True)
+class Scores:
+    groups: list[list[str]]
+    files: list[File]  # each one's shard is its group
+    segments: dict[str, Segment]
+
+
+def score(night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File]) -> Scores:
+    entries, day = _entries(night, snapshot, inputs, models), inputs.cohort.timeline.scoring_day
+    groups = bundles(entries, lambda entry: 1, _GROUP_SIZE)
+    rules = CutRules(day, PIECE_SIZE, FORGOTTEN.for_tasks(night.project.store, snapshot), links(snapshot))
+    spec, reducers = ScoreSpec(inputs.cohort, groups, rules), min(len(groups), night.runner.workers)
+    scored = night.runner.run(
+        ScoreUsers, night.project.store, spec, inputs.tasks(day) if groups else [], reducers
+    )
+    scored.sort(key=lambda each: each.group)
+
+    users = {name: count for each in scored for name, count in each.users.items()}
+    segments = {
+        piece.campaign: Segment(users[piece.campaign], [piece]) for each in scored for piece in each.pieces
+    }
+    bounded = {name for each in scored for name in each.bounds}
+    large = {entry.campaign.name: entry for entry in entries if entry.campaign.name in bounded}
+    segments |= _cut_large(night, rules, scored, large, _MARGIN)
+    # Only a freak of the sample can leave too few users above the last bound.
+    short = {
+        name: entry
+        for name, entry in large.items()
+        if segments[name].rows("chosen") < entry.campaign.segment_size(users[name])
+    }
+    segments |= _cut_large(night, rules, scored, short, None)
+    names = [[entry.campaign.name for entry in group] for group in groups]
+    return Scores(names, [file for each in scored for file in each.scores], segments)
+
+
+def last_segments(night: Night) -> dict[str, tuple[File, ...]]:
+    with suppress(DamagedFileError, FileNotFoundError):  # then this is the rebuild that mends them
+        return {name: segment.files for name, segment in SEGMENTS.of(night.before).items()}
+    return {}
+
+
+def _entries(
+    night: Night, snapshot: Snapshot, inputs: CampaignInputs, models: dict[str, File]
+) -> list[Entry]:
+    segments, history, is_linked = (
+        last_segments(night),
+        PUBLISHED.by_campaign(snapshot),
+        bool(links(snapshot)),
+    )
+    entries = []
+    for campaign in (each for each in inputs.campaigns if each.name in models):
+        days, previous = history.get(campaign.name, []), segments.get(campaign.name, ())
+        last = publications(days[-1])[-1] if days else ()
+        earlier = (
+            [each for day in days for each in publications(day)] if is_linked and campaign.holdout else []
+        )
+        copy = last if len(last) == len(previous) else ()
+        entries.append(Entry(campaign, models[campaign.name], previous, copy, earlier))
+    return entries
+
+
+def _cut_large(
+    night: Night, rules: CutRules, scored: list[Scored], entries: dict[str, Entry], margin: float | None
+) -> dict[str, Segment]:
+    """Only the top of each ranking is shuffled; with no `margin`, all of it."""
+    cuts, tasks, users = list[Cut](), list[CutTask](), dict[str, int]()
+    for group in scored:
+        first = len(cuts)
+        for name in filter(entries.__contains__, group.bounds):
+            users[name], bounds = group.users[name], group.bounds[name]
+            size = entries[name].campaign.segment_size(users[name])
+            ranges = (
+                math.ceil(margin * size / rules.piece_size) + 1 if margin is not None else len(bounds) + 1
+            )
+            cuts.append(Cut(entries[name], size, bounds[:ranges], is_open=ranges > len(bounds)))
+        if numbers := list(range(first, len(cuts))):
+            some = bundles(group.scores, lambda file: file.rows, _PIECES_PER_TASK * rules.piece_size)
+            tasks += [CutTask(numbers, files) for files in some]
+    spec, pieces = CutSpec(cuts, rules), defaultdict(list)
+    reducers = min(sum(map(spec.width, cuts)), night.runner.workers)
+    found = night.runner.run(CutSegments, night.project.store, spec, tasks, reducers)
+    for piece in sorted(found, key=lambda piece: piece.number):
+        pieces[piece.campaign].append(piece)
+    return {name: Segment(users[name], own) for name, own in pieces.items()}
