@@ -52,6 +52,10 @@ class PieceWriter:
         self._events: list[pa.Table] = []
         self._rejects: list[pa.Table] = []
 
+    @property
+    def written(self) -> list[File]:
+        return self._piece.events + self._piece.rejects
+
     def add(self, rows: Rows) -> None:
         if not (len(rows.events) or len(rows.filtered) or len(rows.rejected)):
             return

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from clickstream.blocks import Mask, encoded, mask_of, without
 from clickstream.reading import limits
 from clickstream.reading.convention import AmbiguousError, Convention
+from clickstream.reading.excerpts import Marks
 from clickstream.reading.layout import NOBODY
 from clickstream.reading.source import DecimalMark
 
@@ -36,6 +37,11 @@ class AmountReader:
 
     def __init__(self, decimal: DecimalMark | None) -> None:
         self._mark = Convention(_MARKS.index(decimal) if decimal else None, _ADVICE)
+        self._doubts_point = False
+
+    @property
+    def marks(self) -> Marks:
+        return Marks(self._mark.has_doubted, self._doubts_point or self._mark.has_shown(1))
 
     @property
     def decimal(self) -> str | None:
@@ -62,12 +68,12 @@ class AmountReader:
             return distinct.cast(pa.float64())
         texts = distinct.to_pylist()
         readings = [(_read(bare, "."), _read(bare, ",")) for bare in map(_bare, texts)]
+        has_comma = any("," in text for text, pair in zip(texts, readings, strict=True) if any(pair))
+        self._doubts_point |= doubt_points or has_comma
         try:
             return pa.array(self._mark.settle(texts, readings), pa.float64())
         except AmbiguousError:
-            if doubt_points or any(
-                "," in text for text, pair in zip(texts, readings, strict=True) if any(pair)
-            ):
+            if doubt_points or has_comma:
                 raise
         # With no comma in sight, 1.234 is what every program writes for a little over one.
         self._mark.observe(0)

@@ -45,6 +45,11 @@ class AttributeReader:
         """A link from outside begins a visit, so a referrer that mostly comes midway is the site itself."""
         return [host for host, count in self._midway.most_common() if 2 * count > self._referred[host]]
 
+    @property
+    def is_entangled(self) -> bool:
+        """Whether some row's source depended on what other rows showed of the site's hosts."""
+        return bool(self._referred)
+
     def added_to(self, events: pa.Table, columns: Mapping[str, pa.Array], kept: Mask) -> pa.Table:
         """A built-in attribute is left out where no row has it."""
         implied = dict(self._implied(events, columns, kept))

@@ -1,7 +1,7 @@
 """What a format's reader hands on: rows cut into cells, whose meaning is not yet read."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,11 @@ class Cells:
     @classmethod
     def of_faults(cls, faults: list[Fault]) -> "Cells":
         return cls(np.empty(0, np.int64), {}, faults)
+
+    def below(self, lines: int) -> "Cells":
+        """Numbered as if so many lines came first."""
+        faults = [(line + lines, reason) for line, reason in self.faults]
+        return replace(self, lines=self.lines + lines, faults=faults)
 
     def only(self, rows: Mask) -> "Cells":
         """These rows, and no faults."""

@@ -20,11 +20,15 @@ class Convention:
         self._advice = advice
         self._shown: set[int] = set()
         self._relied_on: str | None = None
+        self.has_doubted = False  # some text could be read in both ways
 
     @property
     def shown(self) -> int | None:
         """The way that the values so far have shown, if they agree."""
         return min(self._shown) if len(self._shown) == 1 else None
+
+    def has_shown(self, way: int) -> bool:
+        return way in self._shown
 
     def observe(self, way: int) -> None:
         """Note a value that can only have been written in this way."""
@@ -48,6 +52,7 @@ class Convention:
                 picked[place] = second if first is None else first
             else:
                 open_places.append(place)
+        self.has_doubted |= bool(open_places)
         if open_places and (way := self.shown) is not None:
             self._relied_on = texts[open_places[0]]
             for place in open_places:

@@ -30,6 +30,7 @@ from clickstream.reading.attributes import AttributeReader
 from clickstream.reading.cells import Cells, Fault
 from clickstream.reading.convention import AmbiguousError
 from clickstream.reading.currencies import amounts_in, currencies_in
+from clickstream.reading.excerpts import EntangledError, Marks
 from clickstream.reading.layout import EMPTY, NOBODY
 from clickstream.reading.source import Source
 from clickstream.reading.times import TimeReader
@@ -165,6 +166,16 @@ class Interpreter:
             "own_hosts": tuple(self._attributes.own_hosts[:_MOST_HOSTS]),
         }
         return {setting: value for setting, value in shown.items() if value and value != "."}
+
+    def stand_alone(self) -> Marks:
+        """Raise if other rows of the file could change those so far, except by their decimal marks."""
+        if self._times.is_entangled:
+            raise EntangledError("its dates need `date_order` or `year`")
+        if self._attributes.is_entangled:
+            raise EntangledError("its referrers need `own_hosts`")
+        if self._amounts.marks.clash:
+            raise EntangledError("its amounts need `decimal`")
+        return self._amounts.marks
 
     def _users(self, columns: dict[str, pa.Array], absent: pa.Array) -> pa.DictionaryArray:
         if self._source.hashes_users:

@@ -9,17 +9,26 @@ from contextlib import contextmanager
 from importlib import import_module
 from itertools import chain
 from tempfile import TemporaryFile
+from types import ModuleType
 from typing import BinaryIO
 
 from clickstream.errors import UnreadableLogError
 from clickstream.event import Rows
 from clickstream.reading import streams
 from clickstream.reading.cells import Cells, batched
+from clickstream.reading.excerpts import EntangledError, Excerpt, Heading
+from clickstream.reading.formats.records import is_by_line
 from clickstream.reading.formats.wrapped import unwrapped
 from clickstream.reading.interpreter import Interpreter
 from clickstream.reading.source import Source
 
 PARQUET_MAGIC = b"PAR1"
+
+# The formats that can be read in excerpts, by what a line needs of those above it.
+_BY_LINE = ("access-log", "regex", "sessions", "snowplow")
+_JSON = ("jsonl", "ga4")
+_HEADED = ("csv", "w3c")
+_READ_BY_BLOCK = ("snowplow", "w3c")  # a block's other lines may bear on it
 
 
 @contextmanager
@@ -62,14 +71,52 @@ def read_rows(
     return _interpreted(batched(read_cells(content, source, groups)), interpreter)
 
 
+def read_excerpt(
+    chunks: Iterator[bytes], source: Source, excerpt: Excerpt, *, timezone: str, now: int
+) -> Iterator[Rows]:
+    """The rows that these lines have in their file. Raises EntangledError where that is in doubt."""
+    interpreter, has_events = Interpreter(source, timezone, now), False
+    numbered = (cells.below(excerpt.lines_above) for cells in _excerpt_cells(chunks, source, excerpt))
+    for rows in _interpreted(batched(numbered), interpreter):
+        excerpt.marks = interpreter.stand_alone()
+        has_events |= bool(len(rows.events))
+        yield rows
+    if source.format == "jsonl" and not has_events:
+        raise EntangledError("its fields show only in other lines")
+
+
+def heading_after(heading: Heading, lines: bytes, source: Source) -> Heading:
+    """A quick guess at where reading these lines leaves the heading."""
+    return _format(source).heading_after(heading, lines) if source.format == "w3c" else heading
+
+
 def read_cells(content: BinaryIO, source: Source, groups: range | None = None) -> Iterator[Cells]:
-    """Each format is a module of its own name, imported only by those who read it."""
-    module = import_module(f"clickstream.reading.formats.{source.format.replace('-', '_')}")
+    module = _format(source)
     if _is_parquet(content):
         yield from module.read_parquet(content, source, groups)
     elif source.format != "parquet":
         chunks = streams.chunks_of(content)
         yield from module.read_text(unwrapped(chunks, source) if source.unwrap else chunks, source)
+
+
+def _format(source: Source) -> ModuleType:
+    """Each format is a module of its own name, imported only by those who read it."""
+    return import_module(f"clickstream.reading.formats.{source.format.replace('-', '_')}")
+
+
+def _excerpt_cells(chunks: Iterator[bytes], source: Source, excerpt: Excerpt) -> Iterator[Cells]:
+    if source.unwrap:
+        if source.format in _READ_BY_BLOCK:
+            raise EntangledError("once it is unwrapped, its blocks end elsewhere")
+        chunks = unwrapped(chunks, source)
+    if source.format in _HEADED:
+        yield from _format(source).read_text(chunks, source, excerpt)
+        return
+    head, chunks = streams.peek(chunks)
+    if source.format not in _BY_LINE and not (source.format in _JSON and is_by_line(head)):
+        raise EntangledError("its rows are not lines")
+    yield from _format(source).read_text(chunks, source)
+    excerpt.heading = Heading()
 
 
 def _is_parquet(stream: BinaryIO) -> bool:

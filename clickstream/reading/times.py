@@ -84,6 +84,12 @@ class TimeReader:
     def __init__(self, source: Source) -> None:
         self._format, self._year = source.time_format, source.year
         self._order = Convention(_ORDERS.index(source.date_order) if source.date_order else None, _ADVICE)
+        self._has_lacked_year = False
+
+    @property
+    def is_entangled(self) -> bool:
+        """Whether what became of some time depended on other rows."""
+        return self._order.has_doubted or self._has_lacked_year
 
     @property
     def date_order(self) -> str | None:
@@ -117,6 +123,7 @@ class TimeReader:
                     spelt.append(place)
             except NoYearError:
                 yearless += 1
+        self._has_lacked_year |= bool(yearless)
         if 2 * yearless > len(texts) and not are_strays:
             raise UnreadableLogError("its dates have no year: set `year`")
         # A stray 03/04/2026 among ISO times costs its row, not the file.

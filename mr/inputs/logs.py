@@ -55,6 +55,12 @@ class _Watched(io.BufferedIOBase):
 
 @contextmanager
 def log_content(url: str, source: Source) -> Iterator[BinaryIO]:
+    with opened(url) as raw, open_log(raw, source) as content:
+        yield content
+
+
+@contextmanager
+def opened(url: str) -> Iterator[BinaryIO]:
     """A file that is refused is held back until the next run. A network that stays down fails the task."""
     try:
         raw = filesystems.open_read(url)
@@ -62,8 +68,8 @@ def log_content(url: str, source: Source) -> Iterator[BinaryIO]:
         _give_up("opened", error)
     watched = _Watched(raw)
     try:
-        with raw, open_log(cast(BinaryIO, watched), source) as content:
-            yield content
+        with raw:
+            yield cast(BinaryIO, watched)
     except Exception:
         if watched.fault:
             _give_up("read", watched.fault)

@@ -1,10 +1,9 @@
-"""Job: read raw logs into the store as events by day. A text file is one task; Parquet goes by row group."""
+"""Job: read raw logs into the store as events by day. A task is a file, a range or some row groups."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import BinaryIO
 
 import pyarrow as pa
 from msgspec import Struct
@@ -12,10 +11,12 @@ from msgspec import Struct
 from clickstream.blocks import whole
 from clickstream.errors import UnreadableLogError
 from clickstream.event import Rows
-from clickstream.reading.reader import read_rows
+from clickstream.reading.excerpts import EntangledError, Excerpt, Marks
+from clickstream.reading.reader import read_excerpt, read_rows
 from clickstream.reading.source import Source
 from clickstream.time.calendar import Calendar
-from mr.inputs.logs import Problem, log_content
+from mr.inputs.logs import Problem, log_content, opened
+from mr.inputs.ranges import Range
 from mr.runtime.job import Job
 from storage.files import File
 from storage.forgotten import Forgotten, read_forgotten
@@ -40,6 +41,7 @@ class Ingest(Struct, frozen=True):
     # The lines to store, each stretch after one line and up to another. The store has the rest already.
     stretches: tuple[tuple[int, int], ...] = ((0, NO_LIMIT),)
     row_groups: tuple[int, int] | None = None
+    range: Range | None = None
 
 
 class Stretch(Struct):
@@ -53,53 +55,81 @@ class Ingested(Struct):
     rows: int = 0  # these count every line, stored or not: a file is judged whole
     rejected: int = 0
     first_reject: tuple[int, str] | None = None
-    is_open: bool = False  # its whole lines may end within a row
+    last_sound: int = 0  # a line
+    last_rejected: int = 0  # among the lines that end in a newline
+    ends_line: bool = True
     used_timezone: bool = False
     currencies: frozenset[str] = frozenset()
+    marks: Marks = Marks()
     problem: Problem | None = None
+    abandoned: list[File] = []  # written before the problem showed. Named here, they are removed tonight
+
+
+def is_open(results: Sequence[Ingested]) -> bool:
+    """Whether the whole lines of a text, read by these tasks, may end within a row."""
+    if (whole_lines := results[0].task.identity.lines) is None:
+        return False
+    last_sound = max(each.last_sound for each in results)
+    # The start of a row that is cut short is rejected, or else is read with its last cell cut.
+    is_cut = not all(each.ends_line for each in results) and last_sound <= whole_lines
+    return is_cut or max(each.last_rejected for each in results) > last_sound
 
 
 class IngestLogs(Job[IngestSpec, Ingest, Ingested]):
     def mapper(self, _: None, task: Ingest) -> Iterator[tuple[None, Ingested]]:
+        calendar, result = Calendar(self.spec.timezone), Ingested(task)
+        writers = [PieceWriter(self.store, calendar, self._forgotten) for _ in task.stretches]
         try:
-            with log_content(task.url, self.spec.sources[task.source]) as content:
-                if task.identity.lines is None:
-                    result = self._ingest(task, content, None)
-                else:
-                    identified = Identified(content, task.identity)
-                    result = self._ingest(task, io.BufferedReader(identified), identified)
-            yield None, result
+            for rows in self._range(task.range, result) if task.range else self._file(result):
+                _count(rows, result)
+                for writer, (after, last) in zip(writers, task.stretches, strict=True):
+                    writer.add(_of_lines(rows, after, last))
+                    if last < result.last_sound:
+                        writer.flush()
+            result.stretches = [Stretch(writer.finish(), writer.filled) for writer in writers]
         except UnreadableLogError as error:
-            yield None, Ingested(task, problem=Problem.of(error))
+            abandoned = [file for writer in writers for file in writer.written]
+            result = Ingested(task, problem=Problem.of(error), abandoned=abandoned)
+        yield None, result
 
     @cached_property
     def _forgotten(self) -> Forgotten:
         return read_forgotten(self.store, self.spec.forgotten)
 
-    def _ingest(self, task: Ingest, content: BinaryIO, text: Identified | None) -> Ingested:
-        spec, result = self.spec, Ingested(task)
-        writers = [PieceWriter(self.store, Calendar(spec.timezone), self._forgotten) for _ in task.stretches]
-        groups = range(*task.row_groups) if task.row_groups else None
-        source, whole_lines = spec.sources[task.source], task.identity.lines or 0
-        last_sound = last_rejected = 0
-        for rows in read_rows(content, source, timezone=spec.timezone, now=spec.now, groups=groups):
-            result.rows += count_rows(rows.events) + len(rows.filtered) + len(rows.rejected)
-            result.rejected += len(rows.rejected)
-            result.used_timezone |= rows.used_timezone
-            result.currencies |= rows.currencies
-            if len(rows.rejected) and not result.first_reject:
-                result.first_reject = min(zip(*rows.rejected.to_pydict().values(), strict=True))
-            last_sound = max(last_sound, _last_line(rows.events), _last_line(rows.filtered))
-            last_rejected = max(last_rejected, _last_line(rows.rejected, whole_lines))
-            for writer, (after, last) in zip(writers, task.stretches, strict=True):
-                writer.add(_of_lines(rows, after, last))
-                if last < last_sound:
-                    writer.flush()
-        result.stretches = [Stretch(writer.finish(), writer.filled) for writer in writers]
-        if text:
-            # The start of a row that is cut short is rejected, or else is read with its last cell cut.
-            result.is_open = last_rejected > last_sound or (not text.ends_line and last_sound <= whole_lines)
-        return result
+    def _file(self, result: Ingested) -> Iterator[Rows]:
+        spec, task = self.spec, result.task
+        source, groups = spec.sources[task.source], range(*task.row_groups) if task.row_groups else None
+        with log_content(task.url, source) as content:
+            if task.identity.lines is None:
+                yield from read_rows(content, source, timezone=spec.timezone, now=spec.now, groups=groups)
+                return
+            text = Identified(content, task.identity)
+            yield from read_rows(io.BufferedReader(text), source, timezone=spec.timezone, now=spec.now)
+            result.ends_line = text.ends_line
+
+    def _range(self, own: Range, result: Ingested) -> Iterator[Rows]:
+        spec, excerpt = self.spec, Excerpt(own.lines_above, own.above, is_last=own.below is None)
+        source = spec.sources[result.task.source]
+        with opened(result.task.url) as raw:
+            raw.seek(own.mark + own.start)
+            text = Identified(raw, own.identity)
+            chunks = own.chunks(io.BufferedReader(text))
+            yield from read_excerpt(chunks, source, excerpt, timezone=spec.timezone, now=spec.now)
+        if own.below not in (None, excerpt.heading):
+            raise EntangledError("its columns change on the way")
+        result.ends_line, result.marks = text.ends_line, excerpt.marks
+
+
+def _count(rows: Rows, result: Ingested) -> None:
+    result.rows += count_rows(rows.events) + len(rows.filtered) + len(rows.rejected)
+    result.rejected += len(rows.rejected)
+    result.used_timezone |= rows.used_timezone
+    result.currencies |= rows.currencies
+    if len(rows.rejected) and not result.first_reject:
+        result.first_reject = min(zip(*rows.rejected.to_pydict().values(), strict=True))
+    result.last_sound = max(result.last_sound, _last_line(rows.events), _last_line(rows.filtered))
+    whole_lines = result.task.identity.lines or 0
+    result.last_rejected = max(result.last_rejected, _last_line(rows.rejected, whole_lines))
 
 
 def _last_line(table: pa.Table, limit: int = NO_LIMIT) -> int:

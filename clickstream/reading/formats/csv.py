@@ -17,6 +17,7 @@ from clickstream.blocks import Integers
 from clickstream.errors import UnreadableLogError
 from clickstream.reading import limits
 from clickstream.reading.cells import Cells, Fault, text_columns
+from clickstream.reading.excerpts import EntangledError, Excerpt, Heading
 from clickstream.reading.formats.delimited import parse_regular, width_fault
 from clickstream.reading.formats.header import Header, find_header, header_of, split_line
 from clickstream.reading.formats.lines import Block, line_blocks
@@ -26,20 +27,27 @@ from clickstream.reading.source import Source
 _BAD_QUOTES = "unbalanced quotes"
 _PIECE_LINES = 2000
 _REREADING_ALLOWED = 200 * limits.MAX_ROW_LINES
+_REREADING_A_LINE = 2
 
 
-def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
+def read_text(chunks: Iterator[bytes], source: Source, excerpt: Excerpt | None = None) -> Iterator[Cells]:
     layout = Layout.of(source)
     blocks = line_blocks(chunks, source)
-    first = next((block for block in blocks if block.faults or block.data.strip()), None)
-    if first is None:
+    if excerpt and excerpt.heading:
+        header = header_of(excerpt.heading.fields, excerpt.heading.delimiter, layout)
+    elif first := next((block for block in blocks if block.faults or block.data.strip()), None):
+        header, skipped = find_header(first, source, layout)
+        yield Cells.of_faults(first.faults)
+        blocks = chain([first.part(skipped)], blocks)
+    else:
         return
-    header, skipped = find_header(first, source, layout)
     table = _Table(header, layout)
-    yield Cells.of_faults(first.faults)
-    for block in chain([first.part(skipped)], blocks):
+    for block in blocks:
         yield Cells.of_faults(block.faults)
         yield from table.read(block)
+    if excerpt:
+        table.stand_alone(is_last=excerpt.is_last)
+        excerpt.heading = Heading(tuple(header.cells), header.delimiter)
     yield from table.finish()
 
 
@@ -58,11 +66,13 @@ class _Table:
         self._header, self._layout = header, layout
         self._unread: list[str] = []  # the lines of a row whose quotes are open at the end of a block
         self._first_unread = 0
-        self._reread = 0
+        self._reread = self._lines = 0
+        self._has_changed = False  # its header
 
     def read(self, block: Block) -> Iterator[Cells]:
         if not block.data:
             return
+        self._lines = block.first_line + len(block.ends) - 1
         if not self._unread and (columns := self._regular_columns(block)) is not None:
             yield self._cells(block.lines, columns, [], has_spaces=b" " in block.data)
         elif len(block.ends) > _PIECE_LINES:  # so that one odd row slows only its neighbours
@@ -75,6 +85,13 @@ class _Table:
 
     def finish(self) -> Iterator[Cells]:
         return self._read_irregular(is_last=True)
+
+    def stand_alone(self, *, is_last: bool) -> None:
+        """Raise unless the lines that follow can be read without these."""
+        if self._has_changed:
+            raise EntangledError("its columns change on the way")
+        if not is_last and (self._unread or self._reread > _REREADING_A_LINE * self._lines):
+            raise EntangledError("a quote may reach beyond these lines")
 
     def _regular_columns(self, block: Block) -> dict[str, pa.Array] | None:
         header = self._header
@@ -106,6 +123,7 @@ class _Table:
                 continue
             elif not self._has_time(row) and header.is_repeated_by(row):
                 yield self._cells(np.array(lines, np.int64), text_columns(header.places, rows), faults)
+                self._has_changed |= row != list(header.cells)
                 self._header = header_of(row, header.delimiter, self._layout)
                 lines, rows, faults = [], [], []
             elif fault := width_fault(row, header.width):
@@ -146,7 +164,7 @@ class _Table:
 
     def _count_rereading(self, lines: int, line: int) -> None:
         self._reread += lines
-        if self._reread > _REREADING_ALLOWED + 2 * line:
+        if self._reread > _REREADING_ALLOWED + _REREADING_A_LINE * line:
             raise UnreadableLogError(f"too many rows up to line {line} have {_BAD_QUOTES}")
 
     def _cells(

@@ -47,8 +47,12 @@ class Stretch:
 
 def read_records(chunks: Iterator[bytes], source: Source) -> Iterator[Stretch]:
     head, chunks = streams.peek(chunks)
-    stretches = _streamed(chunks, source) if _NOT_BY_LINE.match(head) else _by_line(chunks, source)
+    stretches = _by_line(chunks, source) if is_by_line(head) else _streamed(chunks, source)
     return (exploded(each, source.explode) for each in stretches) if source.explode else stretches
+
+
+def is_by_line(head: bytes) -> bool:
+    return not _NOT_BY_LINE.match(head)
 
 
 def exploded(stretch: Stretch, key: str) -> Stretch:

@@ -8,9 +8,11 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from clickstream.blocks import codes_of, encoded, names_at, without
 from clickstream.reading.cells import Cells
+from clickstream.reading.excerpts import Excerpt, Heading
 from clickstream.reading.formats.delimited import parse_lines
 from clickstream.reading.formats.lines import Block, line_blocks
 from clickstream.reading.layout import Layout, Roles
@@ -30,27 +32,40 @@ ROLES: Roles = {
 _QUERY = "cs-uri-query"
 _UNUSED = pa.array(["-", ""])
 _CLOUDFRONT = re.compile(rb"\.cloudfront\.net\t|\tMozilla/\d\.\d%(?:25)?20")
+_DIRECTIVE = re.compile(rb"\n(?:\xef\xbb\xbf)?(#.*)")
 _FIELD = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
 
 
-def read_text(chunks: Iterator[bytes], source: Source) -> Iterator[Cells]:
+def read_text(chunks: Iterator[bytes], source: Source, excerpt: Excerpt | None = None) -> Iterator[Cells]:
     layout = Layout.of(source, ROLES)
     layout = Layout({"query": (_QUERY,), **layout.roles}, layout.required | {"item"})
-    fields: Sequence[str] = source.header
-    date = None
+    heading = excerpt.heading if excerpt and excerpt.heading else Heading(source.header)
     for block in line_blocks(chunks, source):
         yield Cells.of_faults(block.faults)
         for section in _sections(block):
             if section.data.startswith(b"#"):
-                directive, _, words = section.data.decode().partition(":")
-                if directive.lower() == "#fields":
-                    fields = words.split()
-                elif directive.lower() == "#date":
-                    date = next(iter(words.split()), None)
-            elif fields:
-                yield _entries(section, fields, date, layout)
+                heading = _directed(heading, section.data.decode())
+            elif heading.fields:
+                yield _entries(section, heading.fields, heading.date, layout)
             else:
                 yield Cells.of_faults([(line, "no #Fields line above it") for line, _ in section.texts()])
+    if excerpt:
+        excerpt.heading = heading
+
+
+def heading_after(heading: Heading, lines: bytes) -> Heading:
+    for directive in _DIRECTIVE.findall(b"\n" + lines):
+        heading = _directed(heading, directive.decode(errors="replace"))
+    return heading
+
+
+def _directed(heading: Heading, line: str) -> Heading:
+    directive, _, words = line.partition(":")
+    if directive.lower() == "#fields":
+        return replace(heading, fields=tuple(words.split()))
+    if directive.lower() == "#date":
+        return replace(heading, date=next(iter(words.split()), None))
+    return heading
 
 
 def _sections(block: Block) -> Iterator[Block]:

@@ -1,10 +1,14 @@
 """Phase 4: read the rows that the ledger lacks, and hold back the files that cannot be trusted."""
 
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from msgspec.structs import replace
 
 from clickstream.reading.source import Source
 from mr.inputs.logs import Problem
-from mr.jobs.ingest_logs import NO_LIMIT, Ingest, Ingested, IngestLogs, IngestSpec, Stretch
+from mr.jobs.ingest_logs import NO_LIMIT, Ingest, Ingested, IngestLogs, IngestSpec, Stretch, is_open
 from mr.runtime.bundles import bundles
 from storage import filesystems
 from storage.identity import LogChangedError
@@ -35,6 +39,11 @@ class _Read:
     stretches: tuple[tuple[int, int], ...]  # the lines of each one's body, and then of the last one's tail
     is_optional: bool  # all of them count already
     results: list[Ingested] = field(default_factory=list)
+
+    @property
+    def whole(self) -> Ingest:
+        found = self.arrival.found
+        return Ingest(found.url, found.source, self.contents[-1].identity, self.stretches)
 
 
 def ingest(night: Night, reopened: Reopened) -> Intake:
@@ -110,25 +119,12 @@ def _stretches(logs: Logs, contents: list[Content]) -> tuple[tuple[int, int], ..
 
 
 def _read(night: Night, sources: list[Source], reads: list[_Read]) -> None:
-    tasks = {
-        Ingest(
-            read.arrival.found.url,
-            read.arrival.found.source,
-            read.contents[-1].identity,
-            read.stretches,
-            groups,
-        ): read
-        for read in reads
-        for groups in _splits(read.arrival.row_groups)
-    }
-    settings = night.project.settings
-    forgotten = FORGOTTEN.for_tasks(night.project.store, night.before)
-    spec = IngestSpec(sources, settings.timezone, night.now, forgotten)
-    results = {
-        each.task: each for each in night.runner.run(IngestLogs, night.project.store, spec, list(tasks))
-    }
-    for task, read in tasks.items():
-        read.results.append(results[task])
+    _run(night, sources, {task: read for read in reads for task in _tasks(read)})
+    entangled = [read for read in reads if read.arrival.ranges and _is_entangled(read.results)]
+    for read in entangled:
+        log.info("%s cannot be read in parts, so it is read whole", read.arrival.found.name)
+        read.results = []
+    _run(night, sources, {read.whole: read for read in entangled})
 
     # Text is checked against its digest as it is read. Parquet is read in pieces, so its stamp must hold.
     if tables := [read for read in reads if read.arrival.row_groups is not None]:
@@ -137,6 +133,28 @@ def _read(night: Night, sources: list[Source], reads: list[_Read]) -> None:
         for read in tables:
             if now.get(read.arrival.found.url) != read.arrival.found.stamp:
                 read.results[0].problem = Problem.of(LogChangedError())
+
+
+def _tasks(read: _Read) -> list[Ingest]:
+    if sizes := read.arrival.row_groups:
+        groups = bundles(range(len(sizes)), sizes.__getitem__)
+        return [replace(read.whole, row_groups=(each[0], each[-1] + 1)) for each in groups]
+    return [replace(read.whole, range=each) for each in read.arrival.ranges] or [read.whole]
+
+
+def _run(night: Night, sources: list[Source], tasks: dict[Ingest, _Read]) -> None:
+    if not tasks:
+        return
+    store, timezone = night.project.store, night.project.settings.timezone
+    spec = IngestSpec(sources, timezone, night.now, FORGOTTEN.for_tasks(store, night.before))
+    results = {each.task: each for each in night.runner.run(IngestLogs, store, spec, list(tasks))}
+    for task, read in tasks.items():
+        read.results.append(results[task])
+
+
+def _is_entangled(ranges: list[Ingested]) -> bool:
+    """Any problem counts, since only a reader of the whole file can say which is its first."""
+    return any(each.problem for each in ranges) or reduce(or_, (each.marks for each in ranges)).clash
 
 
 def _problem(night: Night, read: _Read) -> Problem | None:
@@ -153,7 +171,7 @@ def _enter(logs: Logs, read: _Read, timezone: str) -> None:
         content.body, content.filled = body.piece, tuple(sorted(body.filled))
         if planned is read.contents[-1]:
             content.tail, content.filled = tail.piece, tuple(sorted(body.filled | tail.filled))
-            content.is_open = any(result.is_open for result in read.results)
+            content.is_open = is_open(read.results)
         times = [
             time for file in content.body.events + content.tail.events for time in (file.first, file.last)
         ]
@@ -187,9 +205,3 @@ def _too_many_rejects(results: list[Ingested], source: Source) -> Problem | None
         return None
     line, reason = min(result.first_reject for result in results if result.first_reject)
     return Problem(f"{rejected:,} of its {rows:,} rows were rejected, the first at line {line}: {reason}")
-
-
-def _splits(row_groups: list[int] | None) -> list[tuple[int, int] | None]:
-    if not row_groups:
-        return [None]
-    return [(each[0], each[-1] + 1) for each in bundles(range(len(row_groups)), row_groups.__getitem__)]

@@ -31,6 +31,7 @@ Key = tuple[str, str]  # a reading, and a name or a digest
 class Found:
     name: str
     url: str
+    size: int
     stamp: str
     source: int
     reading: str
@@ -61,7 +62,7 @@ class Listing:
                 self.unmatched += [] if matches else [pattern]
                 for each in matches:
                     name = each.url.removeprefix(f"{project.folder}/")
-                    found = Found(name, each.url, each.stamp, number, reading, edition)
+                    found = Found(name, each.url, each.size, each.stamp, number, reading, edition)
                     self.files.setdefault((reading, name), found)
 
     @cached_property

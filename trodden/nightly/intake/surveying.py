@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mr.inputs.logs import Problem
+from mr.inputs.ranges import Range
 from mr.jobs.survey_logs import Survey, Surveyed, SurveyLogs
 from storage.ledger import Identity
 from trodden.nightly.intake.listing import Found, Key, Listing
@@ -16,6 +17,7 @@ class Arrival:
     identity: Identity
     row_groups: list[int] | None
     beginnings: list[str]  # digests, the shortest first
+    ranges: list[Range]  # of a large text
 
     @property
     def key(self) -> Key:
@@ -36,11 +38,12 @@ class Delivery:
 def survey(night: Night, listing: Listing) -> Delivery:
     results = _run(night, dict.fromkeys(listing.changed + listing.outdated, ()))
     identities = {found: each.identity for found, each in results.items() if each.identity}
+    ranges = {found: each.ranges for found, each in results.items()}
     known = (content.identity for content in listing.ledger.contents())
     results |= _run(night, _possible_beginnings(identities, known))
     problems = {found: each.problem for found, each in results.items() if each.problem}
     arrivals = [
-        Arrival(found, identity, results[found].row_groups, results[found].beginnings)
+        Arrival(found, identity, results[found].row_groups, results[found].beginnings, ranges[found])
         for found, identity in identities.items()
         if found not in problems
     ]
@@ -66,7 +69,10 @@ def _possible_beginnings(
 
 
 def _run(night: Night, lengths: dict[Found, tuple[int, ...]]) -> dict[Found, Surveyed]:
-    tasks = {Survey(found.url, found.source, wanted): found for found, wanted in lengths.items()}
+    tasks = {
+        Survey(found.url, found.source, wanted, 0 if wanted else found.size): found
+        for found, wanted in lengths.items()
+    }
     sources = list(night.project.settings.source)
     results = {
         each.task: each for each in night.runner.run(SurveyLogs, night.project.store, sources, list(tasks))
