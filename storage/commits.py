@@ -1,9 +1,9 @@
-"""Committing snapshots, finding the newest, and removing what none of them names."""
+"""Committing snapshots, and finding the newest."""
 
 import logging
 import re
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -11,7 +11,6 @@ import msgspec
 from clickstream.errors import TroddenError
 from storage import filesystems
 from storage.commit_files import decode_commit, encode_commit
-from storage.files import File, checksum
 from storage.filesystems import FileInfo
 from storage.snapshot import FORMAT, Manifest, Snapshot
 from storage.spare import Spare, decode_spare, encode_spare
@@ -32,9 +31,27 @@ class ConflictError(TroddenError):
 
 
 @dataclass(frozen=True)
-class Removed:
-    files: int
-    bytes: int
+class Remains:
+    """What lies beside the newest commit, once a run is over."""
+
+    commits: dict[int, FileInfo]
+    spares: list[FileInfo]  # the earlier ones, and those that were never finished
+    marks: list[FileInfo]  # of this run, and of those that can no longer commit
+    is_unfinished: bool  # one of those others has not cleared up
+
+    @classmethod
+    def of(cls, store: Store, snapshot: Snapshot) -> "Remains":
+        commits, spares = (filesystems.list_files(store.locate(folder)) for folder in (_COMMITS, _SPARES))
+        newest = snapshot.version
+        marks = [
+            info
+            for number, info in _by_number(commits, _STAGED_COMMIT_NAME)
+            if number <= newest or is_own(store, info)
+        ]
+        earlier = [info for number, info in _by_number(spares, _COMMIT_NAME) if number < newest]
+        staged = [info for number, info in _by_number(spares, _STAGED_COMMIT_NAME) if number <= newest]
+        is_unfinished = not all(is_own(store, info) for info in marks)
+        return cls(dict(_by_number(commits, _COMMIT_NAME)), earlier + staged, marks, is_unfinished)
 
 
 def latest_version(store: Store) -> int:
@@ -50,16 +67,19 @@ def latest(store: Store) -> Snapshot:
             return Snapshot()
         with suppress(FileNotFoundError):  # a newer commit has replaced it since it was listed
             if max(spares, default=0) <= max(commits):
-                return _read(store, max(commits))
+                return read(store, max(commits))
             url = spares[max(spares)].url
             if spare := decode_spare(filesystems.read_bytes(url)):
                 return decode_commit(store, bytes(spare.commit), url)
             raise DamagedFileError(f"{url} is damaged, and its commit is missing: {REMEDY}")
 
 
-def begin(store: Store) -> None:
-    """Leave a mark before the first files. With it, a store that has no commit was only never finished."""
-    filesystems.write_bytes(f"{_url(store, 1)}.begun.tmp", b"")
+def begin(store: Store, version: int) -> None:
+    """Leave a mark before a run's first file. It stays until the run's garbage has gone.
+
+    With a mark of the first commit, a store that has no commit was only never finished.
+    """
+    filesystems.write_bytes(f"{_url(store, version)}.{store.writer}.tmp", b"")
 
 
 def recover(store: Store) -> None:
@@ -70,7 +90,7 @@ def recover(store: Store) -> None:
         if version in spares:
             _restore(store, version, decode_spare(filesystems.read_bytes(spares[version].url)))
         try:
-            snapshot = _read(store, version)
+            snapshot = read(store, version)
             for name in snapshot.manifests.keys() & _SOURCES:
                 snapshot.manifests[name].read()
         except (DamagedFileError, FileNotFoundError):
@@ -109,87 +129,53 @@ def commit(store: Store, snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-def publish_exports(store: Store, exports: Mapping[str, Sequence[File]]) -> None:
-    """Copy a commit's exports, each its files end to end, to their stable names. Safe to repeat."""
-    for name, files in exports.items():
-        if _is_copy(url := store.locate(name), files):
-            continue
-        if len(files) == 1:
-            filesystems.replace_bytes(url, store.read(files[0]))
-        else:
-            filesystems.replace_joined(url, map(store.read, files))
+@contextmanager
+def safeguarding(store: Store, snapshot: Snapshot, irreplaceable: Container[str]) -> Iterator[None]:
+    """Around the removal of earlier commits and spares, see that this commit has both its files.
 
-
-def _is_copy(url: str, files: Sequence[File]) -> bool:
-    with suppress(FileNotFoundError), filesystems.open_read(url) as copy:
-        return all(checksum(copy.read(file.size)) == file.checksum for file in files) and not copy.read(1)
-    return False
-
-
-def collect_garbage(
-    store: Store,
-    snapshot: Snapshot,
-    files_of: Callable[[Snapshot], Iterable[File]],
-    exports: Container[str],
-    *,
-    keep_previous: bool,
-    irreplaceable: Container[str],
-) -> Removed:
-    """Remove earlier commits, the files that no remaining commit names, and exports that are no more.
-
-    A file that was written for a later commit may belong to a run still at work, and stays. One that
-    was written for this commit or an earlier one can never be committed, so no lock is needed.
-    `keep_previous` spares the commit before, for readers who began before this one. The commit's spare,
-    with the manifests of the `irreplaceable` datasets, takes the place of the last one's.
+    The spare, with the `irreplaceable` datasets' manifests, comes last: on a full disk it needs the room.
     """
-    commits, oldest, files = _commits(store), snapshot.version, list(files_of(snapshot))
-    spares = _spares(store)
-    if snapshot.version > max(commits, default=0):  # it was read from its spare
+    if snapshot.version > max(_commits(store), default=0):  # it was read from its spare
         filesystems.replace_bytes(_url(store, snapshot.version), encode_commit(snapshot))
-    if keep_previous and not snapshot.erases and oldest - 1 in commits:
-        with suppress(FileNotFoundError, DamagedFileError):  # then it is of no use to a reader
-            files += list(files_of(_read(store, oldest - 1)))
-            oldest -= 1
-    named = {store.locate(file.path) for file in files}
-    garbage = [info for version, info in commits.items() if version < oldest]
-    garbage += [info for version, info in spares.items() if version < snapshot.version]
-    for folder, pattern in (
-        (DATA, _DATA_NAME),
-        (_COMMITS, _STAGED_COMMIT_NAME),
-        (_SPARES, _STAGED_COMMIT_NAME),
-    ):
-        written = _numbered(store, folder, pattern)
-        garbage += [info for number, info in written if number <= snapshot.version and info.url not in named]
-    for name in snapshot.exported:
-        folder, _, last = name.rpartition("/")
-        staged = filesystems.glob("*.tmp", store.locate(folder).rstrip("/"))
-        garbage += [info for info in staged if info.url.rpartition("/")[2].startswith(last)]
-    withdrawn = [store.locate(name) for name in snapshot.exported if name not in exports]
-    filesystems.remove([*withdrawn, *(info.url for info in garbage)])
-    # Last, since on a full disk it needs the room.
-    if snapshot.version and snapshot.format == FORMAT and snapshot.version not in spares:
-        filesystems.replace_bytes(
-            _url(store, snapshot.version, _SPARES), encode_spare(snapshot, irreplaceable)
-        )
-    return Removed(len(garbage), sum(info.size for info in garbage))
+    yield
+    if snapshot.version and snapshot.format == FORMAT and snapshot.version not in _spares(store):
+        spare = encode_spare(snapshot, irreplaceable)
+        filesystems.replace_bytes(_url(store, snapshot.version, _SPARES), spare)
 
 
 def has_uncommitted(store: Store, snapshot: Snapshot) -> bool:
     """Whether a run that was killed, or is still at work, has written files for a later commit."""
-    return any(number > snapshot.version for number, _ in _numbered(store, DATA, _DATA_NAME))
+    return any(number > snapshot.version for number, _ in data_files(store))
 
 
 def discard(store: Store) -> None:
-    """Remove what this run has written. It must never commit afterwards."""
-    written = _numbered(store, DATA, _DATA_NAME)
-    filesystems.remove(info.url for _, info in written if f"/{store.writer}-" in info.url)
+    """Remove what this run has written, and then its mark. It must never commit afterwards."""
+    filesystems.remove(info.url for _, info in data_files(store) if is_own(store, info))
+    marks = _numbered(store, _COMMITS, _STAGED_COMMIT_NAME)
+    # Without a first mark, one file from a task that is slow to die would pass for a store's remains.
+    filesystems.remove(info.url for number, info in marks if number > 1 and is_own(store, info))
+
+
+def data_files(store: Store) -> list[tuple[int, FileInfo]]:
+    """Each with the commit that it was written for. This lists the whole store."""
+    return _numbered(store, DATA, _DATA_NAME)
+
+
+def is_own(store: Store, info: FileInfo) -> bool:
+    """Whether this run wrote the file or the mark."""
+    return bool(store.writer) and store.writer in info.url.rpartition("/")[2]
+
+
+def read(store: Store, version: int) -> Snapshot:
+    url = _url(store, version)
+    return decode_commit(store, filesystems.read_bytes(url), url)
 
 
 def _check_new(store: Store, *, has_spare: bool) -> None:
     """A first commit would sweep away the files of a store that has lost its commits."""
     if has_spare:
         raise DamagedFileError(f"{store.locate(_COMMITS)} has no commit, though it had: {REMEDY}")
-    if _numbered(store, DATA, _DATA_NAME) and not filesystems.list_files(store.locate(_COMMITS)):
+    if data_files(store) and not filesystems.glob(f"{1:010}.json*", store.locate(_COMMITS)):
         raise _beyond_mending(store, "data but no commit")
 
 
@@ -225,7 +211,10 @@ def _stored(store: Store, dataset: str, manifest: Manifest) -> Manifest:
 
 
 def _numbered(store: Store, folder: str, pattern: re.Pattern[str]) -> list[tuple[int, FileInfo]]:
-    files = filesystems.list_files(store.locate(folder))
+    return _by_number(filesystems.list_files(store.locate(folder)), pattern)
+
+
+def _by_number(files: list[FileInfo], pattern: re.Pattern[str]) -> list[tuple[int, FileInfo]]:
     return [(int(match[1]), info) for info in files if (match := pattern.search(info.url))]
 
 
@@ -239,8 +228,3 @@ def _spares(store: Store) -> dict[int, FileInfo]:
 
 def _url(store: Store, version: int, folder: str = _COMMITS) -> str:
     return store.locate(f"{folder}/{version:010}.json")
-
-
-def _read(store: Store, version: int) -> Snapshot:
-    url = _url(store, version)
-    return decode_commit(store, filesystems.read_bytes(url), url)

@@ -97,3 +97,13 @@ class Site:
 
     def snapshot(self):
         return commits.latest(Project.load(self.config).store)
+
+
+def assert_no_garbage(site):
+    """The store holds exactly what its last two commits name."""
+    store = Project.load(site.config).store
+    kept = [
+        commits.read(store, int(path.name.removesuffix(".json"))) for path in site.store.glob("commits/*")
+    ]
+    named = {site.store / file.path for snapshot in kept for file in registry.files(snapshot)}
+    assert len(kept) <= 2 and set(site.store.glob("data/**/*.*")) == named

@@ -24,6 +24,7 @@ from mr.runtime.settings import RunnerSettings
 from mr.runtime.signals import unwinding_on_termination
 from mr.runtime.time_limit import TimeLimit, time_limited
 from storage import filesystems
+from storage.garbage import folders_written
 from storage.store import Store
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Runner:
     on_progress: Progress
     save_to: Path | None = None  # a folder that keeps each job's spec and tasks
     jobs: int = 0  # how many it has started
+    folders: set[str] = field(default_factory=set)  # of the store, in which they are known to have written
     night: ExitStack = field(default_factory=ExitStack)  # what lasts from job to job
     time_limit: TimeLimit = field(default_factory=TimeLimit)
 
@@ -88,8 +90,13 @@ class Runner:
             with self._mrjob_runner(job, name, len(tasks)) as runner, self._task_errors(store):
                 runner.on_progress, runner.on_step = self._hear_progress, on_step
                 runner.run()
-                protocol = job.output_protocol()
-                return [protocol.read(line.rstrip(b"\r\n"))[1] for line in to_lines(runner.cat_output())]
+                protocol, lines = job.output_protocol(), list(to_lines(runner.cat_output()))
+                for json in (
+                    *lines,
+                    *((folder / name).read_bytes() for name in ("spec.json", "tasks.jsonl")),
+                ):
+                    self.folders |= folders_written(store, json)
+                return [protocol.read(line.rstrip(b"\r\n"))[1] for line in lines]
 
     def _hear_progress(self, done: int, total: int) -> None:
         self.time_limit.check()

@@ -82,7 +82,7 @@ class HdfsFiles:
                 yield FileInfo(child, entry["length"], stamp)
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
-        return match_listing(pattern, self.list_files)
+        return match_listing(pattern, lambda folder, recursive, _: self.list_files(folder, recursive))
 
     def remove(self, urls: Iterable[str]) -> None:
         remove_each(urls, lambda url: self._call("DELETE", url, "DELETE"))

@@ -88,14 +88,20 @@ class _Ranges(io.RawIOBase):
         return data
 
 
-def match_listing(pattern: str, listing: Callable[[str, bool], Iterable[FileInfo]]) -> Iterator[FileInfo]:
-    """Glob as a shell would, from one `listing(folder, recursive)` of the deepest folder with no wildcard."""
+def match_listing(
+    pattern: str, listing: Callable[[str, bool, str], Iterable[FileInfo]]
+) -> Iterator[FileInfo]:
+    """Glob as a shell would, from one listing of the deepest folder with no wildcard.
+
+    `listing(folder, recursive, start)` may leave out the names that do not begin with `start`.
+    """
     parts = pattern.split("/")
     fixed = 3  # scheme, nothing, host
     while fixed < len(parts) - 1 and not set("*?[") & set(_ESCAPED.sub("", parts[fixed])):
         fixed += 1
     folder, wanted = _ESCAPED.sub(r"\1", "/".join(parts[:fixed])), parts[fixed:]
-    for file in listing(folder, len(wanted) > 1 or wanted == ["**"]):
+    start = re.split(r"[*?[]", wanted[0])[0] if wanted else ""
+    for file in listing(folder, len(wanted) > 1 or wanted == ["**"], start):
         if _matches(file.url.split("/")[fixed:], wanted):
             yield file
 

@@ -68,12 +68,12 @@ class S3Files:
             if self._s3.head_object(**_address(url))["Metadata"] != mark:
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url)
 
-    def list_files(self, url: str, recursive: bool = True) -> Iterator[FileInfo]:
+    def list_files(self, url: str, recursive: bool = True, start: str = "") -> Iterator[FileInfo]:
         bucket, prefix = _address(url.rstrip("/") + "/").values()
         one_level = {} if recursive else {"Delimiter": "/"}
         with _plain_errors(url):
             pages = self._s3.get_paginator("list_objects_v2").paginate(
-                Bucket=bucket, Prefix=prefix, **one_level
+                Bucket=bucket, Prefix=prefix + start, **one_level
             )
             for page in pages:
                 for entry in page.get("Contents", ()):

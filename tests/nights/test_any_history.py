@@ -9,7 +9,7 @@ import pytest
 
 from tests.chance import USERS, assert_equals_reference, random_events, random_rules
 from tests.reference import Rules
-from tests.site import csv_text
+from tests.site import assert_no_garbage, csv_text
 
 
 @dataclass(eq=False)
@@ -139,5 +139,6 @@ def test_every_night_equals_a_rebuild(site, seed):
         site.configure(world.rules.toml())
         site.run()
         assert_equals_reference(site, world.counted(), world.rules)
+        assert_no_garbage(site)
         assert site.events()["read"] == sum(len(log.events) for log in world.logs)
     site.cli("verify")

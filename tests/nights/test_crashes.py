@@ -13,7 +13,7 @@ import pytest
 
 import trodden
 from storage import commits, filesystems
-from tests.site import EVERY_PATH, Site, at
+from tests.site import EVERY_PATH, Site, assert_no_garbage, at
 from trodden.datasets import registry
 from trodden.project import read
 
@@ -80,6 +80,7 @@ def test_a_failure_at_each_write_loses_nothing(night, tmp_path, error):
         trodden.run(config=site.config)
         assert answers(site) == after
         assert (site.store / "report.html").exists()
+        assert_no_garbage(site)
     assert write > 12
 
 

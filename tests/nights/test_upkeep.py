@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from storage import commits
 from tests import traces
 from tests.site import at
+from trodden.datasets import registry
 from trodden.datasets.base import Partition
 from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.registry import all_datasets
@@ -84,7 +85,7 @@ def test_a_forget_that_dies_after_its_commit_is_finished_by_the_next_run(site, m
     site.write("1.csv", ROWS)
     site.run()
     with monkeypatch.context() as patch:
-        patch.setattr(commits, "collect_garbage", lambda *_, **__: None)
+        patch.setattr(registry, "sweep", lambda *_, **__: None)
         site.cli("forget", ERASED)
     assert holders(site, ERASED)
     site.run()

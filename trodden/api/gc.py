@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from storage import commits, filesystems
-from storage.commits import Removed
+from storage.garbage import Removed
 from trodden.datasets import registry
 from trodden.project import CONFIG, Config, Project
 
@@ -20,5 +20,5 @@ def gc(*, config: Config = CONFIG) -> Removed:
             snapshot = commits.commit(
                 store, replace(snapshot, version=snapshot.version + 1, writer=store.writer)
             )
-        commits.publish_exports(store, registry.exports(snapshot))
-        return registry.collect_garbage(store, snapshot, keep_previous=False)
+        registry.publish_exports(store, snapshot, thorough=True)
+        return registry.sweep(store, snapshot, keep_previous=False)

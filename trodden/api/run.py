@@ -79,6 +79,6 @@ def run(
     with night.open_night(project, watcher, save_jobs, recovers=rebuild) as tonight:
         kept = mended(tonight, accept_loss=accept_loss) if rebuild else tonight.before
         snapshot, steps = night.build(tonight, kept.without(dropped), stages)
-        snapshot = night.commit(tonight, snapshot)
+        snapshot = night.commit(tonight, snapshot, thorough=rebuild)
         changed = changed_settings(project.settings, tonight.before)
         return Run(steps, tonight.runner.jobs, changed, overview_of(project, snapshot))

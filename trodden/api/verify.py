@@ -28,11 +28,11 @@ def verify(*, progress: Progress | None = None, config: Config = CONFIG) -> list
         stored = tonight.before
         if not stored.version:
             raise TroddenError(f"{tonight.project.store.url} has nothing to verify yet: run `trodden run`")
-        if damage := _damage(tonight):
-            return damage
         stages = plan.deriving_stages(stored)
         datasets = registry.derived_by(stages)
         try:
+            if damage := _damage(tonight):
+                return damage
             bare = replace(stored.without([each.name for each in datasets]), built={})
             rebuilt, _ = night.build(tonight, bare, stages)
             watcher.begin("comparing")

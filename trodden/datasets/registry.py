@@ -8,7 +8,7 @@ from typing import Any
 
 import trodden.datasets
 from clickstream.errors import TroddenError
-from storage import commits
+from storage import commits, exports, garbage
 from storage.files import File
 from storage.snapshot import Snapshot
 from storage.store import Store
@@ -41,19 +41,31 @@ def files(snapshot: Snapshot) -> Iterator[File]:
         yield from dataset.files(snapshot)
 
 
-def collect_garbage(store: Store, snapshot: Snapshot, *, keep_previous: bool) -> commits.Removed:
-    irreplaceable = [name for name, each in all_datasets().items() if each.kind != "derived"]
-    return commits.collect_garbage(
-        store, snapshot, files, exports(snapshot), keep_previous=keep_previous, irreplaceable=irreplaceable
-    )
+def collect_garbage(store: Store, snapshot: Snapshot, folders: Collection[str] = ()) -> None:
+    """End a run whose jobs wrote in `folders`. What it writes itself lies in the datasets' own."""
+    with commits.safeguarding(store, snapshot, _irreplaceable()):
+        garbage.collect(store, snapshot, files, {*folders, *all_datasets()})
 
 
-def exports(snapshot: Snapshot) -> dict[str, tuple[File, ...]]:
+def sweep(store: Store, snapshot: Snapshot, *, keep_previous: bool) -> garbage.Removed:
+    with commits.safeguarding(store, snapshot, _irreplaceable()):
+        return garbage.sweep(store, snapshot, files, keep_previous=keep_previous)
+
+
+def _irreplaceable() -> list[str]:
+    return [name for name, each in all_datasets().items() if each.kind != "derived"]
+
+
+def publish_exports(store: Store, snapshot: Snapshot, *, thorough: bool) -> None:
+    exports.publish(store, exported(snapshot), snapshot.exported, thorough=thorough)
+
+
+def exported(snapshot: Snapshot) -> dict[str, tuple[File, ...]]:
     """Each stable name, with the files that it joins."""
-    exported = (
+    datasets = (
         each for each in all_datasets().values() if isinstance(each, Partitioned) and each.is_exported
     )
-    return {name: each.files for dataset in exported for name, each in dataset.of(snapshot).items()}
+    return {name: each.files for dataset in datasets for name, each in dataset.of(snapshot).items()}
 
 
 def salvaged(snapshot: Snapshot, store: Store) -> Snapshot:

@@ -18,13 +18,11 @@ def amend(store: Store, change: Callable[[Store, Snapshot], Snapshot]) -> Snapsh
         before = commits.latest(store)
         registry.check_known(before)
         store = store.preparing(before.version + 1)
-        if not before.version:
-            commits.begin(store)
-        if (after := change(store, before)) == before:
-            return before
-        after = commits.commit(
-            store, replace(after, version=before.version + 1, writer=store.writer, erases=False)
-        )
+        commits.begin(store, before.version + 1)
+        if (after := change(store, before)) != before:
+            after = commits.commit(
+                store, replace(after, version=before.version + 1, writer=store.writer, erases=False)
+            )
         with suppress(OSError, TroddenError):  # every run does it again
-            registry.collect_garbage(store, after, keep_previous=True)
+            registry.collect_garbage(store, after)
         return after

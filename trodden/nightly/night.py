@@ -1,6 +1,6 @@
 """One night: the stale stages run, and all that they made is committed at once or not at all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,7 +12,6 @@ from clickstream.errors import TroddenError
 from clickstream.time.calendar import instant
 from mr.runtime.runners import open_runner
 from storage import commits, filesystems
-from storage.files import File
 from storage.snapshot import FORMAT, Snapshot
 from storage.store import Store
 from trodden.datasets import registry
@@ -34,10 +33,9 @@ def open_night(
             commits.recover(project.store)
         before = commits.latest(project.store)
         registry.check_known(before)
-        if not before.version:
-            commits.begin(project.store)
         store = project.store.preparing(before.version + 1)
         try:
+            commits.begin(store, before.version + 1)
             with open_runner(project.settings.runner, project.folder, watcher, save_jobs) as runner:
                 yield Night(
                     replace(project, store=store), runner, before, instant(datetime.now(UTC)), watcher
@@ -55,6 +53,8 @@ def _abandon(store: Store, before: Snapshot) -> bool:
     with suppress(OSError, TroddenError):
         newest = commits.latest(store)
         if newest.version != before.version:
+            with suppress(OSError):  # the winner took its mark away, and it may have written since
+                commits.begin(store, before.version + 1)
             return newest.writer != store.writer
         # A remote commit that timed out may yet land, and then needs its files.
         if filesystems.is_local(store.url):
@@ -85,9 +85,12 @@ def _build(night: Night, snapshot: Snapshot, stages: list[str]) -> tuple[Snapsho
     return plan.marked_built(night.project, snapshot, stages), steps
 
 
-def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapshot:
-    """Publish the snapshot if it differs, or the store's format is old. Then finish what any run left."""
-    store, exports = night.project.store, registry.exports(snapshot)
+def commit(night: Night, snapshot: Snapshot, *, erases: bool = False, thorough: bool = False) -> Snapshot:
+    """Publish the snapshot if it differs, or the store's format is old. Then finish what any run left.
+
+    If `thorough`, that takes nothing on trust: it reads every export, and lists the whole store.
+    """
+    store = night.project.store
     night.runner.time_limit.lift()
     if erases or snapshot != night.before or snapshot.format < FORMAT:
         snapshot = msgspec.structs.replace(
@@ -96,20 +99,23 @@ def commit(night: Night, snapshot: Snapshot, *, erases: bool = False) -> Snapsho
             writer=store.writer,
             committed=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             erases=erases or _removes_for_good(night, snapshot),
-            exported=tuple(sorted({*snapshot.exported, *exports})),
+            exported=tuple(sorted({*snapshot.exported, *registry.exported(snapshot)})),
         )
         snapshot = commits.commit(store, snapshot)
-    _finish(store, snapshot, exports, erases=erases)
+    _finish(night, snapshot, erases=erases, thorough=thorough or erases)
     return snapshot
 
 
-def _finish(store: Store, snapshot: Snapshot, exports: Mapping[str, Sequence[File]], *, erases: bool) -> None:
+def _finish(night: Night, snapshot: Snapshot, *, erases: bool, thorough: bool) -> None:
     """What follows a commit. Every run does it again, so a failure here loses nothing."""
-    is_published = False
+    store, is_published = night.project.store, False
     try:
-        commits.publish_exports(store, exports)
+        registry.publish_exports(store, snapshot, thorough=thorough)
         is_published = True
-        registry.collect_garbage(store, snapshot, keep_previous=True)
+        if thorough:
+            registry.sweep(store, snapshot, keep_previous=True)
+        else:
+            registry.collect_garbage(store, snapshot, night.runner.folders)
     except OSError as error:
         if erases:
             raise TroddenError(

@@ -1,0 +1,110 @@
+"""Removing what no commit names.
+
+A file that was written for a later commit may belong to a run still at work, and stays. One that was
+written for the newest commit or an earlier one can never be committed, so no lock is needed.
+
+After an ordinary night, garbage is what the old commits named and what the run itself wrote, and both are
+known. Only where something else may have been left is the whole store listed: a sweep.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from storage import commits, filesystems
+from storage.files import File
+from storage.filesystems import FileInfo
+from storage.snapshot import FORMAT, Manifest, Snapshot
+from storage.store import DATA, DamagedFileError, Store
+
+# Of so many commits one sweeps, for what leaves no sign, such as a task that outlived its run.
+SWEEP_EVERY = 50
+
+_PATH = re.compile(rf'"({DATA}/[^"]+/v\d+-[0-9a-f]{{8}}-[0-9a-f]{{12}}\.[^"/]+)"')
+
+FilesOf = Callable[[Snapshot], Iterable[File]]
+
+
+@dataclass(frozen=True)
+class Removed:
+    files: int
+    bytes: int
+
+
+def folders_written(store: Store, json: bytes) -> set[str]:
+    """The folders of this run's files that a job's spec, tasks or results name."""
+    return set(re.findall(rf'"{DATA}/([^"]+)/{store.writer}-', json.decode()))
+
+
+def collect(store: Store, snapshot: Snapshot, files_of: FilesOf, folders: Collection[str]) -> None:
+    """End a run that wrote only in `folders`. The commit before stays, for readers who began on it."""
+    remains = commits.Remains.of(store, snapshot)
+    try:
+        garbage = _known_garbage(store, snapshot, remains, folders)
+    except (FileNotFoundError, DamagedFileError):
+        garbage = None
+    if garbage is None:
+        sweep(store, snapshot, files_of, keep_previous=True)
+    else:
+        _remove(garbage, remains, snapshot.version - 1)
+
+
+def sweep(store: Store, snapshot: Snapshot, files_of: FilesOf, *, keep_previous: bool) -> Removed:
+    remains, oldest, files = commits.Remains.of(store, snapshot), snapshot.version, list(files_of(snapshot))
+    if keep_previous and not snapshot.erases and oldest - 1 in remains.commits:
+        with suppress(FileNotFoundError, DamagedFileError):  # then it is of no use to a reader
+            files += list(files_of(commits.read(store, oldest - 1)))
+            oldest -= 1
+    named = {store.locate(file.path) for file in files}
+    garbage = [
+        info
+        for number, info in commits.data_files(store)
+        if info.url not in named and (number <= snapshot.version or commits.is_own(store, info))
+    ]
+    garbage += _remove([info.url for info in garbage], remains, oldest)
+    return Removed(len(garbage), sum(info.size for info in garbage))
+
+
+def _known_garbage(
+    store: Store, snapshot: Snapshot, remains: commits.Remains, folders: Collection[str]
+) -> list[str] | None:
+    """None if there may be more."""
+    is_new = snapshot.writer == store.writer
+    if remains.is_unfinished or (is_new and snapshot.version % SWEEP_EVERY == 0):
+        return None
+    first = min([*remains.commits, snapshot.version - is_new])
+    history = [*(commits.read(store, version) for version in range(first, snapshot.version)), snapshot]
+    if any(each.erases or each.format < FORMAT for each in history):
+        return None
+
+    kept = _manifests(history[-2:])
+    dropped = {path: each for path, each in _manifests(history[:-2]).items() if path not in kept}
+    written = (
+        info.url.removeprefix(store.locate(""))
+        for folder in folders
+        for info in filesystems.glob(f"{store.writer}-*", store.locate(f"{DATA}/{folder}"))
+    )
+    garbage = set(written).union(dropped, *map(_paths, dropped.values())).difference(kept)
+    for manifest in kept.values():  # all of them, since datasets may share a file
+        garbage.difference_update(_paths(manifest) if garbage else ())
+    return [store.locate(path) for path in sorted(garbage)]
+
+
+def _manifests(snapshots: Iterable[Snapshot]) -> dict[str, Manifest]:
+    return {
+        each.file.path: each for snapshot in snapshots for each in snapshot.manifests.values() if each.file
+    }
+
+
+def _paths(manifest: Manifest) -> list[str]:
+    """Searching its text takes a fraction of the time that decoding would."""
+    return _PATH.findall(manifest.read().decode())
+
+
+def _remove(garbage: list[str], remains: commits.Remains, oldest: int) -> list[FileInfo]:
+    """Old commits and runs' marks go last: if this is cut short, they show the next run what is left."""
+    signs = [info for version, info in remains.commits.items() if version < oldest] + remains.marks
+    filesystems.remove([*garbage, *(info.url for info in remains.spares)])
+    filesystems.remove(info.url for info in signs)
+    return signs + remains.spares
