@@ -1,6 +1,6 @@
 """Many bags of named amounts as one sparse matrix."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy import sparse
 
 from clickstream.blocks import Ints, group, offsets_of
@@ -42,24 +41,20 @@ class Bags:
         pairs = zip(type_codes[firsts].tolist(), name_codes[firsts].tolist(), strict=True)
         columns = [(types[kind], names[name]) for kind, name in pairs]
         offsets = offsets_of(sizes)[offsets_of(np.fromiter(map(len, bags), np.int64, len(bags)))]
-        return cls._of_cells(amounts, codes, offsets, columns)
-
-    @classmethod
-    def of_type(cls, feature_type: str, bags: Sequence[dict[str, Any]]) -> Self:
-        """From bags that hold the names of this one type."""
-        codes, names = _encode(list(chain.from_iterable(bags)))
-        amounts = np.fromiter(chain.from_iterable(map(dict.values, bags)), np.float64, len(codes))
-        offsets = offsets_of(np.fromiter(map(len, bags), np.int64, len(bags)))
-        return cls._of_cells(amounts, codes, offsets, [(feature_type, name) for name in names])
-
-    @classmethod
-    def _of_cells(
-        cls, amounts: NDArray[np.float64], codes: Ints, offsets: Ints, columns: list[Feature]
-    ) -> Self:
         cells = (amounts, codes.astype(np.int32), offsets.astype(np.int32))
-        matrix = sparse.csr_array(cells, (len(offsets) - 1, len(columns)))
+        matrix = sparse.csr_array(cells, (len(bags), len(columns)))
         matrix.sort_indices()
-        matrix.eliminate_zeros()
+        return cls(matrix, columns)
+
+    @classmethod
+    def of_lists(cls, made: Sequence[Sequence[Feature]]) -> Self:
+        """A bag for each list, which counts its features."""
+        columns = sorted({feature for features in made for feature in features})
+        index = {column: position for position, column in enumerate(columns)}
+        flat = np.array([index[feature] for features in made for feature in features], np.int32)
+        cells = (np.ones(len(flat)), flat, np.cumsum([0, *map(len, made)], dtype=np.int32))
+        matrix = sparse.csr_array(cells, (len(made), len(columns)))
+        matrix.sum_duplicates()
         return cls(matrix, columns)
 
     @classmethod
@@ -73,41 +68,18 @@ class Bags:
         used = np.flatnonzero(np.bincount(matrix.indices, minlength=len(self.columns)))
         return type(self)(matrix[:, used], [self.columns[column] for column in used.tolist()])
 
-    def placed(self, rows: Ints, height: int) -> Self:
-        """These bags at some ascending rows among empty ones."""
-        offsets = self.matrix.indptr[np.searchsorted(rows, np.arange(height + 1))]
-        cells = (self.matrix.data, self.matrix.indices, offsets)
-        return type(self)(sparse.csr_array(cells, (height, len(self.columns))), self.columns)
+    def times(self, members: sparse.csr_array) -> sparse.csr_array:
+        return self.matrix @ members
 
     def aligned(self, columns: Sequence[Feature]) -> sparse.csr_array:
-        """The matrix with other columns: those it lacks are empty, and the rest are dropped."""
+        """The matrix with other columns, which are sorted: those it lacks are empty, and the rest go."""
         index = {column: position for position, column in enumerate(columns)}
-        return self._spread([[index[c]] if c in index else [] for c in self.columns], len(columns))
-
-    def mapped(self, features_of: Callable[[str, str], Iterable[Feature]]) -> Self:
-        """Give each column's amount to every feature that is made of its type and name."""
-        made = [list(features_of(*column)) for column in self.columns]
-        columns = sorted({feature for features in made for feature in features})
-        index = {column: position for position, column in enumerate(columns)}
-        return type(self)(self._spread([[index[f] for f in fs] for fs in made], len(columns)), columns)
-
-    def __add__(self, other: "Bags") -> Self:
-        columns = sorted({*self.columns, *other.columns})
-        return type(self)(self._widened(columns) + other._widened(columns), columns)
-
-    def _widened(self, columns: Sequence[Feature]) -> sparse.csr_array:
-        """`aligned` for sorted columns that hold all of its own, so that no cell moves."""
-        index = {column: position for position, column in enumerate(columns)}
-        positions = np.array([index[column] for column in self.columns], np.int32)
-        cells = (self.matrix.data, positions[self.matrix.indices], self.matrix.indptr)
-        return sparse.csr_array(cells, (self.matrix.shape[0], len(columns)))
-
-    def _spread(self, targets: list[list[int]], width: int) -> sparse.csr_array:
-        flat = np.array([target for some in targets for target in some], np.int32)
-        offsets = np.cumsum([0, *map(len, targets)], dtype=np.int32)
-        spread = self.matrix @ sparse.csr_array((np.ones(len(flat)), flat, offsets), (len(targets), width))
-        spread.sort_indices()
-        return spread
+        positions = np.array([index.get(column, -1) for column in self.columns], np.int32)
+        matrix = self.matrix
+        if (positions < 0).any():
+            matrix, positions = matrix[:, np.flatnonzero(positions >= 0)], positions[positions >= 0]
+        cells = (matrix.data, positions[matrix.indices], matrix.indptr)
+        return sparse.csr_array(cells, (matrix.shape[0], len(columns)))
 
 
 def _encode(texts: list[str]) -> tuple[Ints, list[str]]:

@@ -1,12 +1,12 @@
 """The module host: a record is decoded once, and passes through every module in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import starmap
 
 from msgspec import Struct, json
 
-from clickstream.blocks import Ints
-from modules.api import Day, Module, Record, decode_record
+from modules.api import Module, Record, decode_record
 from modules.bags import Bags
 from modules.builtin import (
     ATTRIBUTE,
@@ -19,6 +19,7 @@ from modules.builtin import (
     QueryTerms,
 )
 from modules.categories import CategoryTable
+from modules.days import DayBags, Features
 from modules.plugins import ModuleError, Plugin, describe
 from profiles.codec import to_json
 
@@ -76,18 +77,14 @@ class Host:
                 names = " or ".join(str(plugin) for plugin, _ in self.plugins)
                 raise ModuleError(f"module {names} set something that JSON cannot hold: {error}") from error
 
-    def builtin_features(self, days: Sequence[Day]) -> Bags:
-        """What the built-in modules make of each of these days' events, at the cost of a matrix product."""
-        items = Bags.of([day.counts for day in days]).mapped(self._of_item)
-        categories = Bags.of([day.categories for day in days])
-        return items + categories.mapped(self._features_of_category) if categories.columns else items
-
-    @staticmethod
-    def with_attributes(features: Bags, days: Ints, attributes: Sequence[dict[str, int]]) -> Bags:
-        """`builtin_features` with those of these days' attributes, which only models need."""
-        if not any(attributes):
-            return features
-        return features + Bags.of_type(ATTRIBUTE, attributes).placed(days, features.matrix.shape[0])
+    def builtin_features(self, days: DayBags) -> Features:
+        """What the built-in modules make of these days, asking them once for each distinct name."""
+        sections: list[tuple[Bags, Callable[[str, str], list[Feature]]]] = [
+            (days.categories, self._features_of_category),
+            (days.attributes, lambda _, pair: [(ATTRIBUTE, pair)]),
+        ]
+        sections = [(days.counts, self._of_item), *(each for each in sections if each[0].columns)]
+        return Features([(bags, Bags.of_lists(list(starmap(of, bags.columns)))) for bags, of in sections])
 
     def _features_of_item(self, event_type: str, item: str) -> list[Feature]:
         return [feature for builtin in self.builtins for feature in builtin.of_item(event_type, item)]

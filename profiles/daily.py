@@ -1,10 +1,13 @@
-"""One day's events as daily profiles. The JSON is assembled on whole arrays, not user by user."""
+"""One day's events as daily profiles. They are assembled on whole arrays, not user by user."""
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
@@ -14,8 +17,10 @@ from clickstream.blocks import (
     encode,
     from_codes,
     group,
+    hash_names,
     lists,
     mask_of,
+    offsets_of,
     sort_order,
     sum_by,
     times_of,
@@ -23,6 +28,9 @@ from clickstream.blocks import (
 )
 from clickstream.sessions.ordering import first_of_each_id
 from profiles.codec import to_json
+from profiles.columns import COLUMNS
+
+_NO_NAME = pa.array(['""'])
 
 
 def tally(events: pa.Table) -> pa.Table:
@@ -38,20 +46,80 @@ def tally(events: pa.Table) -> pa.Table:
     return events.take(firsts).append_column("count", pa.array(np.bincount(numbers, minlength=len(firsts))))
 
 
-def daily_profiles(day: str, tallies: pa.Table) -> list[bytes]:
-    """The sorted profile lines of the users in these tallies."""
-    rows = without_duplicates(tallies.combine_chunks())
-    _, users = encode(rows["user"])
-    counts = _section("counts", rows, "item", len(users))
-    categories = _section("categories", rows.filter(rows["category"].is_valid()), "category", len(users))
-    values = _section("values", rows.filter(rows["value"].is_valid()), "item", len(users))
-    attributes = _attributes(rows, len(users))
-    # A user with no counts gets null, and no line.
-    lines = _joined(
-        '{"user":', _quoted(users), f',"days":[{{"day":"{day}"',
-        attributes.fill_null(""), categories.fill_null(""), counts, values.fill_null(""), "}]}",
-    )  # fmt: skip
-    return sorted(lines.drop_null().cast(pa.binary()).to_pylist())
+class DailyProfiles:
+    """The profiles of the users in one day's tallies."""
+
+    def __init__(self, tallies: pa.Table) -> None:
+        rows = without_duplicates(tallies.combine_chunks())
+        codes, names = encode(rows["user"])
+        hashes = hash_names(names)
+        present = np.flatnonzero(np.bincount(codes, minlength=len(names)))
+        present = present[np.argsort(hashes[present], kind="stable")]
+        self._users, self._hashes = names.take(present), hashes[present]
+        places = np.zeros(len(names), np.int64)
+        places[present] = np.arange(len(present))
+        users = places[codes]
+        # In the order of the JSON's keys.
+        self._sections = {
+            "attributes": _attributes(rows, users),
+            "categories": _sums(rows, users, "category", "count", having="category"),
+            "counts": _sums(rows, users, "item", "count", having="type"),
+            "values": _sums(rows, users, "item", "value", having="value"),
+        }
+
+    def lines(self, day: str) -> list[bytes]:
+        """Sorted."""
+        texts = (each.text(title, len(self._users)) for title, each in self._sections.items() if each)
+        lines = _joined('{"user":', _quoted(self._users), f',"days":[{{"day":"{day}"', *texts, "}]}")
+        return sorted(lines.cast(pa.binary()).to_pylist())
+
+    def columns(self) -> pa.Table:
+        columns = {"user": self._users, "hash": self._hashes}
+        for title, section in self._sections.items():
+            names = (title, f"{title}_sums")
+            if section:
+                offsets = offsets_of(np.bincount(section.users, minlength=len(self._users)))
+                values = [section.keys(), section.sums]
+            else:
+                offsets = np.zeros(len(self._users) + 1, np.int32)
+                values = [pa.nulls(0, COLUMNS.field(name).type.value_type) for name in names]
+            columns |= {name: lists(offsets, each) for name, each in zip(names, values, strict=True)}
+        return pa.table(columns, schema=COLUMNS)
+
+
+@dataclass(frozen=True)
+class _Section:
+    """An entry for each user, event type and name, in that order. Types and names are codes into JSON."""
+
+    users: Ints
+    types: Ints
+    quoted_types: pa.StringArray
+    names: Ints
+    quoted_names: pa.StringArray
+    sums: NDArray[Any]
+
+    def text(self, title: str, user_count: int) -> pa.StringArray:
+        """For each user `,"title":{"type":{"name":sum,...},...}`, or nothing. Attributes have no type."""
+        is_typed, kinds = title != "attributes", len(self.quoted_types)
+        opening = _joined(self.quoted_types, ":{") if is_typed else pa.array([""])
+        leads = pa.concat_arrays(
+            [pa.array([","]), _joined("},", opening), _joined(f',"{title}":{{', opening)]
+        )
+        new_user = changes(self.users)
+        lead = leads.take(np.where(changes(self.users, self.types), 1 + self.types + new_user * kinds, 0))
+        is_float = self.sums.dtype == np.float64
+        sums = pa.array(map(repr, self.sums.tolist())) if is_float else pa.array(self.sums).cast(pa.string())
+        entries = _joined(lead, self.quoted_names.take(self.names), ":", sums)
+
+        counts = np.bincount(self.users, minlength=user_count)
+        closing = pa.array(["", "}}" if is_typed else "}"]).take(np.minimum(counts, 1))
+        return _joined(pc.binary_join(lists(offsets_of(counts), entries), ""), closing)
+
+    def keys(self) -> pa.DictionaryArray:
+        pairs = pa.array(self.types * np.int64(len(self.quoted_names)) + self.names).dictionary_encode()
+        types, names = np.divmod(pairs.dictionary.to_numpy(), len(self.quoted_names))
+        keys = _joined("[", self.quoted_types.take(types), ",", self.quoted_names.take(names), "]")
+        return pa.DictionaryArray.from_arrays(pairs.indices, keys, safe=False)
 
 
 def without_duplicates(rows: pa.Table) -> pa.Table:
@@ -64,14 +132,11 @@ def without_duplicates(rows: pa.Table) -> pa.Table:
     return rows.filter(first_of_each_id(encode(rows["id"])[0], *identity, times_of(rows)))
 
 
-def _attributes(rows: pa.Table, user_count: int) -> pa.StringArray:
-    """`,"attributes":{"name=value":count,...}` for each entry of the user dictionary, or null.
-
-    With an object for each name, the models would take half as long again to read the profiles.
-    """
+def _attributes(rows: pa.Table, users: Ints) -> _Section | None:
+    """Each is named "name=value"."""
     if not (names := attribute_names(rows)):
-        return pa.nulls(user_count, pa.string())
-    users, columns = encode(rows["user"])[0], [encode(rows[ATTRIBUTE + name]) for name in names]
+        return None
+    columns = [encode(rows[ATTRIBUTE + name]) for name in names]
     # A tally has a user's rows with equal attributes side by side, so most users fold into one.
     runs = np.flatnonzero(changes(users, *(codes for codes, _ in columns)))
     counts = np.add.reduceat(whole(rows["count"]).to_numpy(), runs)
@@ -79,57 +144,46 @@ def _attributes(rows: pa.Table, user_count: int) -> pa.StringArray:
         from_codes(_joined(f"{name}=", values), codes[runs].astype(np.int32))
         for name, (codes, values) in zip(names, columns, strict=True)
     ).combine_chunks()
-    known = np.flatnonzero(mask_of(pairs.is_valid()))
+    if not len(known := np.flatnonzero(mask_of(pairs.is_valid()))):
+        return None
     pairs, users, counts = pairs.take(known), users[runs][known % len(runs)], counts[known % len(runs)]
 
     numbers, firsts = group(users, alphabetical(pairs))
-    sums = pa.array(sum_by(numbers, counts, len(firsts))).cast(pa.string())
-    lead = pc.if_else(changes(users[firsts]), ',"attributes":{', ",")
-    entries = _joined(lead, _quoted(pairs.dictionary).take(pairs.indices.take(firsts)), ":", sums)
-    return _by_user(entries, users[firsts], "}", user_count)
+    codes, sums = encode(pairs)[0][firsts], sum_by(numbers, counts, len(firsts))
+    return _Section(users[firsts], np.zeros_like(firsts), _NO_NAME, codes, _quoted(pairs.dictionary), sums)
 
 
-def _section(title: str, rows: pa.Table, key: str, user_count: int) -> pa.StringArray:
-    """`,"title":{"type":{"key":sum,...},...}` for each entry of the user dictionary, or null."""
-    if len(rows) == 0:
-        return pa.nulls(user_count, pa.string())
-    users, _ = encode(rows["user"])
-    numbers, firsts = group(users, alphabetical(rows["type"]), alphabetical(rows[key]))
-    if title == "values":
-        sums = _exact_sums(numbers, whole(rows["value"]).to_numpy())
-    else:
-        sums = pa.array(sum_by(numbers, whole(rows["count"]).to_numpy(), len(firsts))).cast(pa.string())
-
-    (types, type_names), (keys, key_names) = encode(rows["type"]), encode(rows[key])
-    users, types, keys = users[firsts], types[firsts], keys[firsts]
-    new_user, new_type = changes(users), changes(users, types)
-    opening = _joined(_quoted(type_names), ":{")
-    leads = pa.concat_arrays([pa.array([","]), _joined("},", opening), _joined(f',"{title}":{{', opening)])
-    lead = leads.take(np.where(new_type, 1 + types + new_user * len(type_names), 0))
-    name = pa.concat_arrays([pa.array(['""']), _quoted(key_names)]).take(keys + 1)
-    return _by_user(_joined(lead, name, ":", sums), users, "}}", user_count)
+def _sums(rows: pa.Table, users: Ints, name: str, amount: str, *, having: str) -> _Section | None:
+    """The sums of one column by user, type and another column, over the rows `having` a third."""
+    if rows[having].null_count == len(rows):
+        return None
+    if rows[having].null_count:
+        rows, users = rows.filter(rows[having].is_valid()), users[mask_of(rows[having].is_valid())]
+    numbers, firsts = group(users, alphabetical(rows["type"]), alphabetical(rows[name]))
+    amounts = whole(rows[amount]).to_numpy()
+    sums = _exact_sums(numbers, amounts) if amount == "value" else sum_by(numbers, amounts, len(firsts))
+    (types, type_names), (codes, names) = encode(rows["type"]), encode(rows[name])
+    quoted = pa.concat_arrays([_NO_NAME, _quoted(names)])
+    return _Section(users[firsts], types[firsts], _quoted(type_names), codes[firsts] + 1, quoted, sums)
 
 
-def _by_user(entries: pa.StringArray, users: Ints, closing: str, user_count: int) -> pa.StringArray:
-    """Each user's entries end to end and closed, or null. `users` ascend."""
-    firsts = np.flatnonzero(changes(users))
-    position = np.full(user_count, -1)
-    position[users[firsts]] = np.arange(len(firsts))
-    texts = pc.binary_join(lists(np.append(firsts, len(users)), entries), "")
-    return _joined(texts, closing).take(pa.array(position, mask=position < 0))
-
-
-def _exact_sums(groups: Ints, values: np.typing.NDArray[np.float64]) -> pa.StringArray:
+def _exact_sums(groups: Ints, values: NDArray[np.float64]) -> NDArray[Any]:
     """Sums that do not depend on the order of their terms."""
-    order = sort_order(groups)
-    starts = np.flatnonzero(changes(groups[order]))[1:]
-    return pa.array([repr(math.fsum(terms) + 0.0) for terms in np.split(values[order], starts)])
+    sums = np.bincount(groups, values) + 0.0  # two terms have one sum, in either order
+    sizes = np.bincount(groups)
+    ends, terms = np.cumsum(sizes), values[sort_order(groups)]
+    for each in np.flatnonzero(sizes > 2).tolist():
+        sums[each] = math.fsum(terms[ends[each] - sizes[each] : ends[each]]) + 0.0
+    return sums
 
 
 def _quoted(names: pa.StringArray) -> pa.StringArray:
     escapes = pc.match_substring_regex(names, r'["\\\x00-\x1f]')
+    quoted = _joined('"', names, '"')
+    if not escapes.true_count:
+        return quoted
     escaped = pa.array(map(to_json, names.filter(escapes).to_pylist()), pa.string())
-    return pc.replace_with_mask(_joined('"', names, '"'), escapes, escaped)
+    return pc.replace_with_mask(quoted, escapes, escaped)
 
 
 def _joined(*pieces: pa.Array | str) -> pa.StringArray:

@@ -1,49 +1,32 @@
-"""What a profile was on earlier days, where sign-ins have changed it since."""
+"""What profiles were on earlier days, where sign-ins have changed them since."""
 
-from collections.abc import Iterable, Iterator
+import numpy as np
+import pyarrow as pa
 
-import msgspec
-from msgspec import Struct
+from clickstream.blocks import Ints, hash_names, lists
+from profiles.columns import COLUMNS
 
-from profiles import codec
-from profiles.profile import Profile
+EARLIEST, LATEST = -(1 << 30), 1 << 30  # days before and after all others
 
-EARLIEST = -(1 << 30)  # a day before all others
-
-
-class Version(Struct, frozen=True):
-    """A profile as it seemed on the days after one day, up to and including another."""
-
-    after: int
-    until: int
-    profile: msgspec.Raw
+# A row is a `day` of a version: a `person` as they seemed on the days `after` one, `until` and with another.
+# Its `user` is the heir, who is that person or the account that they became. A row with no day only tells
+# after which day the user's stored profile is how they seemed.
+PAST_COLUMNS = pa.schema(
+    [*COLUMNS, ("day", pa.int64()), ("person", pa.string()), ("after", pa.int64()), ("until", pa.int64())]
+)
 
 
-class Past(Struct, frozen=True):
-    """Its JSON lines are sorted as profiles are."""
-
-    user: str
-    after: int = EARLIEST  # the user's stored profile is how they seemed on the days after this
-    versions: list[Version] = []  # their own, and those of the devices that became them
-
-
-def with_pasts(lines: Iterable[bytes], pasts: Iterable[Past]) -> Iterator[tuple[bytes, Past | None]]:
-    """Each profile with its past. A user who has only a past gets a profile without days."""
-    waiting = ((codec.line_start(past.user), past) for past in pasts)
-    upcoming = next(waiting, None)
-    for line in lines:
-        own = None
-        while upcoming and upcoming[0] < line:
-            if line.startswith(upcoming[0]):
-                own = upcoming[1]
-            else:
-                yield _alone(upcoming[1])
-            upcoming = next(waiting, None)
-        yield line, own
-    if upcoming:
-        yield _alone(upcoming[1])
-        yield from (_alone(past) for _, past in waiting)
+def version_rows(
+    columns: pa.Table, day: int, persons: pa.StringArray, heirs: pa.StringArray, after: Ints, until: Ints
+) -> pa.Table:
+    """From one day's columns, with the version that each row is of."""
+    sections = columns.drop_columns(["user", "hash"]).columns
+    days = np.full(len(columns), day)
+    return pa.table([heirs, hash_names(heirs), *sections, days, persons, after, until], schema=PAST_COLUMNS)
 
 
-def _alone(past: Past) -> tuple[bytes, Past]:
-    return codec.dump(Profile(past.user)), past
+def settled_rows(users: pa.StringArray, after: Ints) -> pa.Table:
+    offsets, until = np.zeros(len(users) + 1, np.int32), np.full(len(users), LATEST)
+    empty = [lists(offsets, pa.nulls(0, kind.value_type)) for kind in COLUMNS.types[2:]]
+    days = pa.nulls(len(users), pa.int64())
+    return pa.table([users, hash_names(users), *empty, days, users, after, until], schema=PAST_COLUMNS)

@@ -1,9 +1,13 @@
 """Mending stored profiles where events have passed from one user to another."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from profiles import codec
+from profiles.columns import by_hash
 from profiles.rolling import Lines
 
 _DATES = re.compile(re.escape(codec.DAY_OPENS) + rb"(.{10})")
@@ -12,8 +16,8 @@ _DATES = re.compile(re.escape(codec.DAY_OPENS) + rb"(.{10})")
 class Patch:
     """Some users, whose days are made anew while all others' stay as they are."""
 
-    def __init__(self, users: Iterable[str]) -> None:
-        self._keys = frozenset(map(codec.line_start, users))
+    def __init__(self, users: pa.StringArray) -> None:
+        self._users, self._keys = users, frozenset(map(codec.line_start, users.to_pylist()))
 
     def daily(self, old: Lines, new: Lines) -> list[bytes]:
         """A day's profiles, with the `new` lines in place of these users' old ones."""
@@ -22,6 +26,10 @@ class Patch:
         lines += new
         lines.sort()  # two sorted runs, which it merges
         return lines
+
+    def columns(self, old: pa.Table, new: pa.Table) -> pa.Table:
+        """The same for a day's columns."""
+        return by_hash([old.filter(pc.invert(pc.is_in(old["user"], self._users))), new])
 
     def without(self, lines: Lines, days: Collection[str]) -> Iterator[bytes]:
         """Longer profiles, in which these users lack these days."""

@@ -1,12 +1,10 @@
 """Reading a period's profiles from the stored ones that cover it."""
 
 from collections.abc import Iterator
-from itertools import chain
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from profiles.codec import line_start
-from profiles.past import Past
 from profiles.rolling import join, without
 from storage.files import File
 from storage.store import Store
@@ -15,16 +13,14 @@ from storage.store import Store
 class Covering(Struct, frozen=True):
     files: list[File]
     beyond: list[str]  # days in those files that are no part of the period
-    pasts: list[File] = []  # for training: how some of the users seemed before later sign-ins
 
     @property
     def parts(self) -> list[int]:
-        return sorted({file.shard for file in (*self.files, *self.pasts)})
+        return sorted({file.shard for file in self.files})
 
     def part(self, part: int) -> "Covering":
         """One part alone: all of its users' days are in it, so it can be a task."""
-        files, pasts = ([file for file in some if file.shard == part] for some in (self.files, self.pasts))
-        return Covering(files, self.beyond, pasts)
+        return Covering([file for file in self.files if file.shard == part], self.beyond)
 
     def lines(self, store: Store, user: str | None = None) -> Iterator[bytes]:
         """A line for each user, trimmed to the period, in sorted order."""
@@ -33,7 +29,3 @@ class Covering(Struct, frozen=True):
             start = line_start(user)
             streams = [(line for line in stream if line.startswith(start)) for stream in streams]
         return without(join(streams), self.beyond)
-
-    def read_pasts(self, store: Store) -> Iterator[Past]:
-        """Those of one part, in the order of its lines."""
-        return map(json.Decoder(Past).decode, chain.from_iterable(map(store.read_lines, self.pasts)))

@@ -1,35 +1,84 @@
 """What the jobs that read users' profiles through the modules have in common."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 
+import numpy as np
+import pyarrow as pa
 from msgspec import Struct
 
 from modules.host import Chain, Host
 from mr.runtime.protocol import Block
+from profiles.columns import SECTIONS, columns_of, share
+from profiles.past import PAST_COLUMNS
+from storage.files import File
 from storage.profiles import Covering
 from storage.store import Store
 from targeting.examples.activity import Activity, in_blocks
-from targeting.examples.sampling import Examples, Sampling, sample, shares
+from targeting.examples.sampling import Examples, Sample, Sampling
 from targeting.examples.timeline import Timeline
+
+# In users' days. A part with more than a load is read several times, so memory never follows the users.
+_LOAD, _BLOCK = 500_000, 100_000
+_HOSTED_BLOCK = 4000  # with a user's module, whose windows share no days
+
+
+class Part(Struct, frozen=True):
+    """One part of the users, in which each is whole."""
+
+    number: int
+    days: dict[int, File]  # their daily columns
+    past: File | None = None  # for training: how some of them seemed before later sign-ins
+    seeds: dict[str, list[str]] = {}  # its share of each list
+    lines: Covering | None = None  # in place of the columns, in a store of the first release
+
+    def activities(self, store: Store, host: Host, sections: Sequence[str] = SECTIONS) -> Iterator[Activity]:
+        if self.lines:
+            yield from in_blocks(self.lines.lines(store), host)
+            return
+        rows = sum(file.rows for file in (*self.days.values(), self.past) if file)
+        loads, columns = ceil(rows / _LOAD), columns_of(sections)
+        for load in range(loads):
+            days = {
+                day: _held(store.read_table(file, columns), load, loads) for day, file in self.days.items()
+            }
+            past = _held(self.read_past(store), load, loads)
+            days = days or {0: past.select(columns)[:0]}
+            blocks = ceil(rows / loads / (_HOSTED_BLOCK if host.plugins else _BLOCK))
+            for block in range(load * blocks, (load + 1) * blocks):
+                some = {day: share(table, block, loads * blocks) for day, table in days.items()}
+                if len(activity := Activity.of_columns(some, share(past, block, loads * blocks), host)):
+                    yield activity
+
+    def read_past(self, store: Store) -> pa.Table:
+        return store.read_table(self.past) if self.past else PAST_COLUMNS.empty_table()
 
 
 class Cohort(Struct, frozen=True):
-    """How to read users. A task is one part of their profiles, in which each user is whole."""
+    """How to read users."""
 
     chain: Chain
     timeline: Timeline
 
-    def read(self, store: Store, part: Covering) -> Iterator[Activity]:
-        return in_blocks(part.lines(store), Host(self.chain), part.read_pasts(store))
+    def read(self, store: Store, part: Part, sections: Sequence[str] = SECTIONS) -> Iterator[Activity]:
+        return part.activities(store, Host(self.chain), sections)
 
     def examples(
-        self, store: Store, part: Covering, sampling: Sampling, groups: Sequence[Sequence[int]]
+        self, store: Store, part: Part, sampling: Sampling, groups: Sequence[Sequence[int]]
     ) -> Iterator[tuple[int, Block]]:
         """The part's examples for each group of goals, keyed by the group."""
         for activity in self.read(store, part):
-            for group, examples in shares(sample(activity, self.timeline, sampling), groups):
-                yield group, Block(0, examples.to_table())
+            sample = Sample(activity, self.timeline, sampling, part.seeds)
+            for group, goals in enumerate(groups):
+                if len(examples := sample.examples(goals)):
+                    yield group, Block(0, examples.to_table())
 
 
 def gather_examples(blocks: Iterator[Block]) -> Examples:
     return Examples.merge([Examples.from_table(block.table) for block in blocks])
+
+
+def _held(table: pa.Table, load: int, loads: int) -> pa.Table:
+    """A copy, since a slice would keep the whole table in memory."""
+    some = share(table, load, loads)
+    return some if loads == 1 else some.take(np.arange(len(some)))

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
-from mr.inputs.cohort import gather_examples
+from mr.inputs.cohort import Part, gather_examples
 from mr.jobs.train_models import TrainSpec
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
-from storage.profiles import Covering
 from targeting.examples.sampling import capped
 from targeting.examples.training_plan import with_own_goals
 from targeting.experiment import Outcome, try_variant, variants
@@ -20,10 +19,10 @@ class Compared(Struct, frozen=True):
     outcome: Outcome | None
 
 
-class CompareRecipes(Job[TrainSpec, Covering, Compared]):
+class CompareRecipes(Job[TrainSpec, Part, Compared]):
     """Each reducer gets all the examples, and tries its share of the variants."""
 
-    def mapper(self, _: None, part: Covering) -> Iterator[tuple[int, Block]]:
+    def mapper(self, _: None, part: Part) -> Iterator[tuple[int, Block]]:
         training = self.spec.training
         goals, _plans = with_own_goals(training.models)
         for _group, block in self.spec.cohort.examples(self.store, part, training.sampling, [goals]):

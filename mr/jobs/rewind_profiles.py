@@ -3,31 +3,28 @@
 A device's versions go to the part of the account that it became, where its conversions are.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Ints, compact, encode, encoded, split_by, times_of
+from clickstream.blocks import Ints, changes, compact, encode, encoded, split_by, times_of
 from clickstream.event import concat_events
 from clickstream.identity.versions import Versions
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
-from clickstream.time.calendar import Calendar, day_name
+from clickstream.time.calendar import Calendar
 from mr.inputs.events import EventTask, during
 from mr.inputs.people import among, read_logged, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
-from profiles import codec
-from profiles.daily import daily_profiles, tally
+from profiles.columns import by_hash
+from profiles.daily import DailyProfiles, tally
 from profiles.hashing import parts_of
-from profiles.past import EARLIEST, Past, Version
-from profiles.rolling import join
+from profiles.past import EARLIEST, settled_rows, version_rows
 from storage.files import File
 from storage.people import Links
 
@@ -67,11 +64,19 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
                 yield part, Block(day, block)
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, File]]:
-        days = []
+        versions, tables = self._versions, []
+        untils = np.array(self.spec.targets, np.int64)[versions.positions]
+        is_first = changes(encode(versions.persons)[0])
+        afters = np.where(is_first, EARLIEST, np.roll(untils, 1))
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
-            days.append(daily_profiles(day_name(day), concat_events(block.table for block in found)))
-        if pasts := self._pasts(part, {codec.user_key(line): line for line in join(days)}):
-            yield None, self.store.write_lines("past-profiles", map(msgspec.json.encode, pasts), shard=part)
+            columns = DailyProfiles(concat_events(block.table for block in found)).columns()
+            numbers = columns["user"].cast(pa.int64()).to_numpy()
+            persons, heirs = versions.persons.take(numbers), versions.heirs.take(numbers)
+            tables.append(version_rows(columns, day, persons, heirs, afters[numbers], untils[numbers]))
+        lasts = np.flatnonzero(np.roll(is_first, -1) & (self._own_parts == part))
+        past = by_hash([*tables, settled_rows(versions.persons.take(lasts), untils[lasts])])
+        if len(past):
+            yield None, self.store.write_packed("past-profiles", past, shard=part)
 
     @cached_property
     def _versions(self) -> Versions:
@@ -82,21 +87,9 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
     def _heir_parts(self) -> Ints:
         return parts_of(self._versions.heirs, self.spec.partitions)
 
-    def _pasts(self, part: int, profiles: dict[bytes, bytes]) -> list[Past]:
-        versions, own_parts = self._versions, parts_of(self._versions.persons, self.spec.partitions)
-        numbers = np.flatnonzero((own_parts == part) | (self._heir_parts == part))
-        persons, heirs = (names.take(numbers).to_pylist() for names in (versions.persons, versions.heirs))
-        settled: dict[str, int] = {}  # the last day on which each person here seemed otherwise than now
-        inherited = defaultdict(list)
-        for number, person, heir in zip(numbers.tolist(), persons, heirs, strict=True):
-            until, key = self.spec.targets[versions.positions[number]], codec.line_start(str(number))
-            if key in profiles:
-                line = codec.line_start(person) + profiles[key].removeprefix(key)
-                inherited[heir].append(Version(settled.get(person, EARLIEST), until, msgspec.Raw(line)))
-            if own_parts[number] == part:
-                settled[person] = until
-        users = sorted({*settled, *inherited}, key=codec.line_start)
-        return [Past(user, settled.get(user, EARLIEST), inherited[user]) for user in users]
+    @cached_property
+    def _own_parts(self) -> Ints:
+        return parts_of(self._versions.persons, self.spec.partitions)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from clickstream.blocks import Ints, compact, encode, split_by, times_of
+from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
@@ -24,7 +25,8 @@ from mr.inputs.people import among, read_logged, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.codec import count_days
-from profiles.daily import daily_profiles, tally
+from profiles.columns import COLUMNS
+from profiles.daily import DailyProfiles, tally
 from profiles.hashing import parts_of
 from profiles.patching import Patch
 from profiles.rolling import roll
@@ -52,6 +54,7 @@ class ProfileSpec(Struct, frozen=True):
     rolls: list[Roll]
     stored: dict[int, tuple[File, ...]]  # the other daily profiles that enter a roll or are patched
     links: Links | None = None
+    stored_columns: dict[int, tuple[File, ...]] = {}  # of those that are patched
     patched: frozenset[int] = frozenset()  # days to be made anew for the `changed` persons alone
     changed: list[str] = []
     devices: list[str] = []  # on which any of them may have events
@@ -62,6 +65,7 @@ class Profiled(Struct, frozen=True):
     day: int
     file: File
     density: dict[int, int] = {}  # how many monthly profiles have each number of days
+    columns: File | None = None  # of a daily one
 
 
 class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
@@ -80,17 +84,18 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
                     yield part, Block(day, block)
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Profiled]]:
-        spec, patch = self.spec, Patch(self._changed.filter(self._changed_parts == part).to_pylist())
-        dailies = {day: file for day, files in spec.stored.items() for file in files if file.shard == part}
+        spec, patch = self.spec, Patch(self._changed.filter(self._changed_parts == part))
+        dailies, columns = _of_part(spec.stored, part), _of_part(spec.stored_columns, part)
         patches: dict[int, list[bytes]] = {day: [] for day in spec.patched}
+        new_columns = dict.fromkeys(spec.patched, COLUMNS.empty_table())
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
-            tallies = pa.concat_tables((block.table for block in found), promote_options="default")
-            lines = daily_profiles(day_name(day), tallies)
+            made = DailyProfiles(concat_events(block.table for block in found))
             if day in patches:
-                patches[day] = lines
+                patches[day], new_columns[day] = made.lines(day_name(day)), made.columns()
             else:
-                dailies[day] = self._write("daily", day, part, lines)
-                yield None, Profiled("daily", day, dailies[day])
+                dailies[day] = self._write("daily", day, part, made.lines(day_name(day)))
+                file = self._write_columns(day, part, made.columns())
+                yield None, Profiled("daily", day, dailies[day], columns=file)
 
         for day, new in patches.items():
             old = list(self.store.read_lines(dailies[day])) if day in dailies else []
@@ -99,7 +104,9 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
                 continue
             if lines != old:
                 dailies[day] = self._write("daily", day, part, lines)
-            yield None, Profiled("daily", day, dailies[day])
+                stored = self.store.read_table(columns[day]) if old else COLUMNS.empty_table()
+                columns[day] = self._write_columns(day, part, patch.columns(stored, new_columns[day]))
+            yield None, Profiled("daily", day, dailies[day], columns=columns[day])
 
         for plan in spec.rolls:
             before: Iterable[bytes] = chain.from_iterable(
@@ -145,6 +152,13 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
 
     def _write(self, period: Period, day: int, part: int, lines: Iterable[bytes]) -> File:
         return self.store.write_lines(f"{period}-profiles/day={day_name(day)}", lines, shard=part)
+
+    def _write_columns(self, day: int, part: int, table: pa.Table) -> File:
+        return self.store.write_packed(f"daily-columns/day={day_name(day)}", table, shard=part)
+
+
+def _of_part(days: dict[int, tuple[File, ...]], part: int) -> dict[int, File]:
+    return {day: file for day, files in days.items() for file in files if file.shard == part}
 
 
 def _measured(lines: Iterator[bytes], density: Counter[int]) -> Iterator[list[bytes]]:

@@ -13,13 +13,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clickstream.blocks import Ints
-from mr.inputs.cohort import Cohort
+from mr.inputs.cohort import Cohort, Part
 from mr.inputs.segments import read_model, read_scores, score_column, scores_of
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from mr.steps.cut_piece import CutRules, Cutter, Entry, Piece
 from storage.files import File
-from storage.profiles import Covering
 from targeting.examples.activity import Activity
 from targeting.examples.labels import Goal, Labeller
 from targeting.examples.spend import measure_spend
@@ -54,8 +53,8 @@ class _Written(Struct, frozen=True):
     users: list[int]  # who have a score, for each campaign of the group
 
 
-class ScoreUsers(Job[ScoreSpec, Covering, Scored]):
-    def mapper(self, _: None, part: Covering) -> Iterator[tuple[int, Block]]:
+class ScoreUsers(Job[ScoreSpec, Part, Scored]):
+    def mapper(self, _: None, part: Part) -> Iterator[tuple[int, Block]]:
         most = min(max(_SCORES_AT_ONCE // len(self._entries), 1), _USERS_PER_FILE)
         waiting: list[pa.Table] = []
         for activity in self.spec.cohort.read(self.store, part):

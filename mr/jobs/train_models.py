@@ -6,12 +6,11 @@ import msgspec
 from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
-from mr.inputs.cohort import Cohort, gather_examples
+from mr.inputs.cohort import Cohort, Part, gather_examples
 from mr.runtime.bundles import bundles
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from storage.files import File
-from storage.profiles import Covering
 from targeting.examples.sampling import capped
 from targeting.examples.training_plan import ModelPlan, TrainingPlan, with_own_goals
 from targeting.models.training import Trainer, make_recipe
@@ -48,8 +47,8 @@ class Trained(Struct, frozen=True):
     model: File
 
 
-class TrainModels(Job[TrainSpec, Covering, Trained]):
-    def mapper(self, _: None, part: Covering) -> Iterator[tuple[int, Block]]:
+class TrainModels(Job[TrainSpec, Part, Trained]):
+    def mapper(self, _: None, part: Part) -> Iterator[tuple[int, Block]]:
         spec = self.spec
         goals = [with_own_goals(spec.shown_to(group))[0] for group in spec.groups]
         return spec.cohort.examples(self.store, part, spec.training.sampling, goals)

@@ -1,43 +1,39 @@
-"""A block of users' profiles, decoded once and passed through the modules."""
+"""A block of users' days, and what the modules make of them."""
 
 import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Raw, Struct, json
 
-from clickstream.blocks import Hashes, Ints, Mask, hash_names, mask_of, spans
+from clickstream.blocks import (
+    Hashes,
+    Ints,
+    Mask,
+    encode,
+    group,
+    hash_names,
+    mask_of,
+    sort_order,
+    spans,
+    whole,
+)
 from clickstream.time.calendar import day_name, day_number
-from modules.api import Day, Record, decode_record
+from modules.api import Record, decode_record
 from modules.bags import Bags
+from modules.days import DayBags, Features
 from modules.host import Host
-from profiles import codec
-from profiles.past import EARLIEST, Past, with_pasts
-from profiles.profile import Profile
+from profiles.past import EARLIEST, LATEST
 from targeting.examples.histories import Histories
 
 _BLOCK_BYTES = 4 << 20
 _DAY_BITS = 24
-_day_number = cache(day_number)
-
-
-class _Day(Day):
-    """Labels need every day's counts. Only the days of examples need their attributes, so those wait."""
-
-    attributes: Raw = Raw(b"{}")  # type: ignore[assignment]
-
-
-class _Record(Struct):
-    user: str
-    days: list[_Day]
-
-
-_RECORD = json.Decoder(_Record)
-_ATTRIBUTES = json.Decoder(list[dict[str, int]])
+_day_number, _day_name = cache(day_number), cache(day_name)
 
 
 @contextmanager
@@ -52,47 +48,83 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
+@dataclass(frozen=True, eq=False)
 class Activity:
     """A row for each day of each user, by user and then by day.
 
-    Where a line has a past, its versions follow the `current` users, as users of their own. Each stands
-    only for some target days, and has the line's user as its heir: the one whose conversions count for it.
+    Where users have a past, its versions follow the `current` users, as users of their own. Each stands
+    only for some target days, and has an heir: the current user whose conversions count for it.
     """
 
-    @_without_collection()
-    def __init__(self, lines: Sequence[bytes], host: Host, pasts: Mapping[int, Past] | None = None) -> None:
-        pasts = pasts or {}
-        versions = [(heir, version) for heir, past in pasts.items() for version in past.versions]
-        self.current = len(lines)
-        self.heirs: Ints = np.array([*range(len(lines)), *(heir for heir, _ in versions)], np.int64)
-        self._after = np.array([EARLIEST] * len(lines) + [version.after for _, version in versions])
-        self._after[list(pasts)] = [past.after for past in pasts.values()]
-        self._until = np.array([-EARLIEST] * len(lines) + [version.until for _, version in versions])
+    host: Host
+    users: pa.StringArray
+    hashes: Hashes
+    current: int
+    heirs: Ints
+    after: Ints  # each user stands for the days after this one,
+    until: Ints  # up to and with this
+    owners: Ints  # each row's user
+    dates: Ints
+    days: DayBags
 
-        lines = [*lines, *(bytes(version.profile) for _, version in versions)]
-        self._lines, self._host = lines, host
-        records = list(map(_RECORD.decode, lines))
+    @classmethod
+    @_without_collection()
+    def of_lines(cls, lines: Sequence[bytes], host: Host) -> Self:
+        records, count = list(map(decode_record, lines)), len(lines)
         days = [day for record in records for day in record.days]
-        self.users = pa.array([record.user for record in records], pa.string())
-        self.owners: Ints = np.repeat(np.arange(len(records)), [len(record.days) for record in records])
-        self.dates: Ints = np.array([_day_number(day.day) for day in days], np.int64)
-        # Labels are read from these, so no module of the user's can change who converted.
-        self.features = host.builtin_features(days)
-        self._values = [day.values for day in days]
-        self._attributes = [day.attributes for day in days]
-        self._keys = _keys(self.owners, self.dates)
+        users = pa.array([record.user for record in records], pa.string())
+        owners = np.repeat(np.arange(count), [len(record.days) for record in records])
+        dates = np.array([_day_number(day.day) for day in days], np.int64)
+        always = np.full(count, EARLIEST), np.full(count, LATEST)
+        bags = DayBags.of(days)
+        return cls(host, users, hash_names(users), count, np.arange(count), *always, owners, dates, bags)
+
+    @classmethod
+    def of_columns(cls, days: Mapping[int, pa.Table], past: pa.Table, host: Host) -> Self:
+        """From each day's `profiles.columns`, and the same users' `profiles.past`. There is some day."""
+        sizes = list(map(len, days.values()))
+        table = pa.concat_tables([*days.values(), past.select(next(iter(days.values())).column_names)])
+        owners, users = encode(table["user"])
+        owners, current = owners.astype(np.int64), len(users)
+        hashes, settled = np.zeros(current, np.uint64), np.full(current, EARLIEST)
+        hashes[owners] = whole(table["hash"]).to_numpy()
+
+        heirs = owners[sum(sizes) :].copy()
+        after, until = (whole(past[name]).to_numpy() for name in ("after", "until"))
+        settled[heirs[until == LATEST]] = after[until == LATEST]
+        rows = np.flatnonzero(until != LATEST)
+        versions, firsts = group(encode(past["person"])[0][rows], until[rows])
+        owners[sum(sizes) + rows], firsts = current + versions, rows[firsts]
+        persons = whole(past["person"]).take(firsts)
+
+        dates = np.append(np.repeat(list(days), sizes), whole(past["day"]).fill_null(0).to_numpy())
+        rows = np.append(np.arange(sum(sizes)), sum(sizes) + rows)
+        rows = rows[sort_order(owners[rows], dates[rows])]
+        return cls(
+            host,
+            users=pa.concat_arrays([users, persons]),
+            hashes=np.append(hashes, hash_names(persons)),
+            current=current,
+            heirs=np.append(np.arange(current), heirs[firsts]),
+            after=np.append(settled, after[firsts]),
+            until=np.append(np.full(current, LATEST), until[firsts]),
+            owners=owners[rows],
+            dates=dates[rows],
+            days=DayBags.of_columns(table, rows),
+        )
 
     def __len__(self) -> int:
-        return len(self._lines)
-
-    @property
-    def hashes(self) -> Hashes:
-        return hash_names(self.users)
+        return len(self.users)
 
     @cached_property
+    def features(self) -> Features:
+        """Labels are read from these, so no module of the user's can change who converted."""
+        return self.host.builtin_features(self.days)
+
+    @property
     def values(self) -> Bags:
         """Each row's sums of values, by event type and item."""
-        return Bags.of(self._values)
+        return self.days.values
 
     @cached_property
     def is_device_of_heir(self) -> Mask:
@@ -101,7 +133,7 @@ class Activity:
 
     def stands(self, days: Ints) -> Mask:
         """User by day: whether this is how they seemed on that day."""
-        stands: Mask = (self._after[:, None] < days) & (days <= self._until[:, None])
+        stands: Mask = (self.after[:, None] < days) & (days <= self.until[:, None])
         return stands
 
     def position(self, users: Ints, dates: Ints) -> Ints:
@@ -110,54 +142,45 @@ class Activity:
 
     def histories(self, users: Ints, targets: Ints, length: int) -> Histories:
         """For each user and target day, the `length` days before it. The user was active in them."""
-        if self._host.plugins:
-            return self._hosted(users, targets, length)
         starts, stops = self.position(users, targets - length), self.position(users, targets)
-        rows = np.flatnonzero(np.bincount(spans(starts, stops - starts)))
-        return Histories.of(self._with_attributes(rows), self.dates, starts, stops - starts, targets)
-
-    @_without_collection()
-    def _with_attributes(self, rows: Ints) -> Bags:
-        texts = b",".join(map(self._attributes.__getitem__, rows.tolist()))
-        return self._host.with_attributes(self.features, rows, _ATTRIBUTES.decode(b"[%b]" % texts))
-
-    def _hosted(self, users: Ints, targets: Ints, length: int) -> Histories:
-        """A user's module may look across days, so it gets each window as a record of its own."""
-        features, dates, lengths = [], [], []
-        for user, target in zip(users.tolist(), targets.tolist(), strict=True):
-            record = _window(codec.outline([self._lines[user]]), target - length, target)
-            days = list(record.days)
-            dates += [_day_number(day.day) for day in days]
-            self._host.process(record)
-            features += [day.features for day in days]
-            lengths.append(len(days))
-        sizes = np.array(lengths, np.int64)
+        if self.host.plugins:
+            return self._hosted(users, targets, starts, stops)
+        is_used = np.zeros(len(self.dates), np.bool_)
+        is_used[spans(starts, stops - starts)] = True
+        rows, places = np.flatnonzero(is_used), np.cumsum(is_used) - 1
         return Histories.of(
-            Bags.of(features), np.array(dates, np.int64), np.cumsum(sizes) - sizes, sizes, targets
+            self.features.take(rows), self.dates[rows], places[starts], stops - starts, targets
         )
 
+    @cached_property
+    def _keys(self) -> Ints:
+        return _keys(self.owners, self.dates)
 
-def in_blocks(lines: Iterable[bytes], host: Host, pasts: Iterable[Past] = ()) -> Iterator[Activity]:
+    def _hosted(self, users: Ints, targets: Ints, starts: Ints, stops: Ints) -> Histories:
+        """A user's module may look across days, so it gets each window as a record of its own."""
+        features, lengths = [], stops - starts
+        windows = (each.tolist() for each in (targets, starts, stops))
+        for user, target, start, stop in zip(self.users.take(users).to_pylist(), *windows, strict=True):
+            days = list(self.days.days(start, map(_day_name, self.dates[start:stop].tolist())))
+            self.host.process(Record(user, list(days), _day_name(target)))
+            features += [day.features for day in days]
+        bags, dates = Bags.of(features), self.dates[spans(starts, lengths)]
+        bags.matrix.eliminate_zeros()
+        return Histories.of(bags, dates, np.cumsum(lengths) - lengths, lengths, targets)
+
+
+def in_blocks(lines: Iterable[bytes], host: Host) -> Iterator[Activity]:
     """Profile lines a few megabytes at a time, so that memory does not follow the number of users."""
     limit = _BLOCK_BYTES // 8 if host.plugins else _BLOCK_BYTES  # whose windows share no days
-    block, own_pasts, size = list[bytes](), dict[int, Past](), 0
-    for line, past in with_pasts(lines, pasts):
-        if past:
-            own_pasts[len(block)] = past
-            size += sum(len(version.profile) for version in past.versions)
+    block, size = list[bytes](), 0
+    for line in lines:
         block.append(line)
         size += len(line)
         if size >= limit:
-            yield Activity(block, host, own_pasts)
-            block, own_pasts, size = [], {}, 0
+            yield Activity.of_lines(block, host)
+            block, size = [], 0
     if block:
-        yield Activity(block, host, own_pasts)
-
-
-def _window(profile: Profile, first: int, target: int) -> Record:
-    start, stop = day_name(first), day_name(target)
-    profile.drop([day for day in profile.days if not start <= day < stop])
-    return decode_record(codec.dump(profile), stop)
+        yield Activity.of_lines(block, host)
 
 
 def _keys(users: Ints, dates: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """Counts over all users, from which the rates of sampling and the warnings follow."""
 
 from collections.abc import Sequence
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec import Struct, structs
 
 from clickstream.blocks import Ints
 from targeting.examples.activity import Activity
-from targeting.examples.labels import Goal, Labeller
+from targeting.examples.labels import Goal, Labeller, Seeds
 from targeting.examples.timeline import Timeline
 
 
@@ -27,19 +28,25 @@ class Census(Struct, frozen=True):
     goals: list[GoalCounts]
 
     @classmethod
-    def of(cls, activity: Activity, timeline: Timeline, first_date: int, goals: Sequence[Goal]) -> "Census":
+    def of(
+        cls,
+        activity: Activity,
+        timeline: Timeline,
+        first_date: int,
+        goals: Sequence[Goal],
+        seeds: Seeds | None = None,
+    ) -> "Census":
         def daily(rows: Ints) -> Any:
             dates = activity.dates[rows[activity.owners[rows] < activity.current]]
             return np.bincount(dates - first_date, minlength=timeline.scoring_day - first_date).tolist()
 
-        labeller, counts = Labeller(activity, timeline, goals), []
+        labeller, counts = Labeller(activity, timeline, goals, seeds), []
         for goal in goals:
-            reached, _ = labeller.label(goal)
-            users, days = np.nonzero(reached)
+            users, days = np.divmod(np.flatnonzero(labeller.label(goal)[0]), len(timeline.days))
             seen = labeller.active[users, days]
             counts.append(
                 GoalCounts(
-                    converters=len(np.unique(activity.heirs[users[seen]])),
+                    converters=int(np.count_nonzero(np.bincount(activity.heirs[users[seen]]))),
                     positives=np.bincount(days[seen], minlength=len(timeline.days)).tolist(),
                     reached=np.bincount(days, minlength=len(timeline.days)).tolist(),
                     daily=daily(labeller.rows(goal.conversion)) if goal.conversion else [],
@@ -59,4 +66,4 @@ class Census(Struct, frozen=True):
 
 
 def _add(ours: Any, theirs: Any) -> Any:
-    return np.add(ours, theirs).tolist()
+    return list(map(add, ours, theirs)) if isinstance(ours, list) else ours + theirs

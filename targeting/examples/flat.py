@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from targeting.examples.activity import Activity
-from targeting.examples.sampling import POSITIVE, Sampling, sample_with_owners
+from targeting.examples.labels import Seeds
+from targeting.examples.sampling import POSITIVE, Sample, Sampling
 from targeting.examples.timeline import Timeline
 from targeting.matrices import product
 
@@ -20,9 +21,10 @@ ROWS = pa.schema(
 )
 
 
-def flat_examples(activity: Activity, timeline: Timeline, sampling: Sampling) -> pa.Table:
+def flat_examples(activity: Activity, timeline: Timeline, sampling: Sampling, seeds: Seeds) -> pa.Table:
     """A row for each feature of each example of the one goal, with its sum over the feature window."""
-    examples, owners = sample_with_owners(activity, timeline, sampling)
+    sample = Sample(activity, timeline, sampling, seeds)
+    examples, owners = sample.examples(), sample.owners
     histories, positive = examples.histories, examples.labels[0] == POSITIVE
     amounts = product(histories.decayed(1), histories.days.matrix)
     rows = np.repeat(np.arange(len(examples)), np.diff(amounts.indptr))

@@ -1,15 +1,25 @@
 """Who is a positive, a negative or no example, for all campaigns at once (user modelling, section 6)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 
-from clickstream.blocks import Ints, Mask
+from clickstream.blocks import Ints, Mask, changes, mask_of
 from targeting.examples.activity import Activity
 from targeting.examples.subjects import Subject, amounts_of
 from targeting.examples.timeline import Timeline
 from targeting.settings import Action, Exclusion
+
+Seeds = Mapping[str, Collection[str]]  # by the name of their list; a task has only those of its own users
+
+
+class SeedList(Struct, frozen=True):
+    name: str
+    size: int
 
 
 class Goal(Struct, frozen=True, omit_defaults=True):
@@ -18,7 +28,7 @@ class Goal(Struct, frozen=True, omit_defaults=True):
     conversion: Action | None = None
     exposure: Action | None = None
     exclude: Exclusion | None = None
-    seeds: frozenset[str] = frozenset()
+    seeds: SeedList | None = None
 
     @property
     def actions(self) -> list[Action]:
@@ -28,8 +38,10 @@ class Goal(Struct, frozen=True, omit_defaults=True):
 class Labeller:
     """Its masks have a row for each user of the block, and a column for each of the timeline's `days`."""
 
-    def __init__(self, activity: Activity, timeline: Timeline, goals: Sequence[Goal]) -> None:
-        self._activity, self._timeline = activity, timeline
+    def __init__(
+        self, activity: Activity, timeline: Timeline, goals: Sequence[Goal], seeds: Seeds | None = None
+    ) -> None:
+        self._activity, self._timeline, self._seeds = activity, timeline, seeds or {}
         self._days = np.array(timeline.days)
         actions = list(dict.fromkeys(action for goal in goals for action in goal.actions))
         done = amounts_of(activity.features, [Subject.of(action) for action in actions]).tocsc()
@@ -48,7 +60,8 @@ class Labeller:
         if goal.conversion is None:
             reached = np.zeros_like(barred)
             users = self._activity.users[: self._activity.current]
-            reached[: len(users), 0] = [user in goal.seeds for user in users.to_pylist()]
+            seeds = pa.array(list(self._seeds.get(goal.seeds.name, ())) if goal.seeds else [], pa.string())
+            reached[: len(users), 0] = mask_of(pc.is_in(users, seeds))
             barred[:, 1:] = True
             return reached & ~barred, barred
         rows = self.rows(goal.conversion)
@@ -73,19 +86,26 @@ class Labeller:
         if activity.current == len(activity):
             return own
         found: Mask = own[activity.heirs] | (own & activity.is_device_of_heir[:, None])
-        # A person who was seen in no version is counted once, as their current self.
-        unseen = np.zeros_like(found)
-        unseen[: activity.current] = True
+        return found & self._counted
+
+    @cached_property
+    def _counted(self) -> Mask:
+        """Who is active. A person who was seen in no version is counted once, as their current self."""
+        unseen = np.zeros_like(self.active)
+        unseen[: self._activity.current] = True
         users, days = np.nonzero(self.active)
-        unseen[activity.heirs[users], days] = False
-        return found & (self.active | unseen)
+        unseen[self._activity.heirs[users], days] = False
+        return self.active | unseen
 
     def _within(self, rows: Ints, start: int, stop: int, counts: Mask | bool = True) -> Mask:
         """Who has one of these rows from `start` to before `stop` days after each day."""
-        after = self._activity.dates[rows, None] - self._days
-        row, day = np.nonzero((start <= after) & (after < stop) & counts)
         found = np.zeros((len(self._activity), len(self._days)), np.bool_)
-        found[self._activity.owners[rows[row]], day] = True
+        if len(rows):
+            dates, owners = self._activity.dates[rows], self._activity.owners[rows]
+            after = np.arange(dates.min(), dates.max() + 1)[:, None] - self._days
+            hits = ((start <= after) & (after < stop)).take(dates - dates.min(), axis=0) & counts
+            firsts = np.flatnonzero(changes(owners))
+            found[owners[firsts]] = _any_of_runs(hits, firsts)
         return found
 
     def _last_done(self, action: Action, rows: Ints) -> Ints:
@@ -94,3 +114,11 @@ class Labeller:
         done = np.append(self.rows(action), -1)
         last = done[np.searchsorted(done[:-1], rows, "right") - 1]
         return np.where((last >= 0) & (owners[last] == owners[rows]), dates[last], np.iinfo(np.int64).min)
+
+
+def _any_of_runs(flags: Mask, firsts: Ints) -> Mask:
+    """For each run of rows and each column. Eight flags go as one word, which numpy reduces far faster."""
+    padded = np.zeros((len(flags), -(-flags.shape[1] // 8) * 8), np.bool_)
+    padded[:, : flags.shape[1]] = flags
+    words = np.column_stack([np.bitwise_or.reduceat(each, firsts) for each in padded.view(np.uint64).T])
+    return words.view(np.bool_)[:, : flags.shape[1]]

@@ -4,7 +4,7 @@ Each user and target day draws a number from a hash. It is in a sample if that i
 rate, so the choice does not depend on where or in what order users are read.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,11 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy import sparse
 
-from clickstream.blocks import Hashes, Ints, Mask, lists, mix
+from clickstream.blocks import Hashes, Ints, lists, mix
 from modules.bags import Bags
 from targeting.examples.activity import Activity
 from targeting.examples.histories import Histories
-from targeting.examples.labels import Goal, Labeller
+from targeting.examples.labels import Goal, Labeller, Seeds
 from targeting.examples.spend import SPEND_MEASURES, measure_spend
 from targeting.examples.timeline import Timeline
 from targeting.matrices import Floats, Matrix
@@ -44,11 +44,6 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.users)
-
-    def take(self, rows: Ints, goals: Sequence[int] | slice = slice(None)) -> "Examples":
-        arrays = (self.users[rows], self.targets[rows], self.draws[rows], self.labels[goals][:, rows])
-        columns = np.arange(self.spend.shape[1]).reshape(-1, SPEND_MEASURES)[goals].ravel()
-        return Examples(self.histories.take(rows), *arrays, self.spend[rows][:, columns])
 
     def spend_on(self, goal: int, rows: Ints) -> Floats:
         spend: Floats = self.spend[rows][:, goal * SPEND_MEASURES : (goal + 1) * SPEND_MEASURES].toarray()
@@ -103,42 +98,63 @@ class Examples:
 _MATRIX_PARTS = ("data", "indices", "indptr")
 
 
-def sample(activity: Activity, timeline: Timeline, sampling: Sampling) -> Examples:
+class Sample:
     """The examples in a block. The modules run once for each, however many goals share it."""
-    return sample_with_owners(activity, timeline, sampling)[0]
 
+    def __init__(
+        self, activity: Activity, timeline: Timeline, sampling: Sampling, seeds: Seeds | None = None
+    ) -> None:
+        self._activity, self._timeline, self._sampling = activity, timeline, sampling
+        labeller, days = Labeller(activity, timeline, sampling.goals, seeds), np.array(timeline.days)
 
-def sample_with_owners(activity: Activity, timeline: Timeline, sampling: Sampling) -> tuple[Examples, Ints]:
-    """Also each example's place among the block's users."""
-    labeller = Labeller(activity, timeline, sampling.goals)
-    users, days = np.nonzero(labeller.active)
-    hashes, targets = activity.hashes, np.array(timeline.days)[days]
-    draws = (mix(hashes[users] ^ mix(targets.astype(np.uint64))) >> np.uint64(11)) / 2.0**53
-    shared = draws < sampling.shared_rate
-    labels = np.full((len(sampling.goals), len(users)), NEITHER, np.int8)
-    for row, goal, rate in zip(labels, sampling.goals, sampling.rates, strict=True):
-        reached, barred = labeller.label(goal)
-        row[shared & ~(reached | barred)[labeller.active]] = NEGATIVE
-        row[reached[labeller.active] & (draws < rate)] = POSITIVE
-    kept = _is_used(labels)
-    users, targets = users[kept], targets[kept]
-    histories = activity.histories(users, targets, timeline.history)
-    spend = [Matrix((len(users), SPEND_MEASURES))] * len(labels)
-    for number in sampling.valued:
-        if conversion := sampling.goals[number].conversion:
-            spend[number] = Matrix(measure_spend(activity, timeline, conversion, users, targets))
-    stacked = sparse.hstack(spend, format="csr")
-    return Examples(
-        histories, hashes[activity.heirs[users]], targets, draws[kept], labels[:, kept], stacked
-    ), users
+        def draws(cells: Ints) -> Floats:
+            """A cell is a user and a day, as a place in the labeller's masks."""
+            hashes = activity.hashes[cells // len(days)] ^ mix(days.astype(np.uint64))[cells % len(days)]
+            return (mix(hashes) >> np.uint64(11)) / 2.0**53
 
+        active = np.flatnonzero(labeller.active)
+        shared = active[draws(active) < sampling.shared_rate]
+        is_used = np.zeros(labeller.active.size, np.bool_)
+        self._labelled: list[tuple[NDArray[np.uint8], Ints]] = []  # a bit for each shared cell; the positives
+        for goal, rate in zip(sampling.goals, sampling.rates, strict=True):
+            reached, barred = labeller.label(goal)
+            negative, positives = ~(reached | barred).take(shared), np.flatnonzero(reached & labeller.active)
+            positives = positives[draws(positives) < rate]
+            is_used[shared[negative]] = is_used[positives] = True
+            self._labelled.append((np.packbits(negative), positives))
 
-def shares(examples: Examples, groups: Sequence[Sequence[int]]) -> Iterator[tuple[int, Examples]]:
-    """For each group of goals that has any, its examples with the labels of those goals."""
-    for number, goals in enumerate(groups):
-        rows = np.flatnonzero(_is_used(examples.labels[list(goals)]))
-        if len(rows):
-            yield number, examples.take(rows, list(goals))
+        self._cells = np.flatnonzero(is_used)
+        self._shared = np.searchsorted(self._cells, shared)
+        self.owners: Ints = self._cells // len(days)  # each example's place among the block's users
+        self._targets, self._draws = days[self._cells % len(days)], draws(self._cells)
+        self._histories = activity.histories(self.owners, self._targets, timeline.history)
+
+    def examples(self, goals: Sequence[int] | None = None) -> Examples:
+        """Those of some goals, with their labels alone. Those of all goals are in the order of `owners`."""
+        goals = range(len(self._labelled)) if goals is None else goals
+        labels = np.full((len(goals), len(self._cells)), NEITHER, np.int8)
+        for row, goal in zip(labels, goals, strict=True):
+            negative, positives = self._labelled[goal]
+            row[self._shared[np.unpackbits(negative, count=len(self._shared)).view(np.bool_)]] = NEGATIVE
+            row[np.searchsorted(self._cells, positives)] = POSITIVE
+        rows = np.flatnonzero((labels != NEITHER).any(axis=0))
+        owners, targets = self.owners[rows], self._targets[rows]
+        return Examples(
+            self._histories.take(rows),
+            self._activity.hashes[self._activity.heirs[owners]],
+            targets,
+            self._draws[rows],
+            labels[:, rows],
+            self._spend(goals, owners, targets),
+        )
+
+    def _spend(self, goals: Sequence[int], owners: Ints, targets: Ints) -> Matrix:
+        spend = Matrix((len(owners), len(goals) * SPEND_MEASURES))
+        for place, goal in enumerate(goals):
+            if goal in self._sampling.valued and (conversion := self._sampling.goals[goal].conversion):
+                own = Matrix(measure_spend(self._activity, self._timeline, conversion, owners, targets))
+                spend += Matrix((own.data, own.indices + place * SPEND_MEASURES, own.indptr), spend.shape)
+        return spend
 
 
 def capped(examples: Examples, max_negatives: int, rate: float) -> float:
@@ -149,8 +165,3 @@ def capped(examples: Examples, max_negatives: int, rate: float) -> float:
     beyond = examples.labels[:, negatives[max_negatives] :]
     beyond[beyond == NEGATIVE] = NEITHER
     return float(examples.draws[negatives[max_negatives]])
-
-
-def _is_used(labels: NDArray[np.int8]) -> Mask:
-    used: Mask = np.asarray((labels != NEITHER).any(axis=0))
-    return used

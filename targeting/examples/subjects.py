@@ -11,6 +11,7 @@ from clickstream.blocks import offsets_of
 from modules.bags import Bags
 from modules.builtin import ATTRIBUTE, CATEGORY, ITEM, KINDS, Feature, item_name, split_type
 from modules.categories import ends_with
+from modules.days import Features
 from targeting.settings import Action
 
 _PHRASES = {ITEM: "", CATEGORY: "in ", "cluster": "under ", "unigram": "word ", "bigram": "words "}
@@ -86,7 +87,7 @@ def describe(feature: Feature) -> str:
     return f"{feature_type}: {name}" if name else feature_type
 
 
-def amounts_of(bags: Bags, subjects: Sequence[Subject]) -> sparse.csr_array:
+def amounts_of(bags: Bags | Features, subjects: Sequence[Subject]) -> sparse.csr_array:
     """Each bag's total for each subject."""
     found = [np.fromiter(subject.find(bags.columns), np.int32) for subject in subjects]
     offsets = offsets_of(np.array([len(each) for each in found], np.int32)).astype(np.int32)
@@ -94,4 +95,4 @@ def amounts_of(bags: Bags, subjects: Sequence[Subject]) -> sparse.csr_array:
     members = sparse.csc_array(
         (np.ones(len(positions)), positions, offsets), (len(bags.columns), len(subjects))
     )
-    return bags.matrix @ members.tocsr()
+    return bags.times(members.tocsr())

@@ -22,10 +22,15 @@ class Timeline(Struct, frozen=True):
     def of(cls, first_day: int, last_day: int, settings: TargetingSettings) -> "Timeline":
         """Every target window ends within the data, and every feature window holds some.
 
-        >>> Timeline.of(0, 13, TargetingSettings()).targets
-        (7, 4, 1)
+        After the latest that does, target days are fixed to the calendar. So tonight's examples are mostly
+        last night's, and a model changes only as far as the data has.
+
+        >>> [Timeline.of(0, last, TargetingSettings()).targets for last in (15, 16, 17, 18)]
+        [(9, 6, 3), (10, 9, 6, 3), (11, 9, 6, 3), (12, 9, 6, 3)]
         """
-        targets = range(last_day + 1 - settings.horizon, first_day, -settings.target_spacing)
+        latest, spacing = last_day + 1 - settings.horizon, settings.target_spacing
+        fixed = range((latest - 1) // spacing * spacing, first_day, -spacing)
+        targets = [latest, *fixed] if latest > first_day else []
         return cls(
             first_day,
             last_day + 1,

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from targeting.examples.census import Census, GoalCounts
 from targeting.examples.diagnosis import collapse
-from targeting.examples.labels import Goal
+from targeting.examples.labels import Goal, SeedList
 from targeting.examples.sampling import Sampling
 from targeting.examples.timeline import Timeline
 from targeting.settings import Action, Campaign, TargetingSettings
 from targeting.summary import Summary
 
-Seeds = Mapping[str, frozenset[str]]  # by campaign
+SeedLists = Mapping[str, SeedList]  # by campaign
 
 
 class ModelPlan(Struct, frozen=True):
@@ -36,14 +36,14 @@ class TrainingPlan(Struct, frozen=True):
     summaries: list[Summary]  # of every campaign, as far as they are known before training
 
 
-def possible_goals(campaigns: Sequence[Campaign], seeds: Seeds) -> list[Goal]:
+def possible_goals(campaigns: Sequence[Campaign], seeds: SeedLists) -> list[Goal]:
     """The goals to take a census of."""
     return list(dict.fromkeys(goal for campaign in campaigns for goal in _goals(campaign, seeds) if goal))
 
 
 def plan_training(
     campaigns: Sequence[Campaign],
-    seeds: Seeds,
+    seeds: SeedLists,
     settings: TargetingSettings,
     timeline: Timeline,
     census: Census,
@@ -97,7 +97,7 @@ def with_own_goals(plans: Sequence[ModelPlan]) -> tuple[list[int], list[ModelPla
     ]
 
 
-def _goals(campaign: Campaign, seeds: Seeds) -> tuple[Goal | None, Goal | None, Goal | None]:
+def _goals(campaign: Campaign, seeds: SeedLists) -> tuple[Goal | None, Goal | None, Goal | None]:
     """Its conversions, its seeds, and any event of its conversion's type."""
     conversion = campaign.conversion
     return (
@@ -123,8 +123,9 @@ def _choose(
         if counts[seeded].converters:
             until = f" until {settings.min_conversions} known users have converted" if converting else ""
             return seeded, [*messages, f"learned from seeds{until}; AUC is on held-out seeds"]
+        assert seeded.seeds
         messages.append(
-            f"none of the {len(seeded.seeds):,} seeds was active in the last {timeline.history} days"
+            f"none of the {seeded.seeds.size:,} seeds was active in the last {timeline.history} days"
             + (" and not excluded" if seeded.exclude else "")
         )
     needed = [goal.conversion, goal.exposure]
@@ -142,7 +143,7 @@ def _learning(
     is_sure = counts.converters >= settings.min_conversions
     teachers = "seeds" if goal.seeds else "converters"
     doubt = f"uncertain: too few {teachers} to learn from ({counts.converters})"
-    reached = len(goal.seeds) or sum(counts.reached[:days])
+    reached = goal.seeds.size if goal.seeds else sum(counts.reached[:days])
     return replace(
         summary,
         state="ready" if is_sure else "uncertain",

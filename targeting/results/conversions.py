@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from clickstream.blocks import encode, group, offsets_of, plain, sort_order, spans, whole
 from modules.api import Day
+from modules.days import DayBags
 from modules.host import Host
 from targeting.examples.subjects import Subject, amounts_of
 from targeting.settings import Action
@@ -22,7 +23,8 @@ def conversions(events: pa.Table, actions: Sequence[Action], host: Host) -> Iter
         Day("", {kind: {item or "": 1}}, {kind: {category: 1}} if category else {})
         for kind, item, category in zip(*events.select(names).take(firsts).to_pydict().values(), strict=True)
     ]
-    matches = amounts_of(host.builtin_features(days), [Subject.of(action) for action in actions]).tocsc()
+    features = host.builtin_features(DayBags.of(days))
+    matches = amounts_of(features, [Subject.of(action) for action in actions]).tocsc()
     by_kind, counts = sort_order(kinds), np.bincount(kinds)
     starts, rows = offsets_of(counts), events.select(["user", "value"])
     for start, stop in zip(matches.indptr[:-1], matches.indptr[1:], strict=True):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from clickstream.errors import UsageError
 from modules.api import Day, Record
 from modules.categories import parse_category_table
+from modules.days import DayBags
 from modules.host import Chain, Host
 
 
@@ -90,10 +91,7 @@ _COUNTS = st.dictionaries(
 def test_a_block_gets_the_same_features_as_its_records(contents):
     host = Host(Chain(categories={"": {"a": ["x/y", "x/z"]}}))
     days = [Day("2026-01-01", *counts, attributes=attributes) for *counts, attributes in contents]
-    attributes = [day.attributes for day in days[1:]]
-    block = host.with_attributes(host.builtin_features(days), np.arange(1, len(days)), attributes)
-    for day in days[:1]:
-        day.attributes = {}
+    block = host.builtin_features(DayBags.of(days)).take(np.arange(len(days)))
     host.process(Record("u", days))
     assert block.columns == sorted(block.columns)
     for day, row in zip(days, block.matrix.toarray(), strict=True):

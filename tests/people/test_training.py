@@ -7,6 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 import pytest
 
 import trodden
+from profiles.past import PAST_COLUMNS
 from tests.people import reference
 from tests.people.reference import Row, Shop, on, random_rows
 
@@ -23,7 +24,10 @@ conversion = {{ type = "buy" }}
 
 
 @pytest.mark.parametrize(("seed", "lookback"), [(0, 2), (1, 5), (2, 1)])
-def test_examples_are_what_the_logs_before_their_target_day_showed(shop, seed, lookback):
+def test_examples_are_what_the_logs_before_their_target_day_showed(shop, seed, lookback, monkeypatch):
+    if seed == 2:  # a part is then read in several loads, each of several blocks
+        monkeypatch.setattr("mr.inputs.cohort._LOAD", 9)
+        monkeypatch.setattr("mr.inputs.cohort._BLOCK", 4)
     rows = random_rows(random.Random(seed), 130, days=12, signed_in=0.1)
     shop.set(CAMPAIGN.format(history=4, horizon=2, spacing=1 + seed % 2), f'lookback = "{lookback}d"')
     shop.write("1.csv", rows)
@@ -73,7 +77,7 @@ def test_signing_in_to_buy_cannot_be_foreseen_except_with_hindsight(tmp_path, mo
         return shop.rows("campaigns")[0]["auc"]
 
     assert auc() == pytest.approx(0.5, abs=0.06)
-    monkeypatch.setattr("storage.profiles.Covering.read_pasts", lambda *_: iter(()))
+    monkeypatch.setattr("mr.inputs.cohort.Part.read_past", lambda *_: PAST_COLUMNS.empty_table())
     assert auc() > 0.8
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from clickstream.blocks import NAME
 from clickstream.event import EVENTS
 from profiles import codec
-from profiles.daily import daily_profiles, tally
+from profiles.daily import DailyProfiles, tally
 
 VALUE = st.sampled_from([None, "a", 'say "é"'])
 ROWS = st.lists(st.tuples(st.sampled_from("uv"), st.sampled_from(["/", "/b"]), VALUE, VALUE), min_size=1)
@@ -23,7 +23,7 @@ def tally_of(rows, attributes, ids=None):
 
 
 def profiles_of(*tallies):
-    return daily_profiles("2026-01-01", pa.concat_tables(tallies, promote_options="default"))
+    return DailyProfiles(pa.concat_tables(tallies, promote_options="default")).lines("2026-01-01")
 
 
 @given(ROWS, ROWS)

@@ -9,7 +9,8 @@ from modules.host import Chain, Host
 from profiles.codec import encode
 from targeting.examples.activity import Activity
 from targeting.examples.census import Census
-from targeting.examples.sampling import Examples, capped, sample
+from targeting.examples.labels import SeedList
+from targeting.examples.sampling import Examples, Sample, capped
 from targeting.examples.timeline import Timeline
 from targeting.examples.training_plan import TrainingPlan, plan_training, possible_goals
 from targeting.models.training import Trainer, make_recipe
@@ -47,7 +48,7 @@ def activity_of(events, chain=None):
             counts = record.setdefault(section, {}).setdefault(kind, {})
             counts[name] = counts.get(name, 0) + 1
     lines = [encode({"user": user, "days": list(days.values())}) for user, days in sorted(users.items())]
-    return Activity(lines, Host(chain or Chain()))
+    return Activity.of_lines(lines, Host(chain or Chain()))
 
 
 def latest(activity, timeline):
@@ -69,9 +70,10 @@ class Study:
     def of(cls, activity, campaigns=(TENTS,), seeds=None, **settings):
         settings, seeds = TargetingSettings(**settings), seeds or {}
         timeline = Timeline.of(FIRST_DAY, int(activity.dates.max()), settings)
-        census = Census.of(activity, timeline, FIRST_DAY, possible_goals(campaigns, seeds))
-        training = plan_training(campaigns, seeds, settings, timeline, census, {})
-        examples = Examples.merge([sample(activity, timeline, training.sampling)])
+        lists = {name: SeedList(name, len(users)) for name, users in seeds.items()}
+        census = Census.of(activity, timeline, FIRST_DAY, possible_goals(campaigns, lists), seeds)
+        training = plan_training(campaigns, lists, settings, timeline, census, {})
+        examples = Examples.merge([Sample(activity, timeline, training.sampling, seeds).examples()])
         return cls(activity, timeline, settings, training, examples)
 
     def train(self):

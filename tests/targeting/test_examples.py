@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from modules.host import Chain
 from modules.plugins import Plugin
 from targeting.examples.labels import Goal, Labeller
-from targeting.examples.sampling import NEGATIVE, POSITIVE, Examples, capped, sample
+from targeting.examples.sampling import NEGATIVE, POSITIVE, Examples, Sample, capped
 from targeting.examples.timeline import Timeline
 from targeting.recipes.weighting import Weigher
 from targeting.settings import Action, Campaign, Exclusion, TargetingSettings
@@ -71,7 +71,7 @@ def test_labels_equal_a_plain_reference(events, goal):
     activity = activity_of(events)
     labeller = Labeller(activity, timeline, [goal])
     reached, barred = labeller.label(goal)
-    assert [day - FIRST_DAY for day in timeline.targets] == [11, 9, 7, 5, 3, 1]
+    assert [day - FIRST_DAY for day in timeline.targets] == [11, 10, 8, 6, 4, 2]
     for row, user in enumerate(activity.users.to_pylist()):
         for column, target in enumerate(timeline.targets, 1):
             is_example = labeller.active[row, column] and not barred[row, column]
@@ -112,7 +112,7 @@ def test_campaigns_share_one_capped_sample_of_negatives(events):
 def test_the_sample_does_not_depend_on_how_users_are_split(events):
     study = Study.of(activity_of(events), max_negatives=1000, max_positives=100)
     halves = (activity_of([e for e in events if int(e[0][1:]) % 2 == half]) for half in (1, 0))
-    blocks = (sample(half, study.timeline, study.training.sampling).to_table() for half in halves)
+    blocks = (Sample(half, study.timeline, study.training.sampling).examples().to_table() for half in halves)
     again = Examples.merge([Examples.from_table(block) for block in blocks])
     assert np.array_equal(again.labels, study.examples.labels)
     ours, theirs = (Weigher("sum").weigh(each.histories).matrix for each in (again, study.examples))

@@ -29,7 +29,7 @@ def activity_with_values(events):
         for section, name, amount in [*amounts, *(("categories", each, 1) for each in category)]:
             sums = record.setdefault(section, {}).setdefault(kind, {})
             sums[name] = sums.get(name, 0) + amount
-    return Activity(
+    return Activity.of_lines(
         [encode({"user": u, "days": list(days.values())}) for u, days in users.items()], Host(Chain())
     )
 

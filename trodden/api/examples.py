@@ -40,8 +40,11 @@ def _pieces(project: Project, snapshot: Snapshot, name: str) -> Iterator[pa.Tabl
     if (inputs := CampaignInputs.of(project, snapshot)) is None:
         raise TroddenError("the store has no users to learn from")
     sampling = _sampling(project, snapshot, inputs, name)
-    activities = (each for task in inputs.tasks() for each in inputs.cohort.read(project.store, task))
-    tables = (flat_examples(activity, inputs.cohort.timeline, sampling) for activity in activities)
+    tables = (
+        flat_examples(activity, inputs.cohort.timeline, sampling, part.seeds)
+        for part in inputs.tasks()
+        for activity in inputs.cohort.read(project.store, part)
+    )
     yield ROWS.empty_table()
     while True:
         with redirect_stdout(sys.stderr):  # a user's module may print, but the rows must not go there too

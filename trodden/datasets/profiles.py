@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from clickstream.time.calendar import day_name, day_number
 from profiles.codec import Record
+from profiles.columns import COLUMNS
 from profiles.cover import cover
-from profiles.past import Past
+from profiles.past import PAST_COLUMNS
 from profiles.settings import Period
 from storage.profiles import Covering
 from storage.snapshot import Snapshot
@@ -32,11 +33,13 @@ class Rolled(Derived[RolledFacts]):
 
 
 # Each partition has a file of sorted JSON lines for each part of the users.
-DAILY = Derived(name="daily-profiles", stage="profiles", schema=Record, facts=NoneType)
+DAILY = Derived(name="daily-profiles", stage="profiles", schema=Record, facts=NoneType, version=2)
 WEEKLY = Rolled(name="weekly-profiles", stage="profiles", schema=Record, facts=RolledFacts)
 MONTHLY = Rolled(name="monthly-profiles", stage="profiles", schema=Record, facts=RolledFacts)
+# The daily ones again, in the form that the models read. The two are always made together.
+DAILY_COLUMNS = Derived(name="daily-columns", stage="profiles", schema=COLUMNS, facts=NoneType)
 # With accounts and campaigns, one partition: the persons who seemed otherwise on a target day.
-PAST = Derived(name="past-profiles", stage="rewind", schema=Past, facts=NoneType)
+PAST = Derived(name="past-profiles", stage="rewind", schema=PAST_COLUMNS, facts=NoneType)
 
 ROLLED: dict[Period, Rolled] = {"weekly": WEEKLY, "monthly": MONTHLY}
 PROFILES: dict[Period, Derived[Any]] = {"daily": DAILY, **ROLLED}

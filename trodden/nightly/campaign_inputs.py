@@ -1,30 +1,34 @@
 """All that tonight's models follow from, and the census that begins the work on them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
+import pyarrow as pa
 from msgspec.structs import replace
 
+from clickstream.blocks import rows_by
 from clickstream.errors import TroddenError
 from clickstream.naming.pages import name_page
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import day_name
-from mr.inputs.cohort import Cohort
-from mr.jobs.count_converters import CensusSpec, CountConverters
+from mr.inputs.cohort import Cohort, Part
+from mr.jobs.count_converters import CensusSpec, CountConverters, joined
 from mr.jobs.train_models import TrainSpec
 from mr.runtime.runners import Runner
+from profiles.hashing import parts_of
 from storage.files import fingerprint
-from storage.profiles import Covering
 from storage.snapshot import Snapshot
 from storage.store import Store
+from targeting.examples.labels import SeedList
 from targeting.examples.timeline import Timeline
-from targeting.examples.training_plan import Seeds, plan_training, possible_goals
+from targeting.examples.training_plan import plan_training, possible_goals
 from targeting.settings import Action, Campaign, TargetingSettings
 from trodden.datasets.base import ALL
 from trodden.datasets.campaigns import MODELS
 from trodden.datasets.forgotten import FORGOTTEN
 from trodden.datasets.people import PROFILE_LINKS, persons_named
-from trodden.datasets.profiles import DAILY, PAST, covering, profile_days
+from trodden.datasets.profiles import DAILY, DAILY_COLUMNS, PAST, covering, profile_days
 from trodden.nightly.module_chain import check_loads, read_chain, read_text
 from trodden.project import Project
 
@@ -37,7 +41,8 @@ class CampaignInputs:
     cohort: Cohort
     settings: TargetingSettings
     campaigns: list[Campaign]
-    seeds: Seeds
+    seeds: dict[str, frozenset[str]]  # by campaign
+    partitions: int
 
     @classmethod
     def of(cls, project: Project, snapshot: Snapshot) -> "CampaignInputs | None":
@@ -54,7 +59,7 @@ class CampaignInputs:
                 users = {user for line in lines if (user := line.strip())}
                 kept = (user for user in users if user not in FORGOTTEN.of(snapshot))
                 seeds[campaign.name] = frozenset(persons_named(project.store, snapshot, kept))
-        return cls(snapshot, cohort, settings.targeting, campaigns, seeds)
+        return cls(snapshot, cohort, settings.targeting, campaigns, seeds, settings.profiles.partitions)
 
     @property
     def fingerprint(self) -> str:
@@ -76,12 +81,20 @@ class CampaignInputs:
         stored = PAST.of(self.snapshot).get(ALL)
         return stored is not None and stored.fingerprint == self.past_fingerprint
 
-    def tasks(self, earliest: int | None = None) -> list[Covering]:
+    def tasks(self, earliest: int | None = None) -> list[Part]:
         """The parts of the profiles that hold the examples from a day on; by default, all examples."""
-        profiles = covering(self.snapshot, self.span(earliest))
-        if earliest != self.cohort.timeline.scoring_day:
-            profiles = replace(profiles, pasts=list(PAST.files(self.snapshot)))
-        return [profiles.part(part) for part in profiles.parts]
+        parts = profile_parts(self.snapshot, self.span(earliest))
+        if earliest == self.cohort.timeline.scoring_day:
+            return list(parts.values())
+        for file in PAST.files(self.snapshot):
+            parts[file.shard] = replace(parts.get(file.shard, Part(file.shard, {})), past=file)
+        for campaign, seed_list in self._seed_lists.items():
+            users = pa.array(sorted(self.seeds[campaign]), pa.string())
+            for number, rows in rows_by(parts_of(users, self.partitions)):
+                if part := parts.get(number):
+                    own = {seed_list.name: users.take(rows).to_pylist()}
+                    parts[number] = replace(part, seeds=part.seeds | own)
+        return list(parts.values())
 
     def take_census(self, runner: Runner, store: Store) -> TrainSpec:
         """Count users and converters, and decide from that what to sample and to learn."""
@@ -91,15 +104,10 @@ class CampaignInputs:
             )
         check_loads(self.cohort.chain)
         builtin = replace(self.cohort, chain=replace(self.cohort.chain, plugins=()))
-        spec = CensusSpec(builtin, self.span().start, possible_goals(self.campaigns, self.seeds))
-        (counted,) = runner.run(CountConverters, store, spec, self.tasks())
+        spec = CensusSpec(builtin, self.span().start, possible_goals(self.campaigns, self._seed_lists))
+        counted = runner.run(CountConverters, store, spec, self.tasks(), min(spec.groups, runner.workers))
         training = plan_training(
-            self.campaigns,
-            self.seeds,
-            self.settings,
-            self.cohort.timeline,
-            counted.census,
-            counted.unmatched,
+            self.campaigns, self._seed_lists, self.settings, self.cohort.timeline, *joined(counted)
         )
         return TrainSpec(self.cohort, self.settings, training)
 
@@ -107,9 +115,26 @@ class CampaignInputs:
         """The days of profiles that hold the examples from a day on; by default, all examples."""
         return self.cohort.timeline.span(self.campaigns, earliest)
 
+    @cached_property
+    def _seed_lists(self) -> dict[str, SeedList]:
+        """By campaign. Equal lists are one, and so are the goals that they make."""
+        return {name: SeedList(fingerprint(users), len(users)) for name, users in self.seeds.items()}
+
     def _days(self) -> list[str]:
         daily = DAILY.of(self.snapshot)
         return [daily[name].fingerprint for name in map(day_name, self.span()) if name in daily]
+
+
+def profile_parts(snapshot: Snapshot, days: range) -> dict[int, Part]:
+    """The profiles of these days, by part, for tasks that read them as `Activity`."""
+    if DAILY.is_outdated(snapshot):
+        lines = covering(snapshot, days)
+        return {number: Part(number, {}, lines=lines.part(number)) for number in lines.parts}
+    stored, parts = DAILY_COLUMNS.of(snapshot), dict[int, Part]()
+    for day in days:
+        for file in stored[day_name(day)].files if day_name(day) in stored else ():
+            parts.setdefault(file.shard, Part(file.shard, {})).days[day] = file
+    return dict(sorted(parts.items()))
 
 
 def _with_pages_named(campaign: Campaign, naming: Naming) -> Campaign:

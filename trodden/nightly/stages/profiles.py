@@ -5,6 +5,7 @@ changed, as it does for a month back on every night, the day is patched and not 
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ from storage.snapshot import Snapshot
 from trodden.datasets.base import Partition
 from trodden.datasets.events import event_index, events_fingerprint
 from trodden.datasets.people import LINKS, PROFILE_LINKS, LinkFacts
-from trodden.datasets.profiles import DAILY, PROFILES, ROLLED, RolledFacts
+from trodden.datasets.profiles import DAILY, DAILY_COLUMNS, PROFILES, ROLLED, RolledFacts
 from trodden.nightly.stages.base import Days, Night
 from trodden.project import Project
 
@@ -47,6 +48,7 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         rolls=rolls,
         stored={day: DAILY.of(snapshot)[day_name(day)].files for day in sorted(needed)},
         links=LINKS.links(snapshot),
+        stored_columns={day: DAILY_COLUMNS.of(snapshot)[day_name(day)].files for day in sorted(patched)},
         patched=patched,
         changed=changed,
         devices=devices,
@@ -59,7 +61,18 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     for period, days in plan.days.items():
         made = {day_name(day): plan.partition(period, day, results[period, day]) for day in days.stale}
         snapshot = PROFILES[period].put(snapshot, days.kept | made)
+    columns = {
+        name: Partition[None](each.fingerprint, _by_part(part.columns for part in results["daily", day]))
+        if (day := day_number(name)) in todo
+        else DAILY_COLUMNS.of(snapshot)[name]
+        for name, each in DAILY.of(snapshot).items()
+    }
+    snapshot = DAILY_COLUMNS.put(snapshot, columns)
     return PROFILE_LINKS.put(snapshot, LINKS.of(snapshot))
+
+
+def _by_part(files: Iterable[File | None]) -> tuple[File, ...]:
+    return tuple(sorted(filter(None, files), key=lambda file: file.shard))
 
 
 def _changed_persons(project: Project, snapshot: Snapshot, first_day: int) -> tuple[list[str], list[str]]:
@@ -98,7 +111,7 @@ class _Plan:
         return Roll(period, day, previous.files, leaving, entering, sorted(map(day_number, patched)))
 
     def partition(self, period: Period, day: int, parts: list[Profiled]) -> Partition[Any]:
-        files: tuple[File, ...] = tuple(sorted((part.file for part in parts), key=lambda file: file.shard))
+        files = _by_part(part.file for part in parts)
         if period == "daily":
             return Partition(self._daily[day], files)
         density = sum((Counter(part.density) for part in parts), Counter[int]())
