@@ -11,6 +11,8 @@ _MAPS = {"counts", "categories", "values", "meta", "spend"}
 _MODEL = (
     *("message", "messages", "auc", "auc_low", "auc_high", "lift", "entered", "left", "model_size"),
     *("expected_conversions", "drivers", "lift_curve", "calibration"),
+    # These describe a model's examples, whose target days the first release counted back from the newest.
+    *("converters", "reachable", "sort_auc", "sort_lift"),
 )
 # By the kind of rows. The first are worked out when asked for, and the second by a run.
 _MAY_IMPROVE = {
