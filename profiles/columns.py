@@ -11,6 +11,7 @@ from clickstream.blocks import NAME, decode, encode, lists, offsets_of, unlist, 
 # Each section of the day is a list of keys, and one of their sums. A key is a JSON array of an event type
 # and a name; an attribute's type is empty.
 SECTIONS = ("counts", "categories", "values", "attributes")
+EVENT_SECTIONS = SECTIONS[:2]  # which tell who did what
 COLUMNS = pa.schema(
     [
         ("user", pa.string()),

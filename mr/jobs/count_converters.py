@@ -11,6 +11,7 @@ from modules.builtin import Feature
 from mr.inputs.cohort import Cohort, Part
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
+from profiles.columns import EVENT_SECTIONS
 from targeting.examples.census import Census
 from targeting.examples.diagnosis import no_match
 from targeting.examples.labels import Goal
@@ -47,7 +48,7 @@ class CountConverters(Job[CensusSpec, Part, Counted]):
 
     def mapper(self, _: None, part: Part) -> Iterator[tuple[int, Block]]:
         spec, total, features = self.spec, None, set[Feature]()
-        for activity in spec.cohort.read(self.store, part, ("counts", "categories")):
+        for activity in spec.cohort.read(self.store, part, EVENT_SECTIONS):
             census = Census.of(activity, spec.cohort.timeline, spec.first_date, spec.goals, part.seeds)
             total = total + census if total else census
             features.update(activity.features.columns)

@@ -19,17 +19,17 @@ from clickstream.identity.people import People
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar
 from modules.host import Chain, Host
+from mr.inputs.cohort import Part
 from mr.inputs.events import EventTask
 from mr.inputs.people import read_by_person
 from mr.inputs.segments import Salvage
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
+from profiles.columns import EVENT_SECTIONS
 from profiles.daily import tally as tally_events
 from profiles.daily import without_duplicates
 from storage.files import File
 from storage.people import Links
-from storage.profiles import Covering
-from targeting.examples.activity import in_blocks
 from targeting.models.segments import apart, shares_of
 from targeting.results.arms import Heirs, unlinked
 from targeting.results.base_rates import base_rates
@@ -80,7 +80,7 @@ class JudgeTask(Struct, frozen=True, omit_defaults=True):
 
     day: int = 0
     events: EventTask = []
-    profiles: Covering | None = None
+    profiles: Part | None = None
     case: int = 0
     chosen: list[File] = []
     converters: list[File] = []
@@ -102,7 +102,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
             yield from self._converters(task.day, task.events)
         elif task.profiles:
             numbers, forecasts = zip(*self.spec.open, strict=True)
-            blocks = in_blocks(task.profiles.lines(self.store), Host(self.spec.chain))
+            blocks = task.profiles.activities(self.store, Host(self.spec.chain), EVENT_SECTIONS)
             for number, forecast, base in zip(numbers, forecasts, base_rates(blocks, forecasts), strict=True):
                 yield number, note(base, forecast.day)
         elif task.chosen or task.converters:

@@ -20,7 +20,7 @@ from targeting.results.records import Forecast, Result
 from trodden.datasets.base import Facts, Partition
 from trodden.datasets.events import event_index
 from trodden.datasets.people import links
-from trodden.datasets.profiles import DAILY, covering, profile_days
+from trodden.datasets.profiles import DAILY, profile_days
 from trodden.datasets.published import (
     OUTCOMES,
     PUBLISHED,
@@ -31,6 +31,7 @@ from trodden.datasets.published import (
     publications,
     warn_of_lost,
 )
+from trodden.nightly.campaign_inputs import profile_parts
 from trodden.nightly.module_chain import read_chain
 from trodden.nightly.stages.base import Night
 from trodden.project import Project
@@ -139,9 +140,8 @@ class Judging:
         index = event_index(self._project, self._snapshot, with_users=True)
         days = sorted({day for each in forecasts for day in each.window} & set(index.days))
         span = range(min(each.span.start for each in forecasts), max(each.span.stop for each in forecasts))
-        profiles = covering(self._snapshot, span)
         return [
-            *(JudgeTask(profiles=profiles.part(part)) for part in profiles.parts),
+            *(JudgeTask(profiles=part) for part in profile_parts(self._snapshot, span).values()),
             *(JudgeTask(day, index.on([day])) for day in days),
         ]
 
