@@ -1,8 +1,7 @@
 """What is told, night by night: `python -m benchmarks.news [PART...]`.
 
 Simulated sites are searched in memory after each day, by the code of a run. GA4 goes through `trodden.run`
-and `trodden.notify`. The rules were chosen on seeds below 100, but for the two on echoes and on the
-names of ended incidents, which came from the two shops here.
+and `trodden.notify`. The rules were chosen on seeds below 400.
 """
 
 import sys
@@ -23,7 +22,7 @@ from dect.incidents.identity import identify
 from dect.incidents.observation import Search
 from dect.incidents.stories import follow, listed
 
-SITE_SEEDS, SHOP_SEEDS = range(300, 304), range(300, 302)
+SITE_SEEDS, SHOP_SEEDS = range(500, 504), range(500, 502)
 QUIET = [Shop(400, days=28), Shop(401, days=28), Site(400), Site(401), Site(402)]
 _FIRST_NIGHT = 7  # nothing is judged before
 _GA4_NIGHTS = 14

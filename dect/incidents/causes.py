@@ -11,7 +11,7 @@ from dect.incidents.contrast import Contrast
 from dect.incidents.incident import Scope
 from dect.incidents.kinship import Kinship
 from dect.incidents.scan import Scan
-from dect.incidents.shape import bounds, slack
+from dect.incidents.shape import begins_apart, bounds, slack
 from dect.paths import EDGE
 
 # Scores, in standard errors. The stretch is given by then, so they need not pass the scan's threshold.
@@ -54,6 +54,9 @@ def explain(seed: int, baseline: Baseline, scan: Scan, kin: Kinship) -> Cause:
     echoes = kin.downstream(family & (scores >= MOVED)) & (found.deviance <= _ECHO * found.deviance[lead])
     reach = family | echoes | kin.overall
     otherwise = _changed_otherwise(columns, found, scores, baseline, scan)
+    # Dozens of a page's paths mirror its change, and by chance a thin one shows that best at other hours.
+    for row in np.flatnonzero(otherwise & family & (scores >= STIRRED)).tolist():
+        otherwise[row] = begins_apart(baseline, row, scan.columns(row), columns)
     together = _changed_together(columns, lead, scores * ~otherwise, baseline, kin)
     if _is_wide(together & (family | ~echoes), found, kin):
         reach, scope = np.ones_like(reach), "site"

@@ -7,7 +7,7 @@ from clickstream.blocks import Ints, Mask, changes
 from clickstream.time.lengths import DAY
 from dect.grid import HOUR, Floats, Grid
 from dect.incidents.baseline import Baseline
-from dect.incidents.contrast import Contrast
+from dect.incidents.contrast import Contrast, Stretches
 from dect.incidents.shape import bounds
 
 # Each length is at most twice the last, so one of them keeps 2 ** -0.25, or 84%, of any change's score.
@@ -20,6 +20,9 @@ _LEAST_SHIFT = 0.1  # in log odds: a change of under a tenth is not worth tellin
 _FEWEST_TARGETS = 3  # two targets mirror each other, so their own tests say it all
 _LEAST_VARIANCE = 5.0  # for a target to count in its context's test: the usual rule for Pearson's chi-square
 NEARLY = -0.5  # standard errors short of the threshold, which a change may lose by bending its own seasons
+_WITHIN_REACH = -1.0  # likewise, which it may lose by straddling the tested stretches
+_PRICE_OF_BOUNDS = 0.2  # what chance gains by choosing a stretch's bounds; measured on sites with no change
+_BOUNDS_TRIED = 12  # on each side of a start or a stop
 _CELLS = 60_000  # tested at once, to stay in the processor's cache
 
 
@@ -33,20 +36,20 @@ class Scan:
 
     `margin` is the score less the two-sided normal quantile of that level. Paths with the same number in
     `contexts` lie together, and are also tested together. A change must involve `fewest_a_day` sessions.
+
+    Few changes fit a tested stretch, so a close call is decided by the best bounds near it, at a price.
     """
 
     def __init__(self, baseline: Baseline, budget: Floats, contexts: Ints, fewest_a_day: int) -> None:
         self._baseline = baseline
         grid, size = baseline.grid, len(budget)
         start, stop, length_of, places = _candidates(grid)
-        # A long stretch from the first days is only the mirror image of a change at its end.
-        tested = (start >= baseline.early) | (stop <= baseline.early + grid.per_day)
+        tested = _is_tested(start, stop, baseline)
         start, stop, self._length_of = start[tested], stop[tested], length_of[tested]
         self._stretches = baseline.stretches(start, stop)
         self._noise = baseline.noise.of_stretches(self._stretches)
-        self._fewest = np.maximum(
-            _FEWEST_SESSIONS, fewest_a_day * self._stretches.days * max(1, grid.step // DAY)
-        )
+        self._fewest_a_day = fewest_a_day * max(1, grid.step // DAY)
+        self._fewest = self._fewest_in(self._stretches)
         self._contexts = contexts
         self._levels = _OVERLAP * budget[:, None] / (len(places) * places)
 
@@ -87,14 +90,30 @@ class Scan:
         cuts = firsts[changes(firsts * len(self._length_of) // _CELLS)]
         for chunk in np.split(rows, cuts)[1:]:
             self._test(chunk)
+        is_close = (self.margin[rows] > _WITHIN_REACH) & (self.margin[rows] <= _PRICE_OF_BOUNDS)
+        for row in rows[is_close & ~self.collective[rows]].tolist():
+            self._decide(row)
+
+    def _decide(self, row: int) -> None:
+        """Test a path again, in all stretches about its best one."""
+        baseline = self._baseline
+        stretches = baseline.stretches(*_around(self.columns(row), baseline))
+        found = stretches.contrast(baseline.sums.of(np.array([row])))
+        squares = baseline.noise.of_stretches(stretches).squares(found, [row])
+        (scores,) = np.sqrt(squares) * _is_notable(found, self._fewest_in(stretches))
+        best = scores.argmax()
+        self.margin[row] += scores[best] - self.score[row] - _PRICE_OF_BOUNDS
+        self.score[row] = scores[best]
+        self.start[row], self.stop[row] = stretches.start[best], stretches.stop[best]
+
+    def _fewest_in(self, stretches: Stretches) -> Floats:
+        return np.maximum(_FEWEST_SESSIONS, self._fewest_a_day * stretches.days)
 
     def _test(self, rows: Ints) -> None:
         found = self._stretches.contrast(self._baseline.sums.of(rows))
         squares = self._noise.squares(found, rows)
         scores = np.sqrt(squares)
-        notable = (np.maximum(found.taken, found.expected) >= self._fewest) & (
-            abs(found.shift) >= _LEAST_SHIFT
-        )
+        notable = _is_notable(found, self._fewest)
         margins = scores * notable + ndtri(np.minimum(self._levels[rows] / 2, 0.01))[:, self._length_of]
         best = margins.argmax(axis=1)
         each = np.arange(len(rows))
@@ -128,6 +147,24 @@ class Scan:
     def _record(self, rows: Ints, best: Ints, margin: Floats, score: Floats, *, collective: bool) -> None:
         self.margin[rows], self.score[rows], self.collective[rows] = margin, score, collective
         self.start[rows], self.stop[rows] = self._stretches.start[best], self._stretches.stop[best]
+
+
+def _is_notable(found: Contrast, fewest: Floats) -> Mask:
+    return (np.maximum(found.taken, found.expected) >= fewest) & (abs(found.shift) >= _LEAST_SHIFT)
+
+
+def _is_tested(start: Ints, stop: Ints, baseline: Baseline) -> Mask:
+    """A long stretch from the first days is only the mirror image of a change at its end."""
+    return (start >= baseline.early) | (stop <= baseline.early + baseline.grid.per_day)
+
+
+def _around(columns: range, baseline: Baseline) -> tuple[Ints, Ints]:
+    """The starts and stops of the stretches whose bounds are within half the length of these."""
+    reach = len(columns) // 2
+    moves = np.unique(np.linspace(-reach, reach, 2 * _BOUNDS_TRIED + 1).round().astype(np.int64))
+    start, stop = np.clip(np.meshgrid(columns.start + moves, columns.stop + moves), 0, len(baseline.grid))
+    tested = (start < stop) & _is_tested(start, stop, baseline)
+    return start[tested], stop[tested]
 
 
 def _candidates(grid: Grid) -> tuple[Ints, Ints, Ints, Floats]:

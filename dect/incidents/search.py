@@ -25,6 +25,9 @@ from dect.incidents.watched import FEWEST_A_DAY, Watched
 # Parts of `false_alarms`; the paths have the rest. Ten times less costs about half a standard error,
 # and the faults of slices and amounts tend to be the larger ones.
 _SLICES_PART, _AMOUNTS_PART = 0.1, 0.15
+# Sliced steps share most of their sessions, and small counts seldom stray as far as their scores allow.
+# On shops with no change, they raise so many times fewer false alarms than paths on the same budget.
+_SLICES_OVERLAP = 6
 _MOST_CHANGES = 400  # bounds the search's time; nobody reads more
 _MOST_TRIES = 6  # for one path; one that needs more has no usual share
 
@@ -48,7 +51,8 @@ def search(
         return Found([], tallies.known)
     sliced = sliced_steps(tallies)
     rest = 1 - _AMOUNTS_PART - _SLICES_PART * bool(sliced.tested)
-    budget = false_alarms * np.concatenate([rest * shortlist.shares(), _SLICES_PART * sliced.shares()])
+    shares = rest * shortlist.shares(), _SLICES_PART * _SLICES_OVERLAP * sliced.shares()
+    budget = false_alarms * np.concatenate(shares)
     findings, cut_short = _on_paths(
         Watched.concat([shortlist.watched, sliced.watched]), budget, grid, complete
     )

@@ -1,5 +1,7 @@
 """The shape in time of one path's change: where it begins and ends, and whether it is an event at all."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
@@ -11,6 +13,7 @@ _FEWEST_DAYS_OF_DRIFT = 2  # a line is fitted to whole days, and any one day loo
 _STEEPEST_DRIFT = 1.2  # in log odds: what is over three times its reference has not merely drifted
 _FEWEST_REPEATS = 2  # other weeks; a single one may be a second incident
 _BEGUN = 3.5  # standard errors: 1 in 2,000 by chance, and 1 in 100 over a day's hourly starts
+_APART = 5.0  # likewise, about what the scan asks: a second change on a page must be as plain as any
 
 
 def bounds(baseline: Baseline, row: int, columns: range) -> range:
@@ -47,6 +50,20 @@ def onset(baseline: Baseline, row: int, columns: range) -> int:
     squares = baseline.noise.of_stretches(before).squares(found, [row])[0]
     squares *= baseline.complete[starts] & (found.shift * baseline.shift(row, columns) > 0)
     return int(starts[squares.argmax()]) if squares.max(initial=0) >= _BEGUN**2 else columns.start
+
+
+def begins_apart(baseline: Baseline, row: int, own: range, other: range) -> bool:
+    """Whether the time between their starts plainly shows that a path's `own` change is not the `other`."""
+    if not overlap(own, other):
+        return True
+    stretch = baseline.stretch(range(*sorted((own.start, other.start))))
+    if own.start > other.start:
+        between, stretch = stretch, baseline.stretch(own)
+        stretch = replace(
+            stretch, reference_start=between.start, reference_stop=between.stop, reference_days=between.days
+        )
+    found = stretch.contrast(baseline.sums.of(np.array([row])))
+    return bool(baseline.noise.of_stretches(stretch).squares(found, [row]).item() >= _APART**2)
 
 
 def slack(grid: Grid, columns: range) -> int:

@@ -160,6 +160,30 @@ def test_traffic_with_no_randomness_at_all(batch):
     assert told(traffic.incidents(batch)) == [("ravine", ("/a", "/b"), 192, 216)]
 
 
+def steady(routes, *changes):
+    """Ten days with no randomness. A change is a route, its hours, and its sessions in each."""
+    traffic = Traffic(routes, days=10)
+    counts = {tuple(route.split()): np.full(240, sessions) for route, sessions in routes.items()}
+    for route, start, stop, sessions in changes:
+        counts[tuple(route.split())][start:stop] = sessions
+    traffic.draw = lambda: counts
+    return traffic
+
+
+@pytest.mark.parametrize(("hours", "found"), [(24, []), (35, [("plateau", ("/a", "/b"), 205, 240)])])
+def test_the_hours_between_two_tested_lengths_add_to_the_evidence(hours, found):
+    """The scan tests one day and two, and neither shows this fault."""
+    fault = ("/a /b", 240 - hours, 240, 184), ("/a", 240 - hours, 240, 216)
+    assert told(steady({"/a /b": 200, "/a": 200}, *fault).incidents(order=1)) == found
+
+
+@pytest.mark.parametrize(("earlier", "starts"), [(15, [200]), (22, [184, 200])])
+def test_a_thin_path_that_mirrors_a_fault_is_told_only_if_it_plainly_began_apart(earlier, starts):
+    fault = ("/a /b", 200, 208, 20), ("/a", 200, 208, 174), ("/a /c", 200, 208, 16)
+    traffic = steady({"/a /b": 100, "/a": 100, "/a /c": 10, "/c": 300}, *fault, ("/a /c", 184, 200, earlier))
+    assert sorted(start for _, _, start, _ in told(traffic.incidents(order=1))) == starts
+
+
 def test_reloaders_are_one_visitor_each():
     traffic = Traffic({**SHOP, "/hats /hats": 2})
     traffic.rates[" ".join(["/hats"] * 300)][360:363] = 1
