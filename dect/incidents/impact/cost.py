@@ -107,7 +107,9 @@ class _Comparison:
 def _within_reason(conversions: Estimate, case: Case) -> Estimate:
     """An effect far beyond what the path can have had is that of something else at the same time."""
     usual = {name: float(case.reference @ each) for name, each in case.everyone.items()}
-    taking = (usual["hit_conversions"] + 1) / (usual["hits"] + 1)
+    # Few took a new path before, if any did. What it is worth shows in those who take it now.
+    known = case.reference | (case.inside & case.finding.rising)
+    taking = float((known @ case.everyone["hit_conversions"] + 1) / (known @ case.everyone["hits"] + 1))
     passing = (usual["conversions"] - usual["hit_conversions"] + 1) / (usual["sessions"] - usual["hits"] + 1)
     diverted = float(case.surplus.sum())
     most = _LEEWAY[case.finding.incident.scope] * abs(diverted) * max(taking, passing)

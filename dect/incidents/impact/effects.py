@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dect.grid import ratio
 from dect.incidents.counting import PAGE
 from dect.incidents.impact.case import Case
 from dect.incidents.incident import Cost
@@ -9,6 +10,7 @@ from dect.incidents.shape import overlap, slack
 
 _PREDICTED = 0.4  # of an effect, which its cause must account for; both are measured with noise
 _CONCENTRATED = 0.7  # of a weak effect, whose own bounds are then only blurred
+_FAINT = 0.5  # of its strength there: the most that it may have in the rest of its time
 _COLLAPSED = 0.6  # of the usual: a fall that no crowd excuses
 _UNMOVED = 0.15  # in the logarithm of a page's or a slice's traffic: the crowd did not go there
 _LIKELY = 0.2  # of a page's sessions convert: a cart's do, and no landing page's
@@ -49,14 +51,20 @@ def explains(cause: Case, effect: Case, costs: tuple[Cost, Cost] | None) -> bool
 
 def _coincide(cause: Case, effect: Case) -> bool:
     one, other, day = cause.columns, effect.columns, cause.grid.per_day
-    change = effect.surplus.sum()
-    if len(one) < len(other) and cause.inside @ effect.surplus * change >= _CONCENTRATED * change**2 > 0:
+    if len(one) < len(other) and _is_concentrated(effect, cause):
         return True
     if cause.question.measure == "traffic" and len(one) <= day and 2 * overlap(one, other) > len(other):
         return True  # a crowd is not the same in all its hours
     # Otherwise they began together, and the effect did not last far longer.
     near = max(slack(cause.grid, one), min(day, max(len(one), len(other)) // 2))
     return abs(one.start - other.start) <= near and 3 * overlap(one, other) >= len(other)
+
+
+def _is_concentrated(effect: Case, cause: Case) -> bool:
+    """Whether an effect lies mostly in its cause's time, and not merely because that is most of its own."""
+    change, trials = effect.surplus * np.sign(effect.surplus.sum()), effect.counts["trials"] * effect.inside
+    part, time = (float(ratio(cause.inside @ each, each.sum())) for each in (change, trials))
+    return part >= _CONCENTRATED and (1 - part) * time <= _FAINT * part * (1 - time)
 
 
 def _predicts(cause: Case, effect: Case) -> bool:

@@ -118,6 +118,22 @@ def test_a_loss_is_not_laid_to_a_harmless_change_at_the_same_time():
     assert (detour.path.context, detour.is_loss) == (("/",), False)
 
 
+def test_a_new_path_is_worth_no_more_than_those_who_take_it():
+    harmless = Fault("detour", *WHEN, 0.8, ("/", None, "/terms"))
+    checkout = Fault("step", 9 * 24, 14 * 24, 0.1, ("/address", "/pay"))
+    found = incidents(SHOP.with_faults(harmless, checkout).sessions)
+    assert [(each.path.target, each.is_loss) for each in found] == [("/pay", True), ("/terms", False)]
+
+
+def test_a_lasting_shift_is_no_effect_of_traffic_that_rose_days_later():
+    shift = Fault("detour", 7 * 24, 16 * 24, 0.5, ("/", "/search", "/c0"))
+    found = incidents(SHOP.with_faults(shift, Fault("traffic", 9 * 24, 16 * 24, 1.6)).sessions)
+    assert sorted((each.start - START, each.subject) for each in found) == [
+        (7 * DAY, "path"),
+        (9 * DAY, "traffic"),
+    ]
+
+
 def test_an_attribute_that_begins_is_no_incident_and_no_goal_means_no_cost():
     sessions = SHOP.with_faults(Fault("step", *WHEN, 0.1, ("/cart", "/address"))).sessions
     known = np.where(sessions.start >= START + 9 * DAY + 9 * HOUR, np.arange(len(sessions)), -1)
