@@ -68,10 +68,12 @@ class Printer:
     key = "stdout"
 
     def send(self, message: Message) -> None:
+        # One name that cron's locale cannot spell would otherwise hold back all news, night after night.
+        text, encoding = f"{message.title}\n\n{message.body}\n", sys.stdout.encoding or "utf-8"
         try:
-            sys.stdout.write(f"{message.title}\n\n{message.body}\n")
+            sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
             sys.stdout.flush()
-        except (OSError, UnicodeEncodeError) as error:
+        except OSError as error:
             raise SendError(f"standard output: {error}") from None
 
 

@@ -1,5 +1,6 @@
 """What a message says, and that no name from the logs comes alive in it."""
 
+import io
 import re
 import unicodedata
 
@@ -14,7 +15,7 @@ from dect.incidents.stories import Turn
 from tests.dect.incidents.examples import incident
 from trodden.notices import markup
 from trodden.notices import message as messages
-from trodden.notices.channels import Url
+from trodden.notices.channels import Printer, Url
 from trodden.notices.incidents import item_of
 from trodden.notices.item import Item
 from trodden.notices.settings import NotifySettings
@@ -114,3 +115,9 @@ def test_chats_get_no_mention(webhooks, odd, monkeypatch):
         (post,) = map(repr, webhooks.taken(name))
         assert not re.search(r"<!|<at>|@|\]\(|://a\.test", post), name
         assert "https://shop.test/report.html#incident/i-1" in post
+
+
+def test_a_name_that_the_locale_cannot_spell_is_printed_all_the_same(monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(printed := io.BytesIO(), "latin-1"))
+    Printer().send(compose([item("i-1", path=("/café", "/茶"))]))
+    assert r"/café, 12% went on to /\u8336" in printed.getvalue().decode("latin-1")
