@@ -1,12 +1,48 @@
 """Reading the series of chosen paths out of unpruned ones."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from clickstream.blocks import Ints, group, sum_by
-from dect.paths import Paths
+from clickstream.blocks import Ints, encode, group, mask_of, sum_by, whole
+from dect.paths import FIRST_NAME, PAD, Paths
 from dect.series import Series
+
+
+class Contexts:
+    """Finds the stored paths that have the context of any of some chosen ones."""
+
+    def __init__(self, chosen: Paths) -> None:
+        self.paths = chosen.without_targets().distinct()[0].compact()
+        lasts = self.paths.symbols[:, -2] if self.paths.width > 1 else np.array([PAD])
+        self._is_length = np.bincount(self.paths.orders + 1, minlength=self.paths.width + 2) > 0
+        self._is_last, is_name = np.split(np.bincount(lasts, minlength=FIRST_NAME) > 0, [FIRST_NAME])
+        self.last_names = self.paths.names.take(np.flatnonzero(is_name))
+
+    @property
+    def end_in_names(self) -> bool:
+        """Whether none is empty or only the start."""
+        return not self._is_last.any()
+
+    def narrowed(self, table: pa.Table) -> pa.Table:
+        """The rows whose `path` has the order and the last step of any, which is far quicker to tell."""
+        paths = whole(table["path"])
+        offsets, steps = paths.offsets.to_numpy(), paths.values
+        lengths = np.diff(offsets)
+        rows = np.flatnonzero(self._is_length.take(lengths, mode="clip"))
+        codes, names = encode(steps.take(np.maximum(offsets[rows + 1] - 2, 0)))
+        lasts = np.where(lengths[rows] > 1, codes.astype(np.int64) + FIRST_NAME, PAD)
+        rows = rows[np.concatenate([self._is_last, mask_of(pc.is_in(names, self.last_names))])[lasts]]
+        return table if len(rows) == len(table) else table.take(rows)
+
+    def series(self, tables: Iterable[pa.Table], time: str) -> Series:
+        """The sum of one or more stored series, for these contexts alone."""
+        series = Series.from_table(pa.concat_tables(tables).combine_chunks(), time)
+        related = series.take(np.flatnonzero(series.paths.shares_context(self.paths)))
+        return Series.merge([replace(related, paths=related.paths.compact())])
 
 
 @dataclass(frozen=True)

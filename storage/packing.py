@@ -4,12 +4,14 @@ Parquet spends that time on taking lists apart. Here they stay as they are in me
 stored above their column's least, in as few bytes as hold them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import NAME, whole
+
+Choose = Callable[[pa.Table], pa.Table]  # takes some rows, going by their names and not their numbers
 
 _LEAST = b"least"
 _ZSTD = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
@@ -29,13 +31,15 @@ def pack(table: pa.Table) -> bytes:
     return packed
 
 
-def unpack(data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
-    """Those of the columns that it has. The others are never decompressed."""
+def unpack(data: bytes, columns: Sequence[str] | None = None, choose: Choose | None = None) -> pa.Table:
+    """Those of the columns that it has. The others are never decompressed, nor other rows widened."""
     names = pa.ipc.open_file(data).schema.names
     wanted = names if columns is None else [name for name in columns if name in names]
     options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=list(map(names.index, wanted)))
     batch = pa.ipc.open_file(data, options=options).get_batch(0)
-    return pa.table({name: _widened(batch[name], batch.field(name).metadata or {}) for name in wanted})
+    table = pa.Table.from_batches([batch])
+    table = choose(table) if choose else table
+    return pa.table({name: _widened(whole(table[name]), batch.field(name).metadata or {}) for name in wanted})
 
 
 def _narrowed(array: pa.Array) -> tuple[pa.Array, dict[bytes, bytes]]:

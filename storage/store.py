@@ -6,13 +6,12 @@ from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from msgspec import Struct
 
 from clickstream.errors import TroddenError
 from storage import filesystems
 from storage.files import File, checksum
-from storage.packing import pack, unpack
+from storage.packing import Choose, pack, unpack
 
 DATA = "data"
 PARQUET, PACKED = ".parquet", ".arrow"
@@ -60,6 +59,8 @@ class Store(Struct, frozen=True):
         return DamagedFileError(f"{error.filename or error} is missing: {REMEDY}")
 
     def write_table(self, folder: str, table: pa.Table, **about: int) -> File:
+        import pyarrow.parquet as pq
+
         leaves = dict(_leaves(table.schema))
         sink = pa.BufferOutputStream()
         pq.write_table(
@@ -79,12 +80,15 @@ class Store(Struct, frozen=True):
         return self.write(folder, PACKED, pack(table), rows=len(table), **about)
 
     def read_table(
-        self, file: File, columns: Sequence[str] | None = None, *, threads: bool = False
+        self, file: File, columns: Sequence[str] | None = None, choose: Choose | None = None
     ) -> pa.Table:
-        """Tasks have a core each. A query has the machine, and may ask for `threads`."""
         if file.path.endswith(PACKED):
-            return unpack(self.read(file), columns)
-        return pq.ParquetFile(pa.BufferReader(self.read(file))).read(columns, use_threads=threads)
+            return unpack(self.read(file), columns, choose)
+        import pyarrow.parquet as pq  # it loads every cloud's client, which `paths` can do without
+
+        # Arrow's own threads may still hold the bytes when Python ends, which aborts it.
+        table = pq.ParquetFile(pa.BufferReader(self.read(file))).read(columns, use_threads=False)
+        return choose(table) if choose else table
 
     def write_lines(self, folder: str, lines: Iterable[bytes], **about: int) -> File:
         """Write JSON Lines. Only the compressed form is ever whole in memory."""

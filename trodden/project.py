@@ -11,6 +11,7 @@ import msgspec
 
 from clickstream.errors import TroddenError, UsageError
 from clickstream.time.calendar import Batches, Calendar
+from mr.runtime.cores import usable_cores
 from mr.runtime.settings import RunnerName, RunnerSettings
 from storage import commits, filesystems
 from storage.snapshot import Snapshot
@@ -61,6 +62,11 @@ class Project:
         except msgspec.ValidationError as error:
             raise UsageError(f"runner: {error}") from None
         return replace(self, settings=msgspec.structs.replace(self.settings, runner=runner))
+
+    def threads(self, workers: int | None) -> int:
+        """How many a question may use. A cluster's number of workers says nothing about this machine."""
+        runner = self.with_runner(None, workers).settings.runner
+        return workers or (None if runner.is_cluster else runner.workers) or usable_cores()
 
     def as_built(self, snapshot: Snapshot, part: str) -> "Project":
         """With the settings that gave this part of the store its shape, which today's may not be."""

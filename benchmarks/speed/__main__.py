@@ -1,11 +1,13 @@
 """python -m benchmarks.speed [NAME,NAME...]"""
 
+import compileall
 import os
 import subprocess
 import sys
 
-from benchmarks.speed import attributes, growth, peer, people, rolling
-from benchmarks.speed.workloads import BENCH, WORK
+from benchmarks.speed import attributes, growth, peer, people, questions, rolling
+from benchmarks.speed.workloads import BENCH, ROOT, WORK
+from mr.runtime.cluster.base import PACKAGES
 
 
 def modules() -> None:
@@ -16,7 +18,8 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         *(peer.million, peer.paths, peer.pages, growth.hundred, growth.night, growth.history),
-        *(rolling.rolling, modules, growth.queries, growth.workers, growth.orders),
+        *(rolling.rolling, modules, growth.workers, growth.orders),
+        *(questions.queries, questions.years, questions.splits),
         *(attributes.attributes, people.people),
     )
 }
@@ -27,6 +30,8 @@ def main(names: list[str]) -> None:
         sys.exit(f"skipped: the workload and the DuckDB script are not in {BENCH}")
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    for package in PACKAGES:  # as installing does, since PYTHONDONTWRITEBYTECODE may be set
+        compileall.compile_dir(ROOT / package, quiet=1)
     WORK.mkdir(parents=True, exist_ok=True)
     print(
         f"{f'{os.cpu_count()} cores; medians':<62} {'this':>9}    {'against':>9}    {'ratio':>6}", flush=True

@@ -1,11 +1,9 @@
 """How cost follows the data, the history, the order and the workers."""
 
-import gzip
-import sys
 from functools import partial
 
 import trodden
-from benchmarks.speed.measure import ROUNDS, compare, in_turn, measure
+from benchmarks.speed.measure import ROUNDS, compare, in_turn
 from benchmarks.speed.peer import CAMPAIGNS, PATHS
 from benchmarks.speed.workloads import Project, repeated, workload
 
@@ -48,33 +46,6 @@ def history() -> None:
         sides.append(partial(project.one_more, logs[days], *PATHS))
     long, short = in_turn(*sides)
     compare("paths: one more day, on 270 days against on 27", long.seconds, short.seconds, "s", 1.5)
-
-
-def queries() -> None:
-    logs, project = workload(10), Project("queries")
-    project.build(logs, *PATHS)
-    project.trodden("run", "--only", "profiles")
-    user = max(logs.iterdir()).read_text().splitlines()[-1].partition(",")[0]
-    asked = {
-        "paths --context X": ("paths", "--context", "/section0/page-0"),
-        "paths --context X --format jsonl": ("paths", "--context", "/section0/page-0", "--format", "jsonl"),
-        "profiles --user U": ("profiles", "--user", user),
-    }
-    sides = (partial(project.trodden, *words) for words in asked.values())
-    start, *costs = in_turn(
-        partial(measure, sys.executable, "-c", "import pyarrow.dataset"), *sides, rounds=9
-    )
-    for name, cost in zip(asked, costs, strict=True):
-        compare(f"{name}, against importing pyarrow.dataset", cost.seconds, start.seconds, "s", 3)
-
-    project.trodden("gc")
-    gzipped = sum(len(gzip.compress(log.read_bytes(), 6)) for log in logs.iterdir()) / 1e6
-    sizes = {
-        each.name: sum(file.stat().st_size for file in each.rglob("*.*")) / 1e6
-        for each in project.store.glob("data/*")
-    }
-    compare("the store with paths and profiles, against the gzipped logs", sum(sizes.values()), gzipped, "MB")
-    print("  " + ", ".join(f"{name} {size:.0f} MB" for name, size in sorted(sizes.items())))
 
 
 def workers() -> None:

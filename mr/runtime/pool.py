@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet  # once here, and not again in each fork
 from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner
 

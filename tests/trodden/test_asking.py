@@ -21,16 +21,18 @@ COMPARED = "--from 2025-09-03 --compare ..2025-09-02"
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("shop"), SETTINGS, SOURCE)
-    pyarrow.csv.write_csv(simulate(1500, 4, 1), site.logs / "all.csv")
+    pyarrow.csv.write_csv(simulate(800, 4, 1), site.logs / "all.csv")
     site.cli("run", "--only", "paths")
     return site
 
 
 def cut_finely(monkeypatch):
     monkeypatch.setattr("trodden.datasets.sessions._SESSIONS_PER_TASK", 1)
-    monkeypatch.setattr("trodden.datasets.journeys._EVENTS_PER_TASK", 1)
+    monkeypatch.setattr("trodden.datasets.funnels._EVENTS_PER_TASK", 1)
     monkeypatch.setattr("trodden.datasets.named_events._ROWS_AT_ONCE", 1000)
     monkeypatch.setattr("mr.questions.base._ROWS_PER_MERGE", 1)
+    monkeypatch.setattr("trodden.datasets.tree._BYTES_PER_TASK", 1)
+    monkeypatch.setattr("trodden.datasets.tree._POINTS_PER_RUN", 1)
 
 
 def answer(shop, line):
@@ -50,6 +52,8 @@ def answer(shop, line):
         ("clicks /cart --event purchse --by batch --where device=mobile", 1),
         ("paths --context /cart --split device", 0),
         ("paths --order 0 --where device=mobile --by batch --from 2025-09-02T07:00", 0),
+        ("paths --target /cart --by batch --zeros", 0),
+        ("paths --context /cart --from 2025-09-02T07:00 --to 2025-09-03", 0),
     ],
 )
 def test_threads_and_a_job_answer_as_one_task_does(shop, monkeypatch, line, warnings):

@@ -24,10 +24,9 @@ from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
 from trodden.datasets.asking import Asker, open_asker
-from trodden.datasets.journeys import JourneyReader
+from trodden.datasets.funnels import JourneyReader, funnel_of
 from trodden.datasets.seams import seams
 from trodden.datasets.sessions import SESSIONS, SessionReader, known_attributes
-from trodden.datasets.steps import funnel_of
 from trodden.project import CONFIG, Config, Project, read
 
 By = Literal["total", "day", "week"]

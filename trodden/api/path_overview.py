@@ -1,6 +1,5 @@
 """The most visited paths at a glance, which is the table of `trodden paths`."""
 
-import difflib
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
@@ -14,7 +13,6 @@ from trodden.api.arguments import times_between
 from trodden.api.paths import PathQuery
 from trodden.datasets.tree import PathFilter, PathReader
 from trodden.project import Config, Project, read
-from trodden.state.health import status_of
 
 _STRETCHES = 28
 
@@ -42,23 +40,23 @@ def path_overview(query: PathQuery, limit: int, config: Config) -> Overview | st
     """Of the `limit` paths with most visits overall. Where there is none, a sentence says why."""
 
     def answer(project: Project, snapshot: Snapshot) -> Overview | str:
-        reader, wanted = PathReader(project, snapshot), query.filter(project)
+        reader, wanted = query.reader(project, snapshot), query.filter(project)
         kept = reader.kept(wanted)
         batches = reader.times("batch", times_between(project, query.since, query.until))
         chosen = kept.paths.take(np.argsort(-kept.visits, kind="stable")[:limit])
-        sliced = query.sliced(reader, chosen, "batch", batches)
+        grouped = query.grouped(reader, chosen, "batch", batches)
         if not len(chosen):
             return _why_none(reader, wanted)
         if not batches:
             return "No batch begins in that period."
 
-        groups = sliced.sums(min(_STRETCHES, len(batches)))
-        sliced.warn()
+        groups = grouped.sums(min(_STRETCHES, len(batches)))
+        grouped.warn()
         contexts, targets = (column.to_pylist() for column in chosen.to_columns().values())
         visits = sum((sums.count.sum(axis=1) for sums in groups), np.zeros(len(chosen), np.int64))
         lines = []
         for row in np.argsort(-visits, kind="stable"):
-            for value, sums in zip(sliced.split.values if sliced.split else [None], groups, strict=True):
+            for value, sums in zip(grouped.split.values if grouped.split else [None], groups, strict=True):
                 count, seen = sums.count[row], sums.context_count[row]
                 shares = (count / np.where(seen > 0, seen, np.nan)).tolist()
                 lines.append(
@@ -71,6 +69,10 @@ def path_overview(query: PathQuery, limit: int, config: Config) -> Overview | st
 
 
 def _why_none(reader: PathReader, wanted: PathFilter) -> str:
+    import difflib
+
+    from trodden.state.health import status_of
+
     settings, status = reader.project.settings.paths, status_of(reader.project, reader.snapshot)
     if status.paths and status.paths.note:
         return f"No path is kept: {status.paths.note}."

@@ -15,8 +15,7 @@ from dect.selection import Points, Sums, dense_points, sparse_points
 from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from trodden.api.arguments import When, times_between
-from trodden.datasets.asking import open_asker
-from trodden.datasets.sliced_paths import SlicedPaths
+from trodden.datasets.grouped_paths import GroupedPaths
 from trodden.datasets.steps import steps_of
 from trodden.datasets.tree import Grain, PathFilter, PathReader
 from trodden.project import CONFIG, Config, Project, read, stream
@@ -102,7 +101,16 @@ class PathQuery:
             targets = steps_of(project, [self.target])
         return PathFilter(context, targets, self.order)
 
-    def sliced(self, reader: PathReader, chosen: Paths, grain: Grain, times: range) -> SlicedPaths:
+    def reader(self, project: Project, snapshot: Snapshot) -> PathReader:
+        return PathReader(project, snapshot, project.threads(self.workers))
+
+    def grouped(self, reader: PathReader, chosen: Paths, grain: Grain, times: range) -> GroupedPaths:
+        if not self.where and self.split is None:
+            return GroupedPaths(reader, chosen, grain, times)
+        # The stored series come sooner without all that reads sessions.
+        from trodden.datasets.asking import open_asker
+        from trodden.datasets.sliced_paths import SlicedPaths
+
         with open_asker(reader.project, reader.snapshot, self.runner, self.workers) as asker:
             return SlicedPaths(asker, chosen, grain, times, self.where, self.split)
 
@@ -111,28 +119,28 @@ class PathQuery:
 
     def tables(self, project: Project, snapshot: Snapshot) -> Iterator[pa.Table]:
         """The result in one or more pieces, so that all of a large tree can be written in little memory."""
-        reader = PathReader(project, snapshot)
+        reader = self.reader(project, snapshot)
         grain: Grain = "window" if self.by == "window" else "batch"
         times = reader.times(grain, times_between(project, self.since, self.until))
         chosen = reader.kept(self.filter(project)).paths
-        sliced = self.sliced(reader, chosen, grain, times)
+        grouped = self.grouped(reader, chosen, grain, times)
         width = {"window": project.settings.paths.window, "batch": 1, "total": len(times)}[self.by]
-        schema = SCHEMA.insert(0, pa.field("split", pa.string())) if sliced.split else SCHEMA
+        schema = SCHEMA.insert(0, pa.field("split", pa.string())) if grouped.split else SCHEMA
         names, is_empty = pa.table(chosen.to_columns()), True
-        for groups in self._points(sliced, chosen, times) if len(chosen) and times else ():
-            for columns in _columns(project, names, groups, sliced.split, width):
+        for groups in self._points(grouped, chosen, times) if len(chosen) and times else ():
+            for columns in _columns(project, names, groups, grouped.split, width):
                 is_empty = False
                 yield pa.table(columns, schema=schema)
         if is_empty:
             yield schema.empty_table()
-        sliced.warn()
+        grouped.warn()
 
-    def _points(self, sliced: SlicedPaths, chosen: Paths, times: range) -> Iterator[list[Points]]:
+    def _points(self, grouped: GroupedPaths, chosen: Paths, times: range) -> Iterator[list[Points]]:
         """Those of each group, for one stretch of time after another."""
         if self.by == "total":
-            yield [self._total(sums, times) for sums in sliced.sums(1)]
+            yield [self._total(sums, times) for sums in grouped.sums(1)]
             return
-        for some, groups in sliced.series():
+        for some, groups in grouped.series():
             if self.zeros:
                 yield [dense_points(series, chosen, some) for series in groups]
             elif any(len(series.paths) for series in groups):

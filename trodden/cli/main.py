@@ -1,5 +1,6 @@
 """The `trodden` command. Each subcommand is the `command` of the module with its name."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -52,6 +53,7 @@ _COMMANDS = {
         "gc": "Remove the files that the store no longer needs.",
     },
 }
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Trodden(click.Group):
@@ -101,4 +103,9 @@ def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # With one allocator, numpy reuses what Arrow has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    cli(sys.argv[1:], prog_name="trodden")
+    # Imports make many objects that all stay, and looking for garbage among them only slows the start.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        cli(sys.argv[1:], prog_name="trodden")
+    finally:
+        gc.freeze()  # and the end

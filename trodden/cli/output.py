@@ -72,10 +72,39 @@ def _write_parquet(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) 
 
 
 def _write_jsonl(first: pa.Table, rest: Iterator[pa.Table], stream: BinaryIO) -> None:
-    encoder, names = msgspec.json.Encoder(), first.column_names
-    for batch in _batches(first, rest):
-        rows = zip(*map(_values, batch.columns), strict=True)
-        stream.write(_escaped(encoder.encode_lines([dict(zip(names, row, strict=True)) for row in rows])))
+    """A column at a time, since a Python object for each row would cost more than the question."""
+    names = [msgspec.json.encode(name) for name in first.column_names]
+    keys = [_bytes((b"," if place else b"{") + name + b":") for place, name in enumerate(names)]
+    for batch in filter(len, _batches(first, rest)):
+        cells = chain.from_iterable(zip(keys, map(_json, batch.columns), strict=True))
+        lines = pc.binary_join_element_wise(*cells, _bytes(b"}\n"), _bytes(b""))
+        size = pc.sum(pc.binary_length(lines)).as_py()
+        stream.write(_escaped(lines.buffers()[2][:size].to_pybytes()))
+
+
+def _json(column: pa.Array) -> pa.LargeBinaryArray:
+    """Each value as JSON."""
+    if pa.types.is_integer(column.type):
+        texts = column.cast(pa.large_string()).cast(pa.large_binary())
+    elif pa.types.is_string(column.type):
+        distinct = column.dictionary_encode()
+        texts = _encoded(distinct.dictionary).take(distinct.indices)
+    elif pa.types.is_list(column.type) and not column.null_count:
+        offsets = pc.subtract(column.offsets, column.offsets[0])
+        items = pc.binary_join(pa.ListArray.from_arrays(offsets, _json(column.flatten())), _bytes(b","))
+        texts = pc.binary_join_element_wise(_bytes(b"["), items, _bytes(b"]"), _bytes(b""))
+    else:
+        texts = _encoded(column)
+    return texts.fill_null(b"null")
+
+
+def _encoded(column: pa.Array) -> pa.LargeBinaryArray:
+    lines = msgspec.json.Encoder().encode_lines(_values(column))
+    return pc.split_pattern(pa.array([lines], pa.large_binary()), "\n").values[:-1]
+
+
+def _bytes(text: bytes) -> pa.Scalar:
+    return pa.scalar(text, pa.large_binary())
 
 
 def _values(column: pa.Array) -> list[object]:
@@ -121,7 +150,9 @@ def _plain(column: pa.Array) -> pa.Array:
         return column.dictionary_decode()
     if pa.types.is_timestamp(column.type):
         seconds = column.cast(pa.timestamp("s", column.type.tz), safe=False).cast(pa.timestamp("s"))
-        return pc.binary_join_element_wise(pc.replace_substring(seconds.cast(pa.string()), " ", "T"), "Z", "")
+        distinct = seconds.dictionary_encode()
+        texts = pc.replace_substring(distinct.dictionary.cast(pa.string()), " ", "T")
+        return pc.binary_join_element_wise(texts, "Z", "").take(distinct.indices)
     return column
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mr.questions.base import Question, Task, unpacked
 from mr.questions.watch import Seen, Watch
-from mr.runtime.cores import in_threads, usable_cores
+from mr.runtime.cores import in_threads
 from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from trodden.project import Project
@@ -70,15 +70,14 @@ def open_asker(
     project: Project, snapshot: Snapshot, runner: RunnerName | None, workers: int | None
 ) -> Iterator[Asker]:
     """Without a `runner` it stays in this process, whatever the settings name, and writes no file."""
-    project, settings = project.with_runner(runner, workers), project.settings.runner
     if runner is None:
-        # A cluster's number of workers says nothing about this machine.
-        threads = workers or (None if settings.is_cluster else settings.workers) or usable_cores()
-        yield Asker(project, snapshot, threads=threads)
+        yield Asker(project, snapshot, threads=project.threads(workers))
         return
     from mr.runtime.runners import open_runner
 
     # A task that fails leaves its error in the store, under the writer's name.
-    project = replace(project, store=project.store.preparing(snapshot.version + 1))
+    project = replace(
+        project.with_runner(runner, workers), store=project.store.preparing(snapshot.version + 1)
+    )
     with open_runner(project.settings.runner, project.folder, lambda done, total: None) as opened:
         yield Asker(project, snapshot, opened)

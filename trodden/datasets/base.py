@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, cast
@@ -13,12 +13,12 @@ from msgspec import Struct
 
 from clickstream.errors import TroddenError
 from storage.files import File
-from storage.forgotten import Forgotten
 from storage.snapshot import Manifest, Snapshot
 from storage.store import DamagedFileError, Store
 
 if TYPE_CHECKING:
     from mr.runtime.runners import Runner
+    from storage.forgotten import Forgotten
 
 log = logging.getLogger("trodden")
 
@@ -34,7 +34,7 @@ class Purge:
 
     store: Store
     runner: "Runner"
-    forgotten: Forgotten | None = None  # these users
+    forgotten: "Forgotten | None" = None  # these users
     horizon: int | None = None  # all before this instant
 
     @cached_property
@@ -139,6 +139,28 @@ class Partitioned(Dataset[dict[str, Partition[Facts]]]):
 
     def files(self, snapshot: Snapshot) -> Iterator[File]:
         return (file for partition in self.of(snapshot).values() for file in partition.files)
+
+    def lazily(self, snapshot: Snapshot) -> Mapping[str, Partition[Facts]]:
+        """As `of`, for a reader of a few partitions among many: each is decoded when it is looked up."""
+        manifest = snapshot.manifests.get(self.name)
+        if manifest is None or manifest.decoded is not None or manifest.version != self.version:
+            return self.of(snapshot)
+        return _Undecoded(manifest.read(), Partition[self.facts])  # type: ignore[name-defined]
+
+
+class _Undecoded(Mapping[str, Content]):
+    def __init__(self, json: bytes, kind: type[Content]) -> None:
+        self._values = msgspec.json.decode(json, type=dict[str, msgspec.Raw])
+        self._decoder = msgspec.json.Decoder(kind)
+
+    def __getitem__(self, key: str) -> Content:
+        return self._decoder.decode(self._values[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

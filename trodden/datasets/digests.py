@@ -1,7 +1,10 @@
 """Each day's unpruned counts of paths by batch, in a file for each shard of the contexts."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import pyarrow as pa
 from msgspec import Struct
@@ -35,9 +38,36 @@ DIGESTS = Digests(
 )
 
 
+@dataclass(frozen=True)
+class DigestDays:
+    """What follows from a few of the days, so that they may be given `lazily`."""
+
+    days: Mapping[str, Partition[DigestFacts]]
+
+    @cached_property
+    def shards(self) -> int:
+        """How many the digests, windows and tree have; 0 if there are none."""
+        return next((day.facts.shards for day in self.days.values()), 0)
+
+    @cached_property
+    def span(self) -> range:
+        """From the first batch with a session to the last."""
+        names = list(self.days)
+        ends = ((self.days[name] for name in order) for order in (names, names[::-1]))
+        return batches_of(day for end in ends for day in islice(filter(_has_sessions, end), 1))
+
+    def files(self, batches: Batches, wanted: range) -> list[File]:
+        """Those, of all shards, that may hold these batches. A batch across midnight is in several."""
+        days = (self.days.get(day_name(day)) for day in (batches.days(wanted) if wanted else ()))
+        return [file for day in days if day for file in day.files]
+
+
+def _has_sessions(day: Partition[DigestFacts]) -> bool:
+    return bool(day.facts.sessions)
+
+
 def shard_count(snapshot: Snapshot) -> int:
-    """How many shards the digests, windows and tree have; 0 if there are none."""
-    return next((day.facts.shards for day in DIGESTS.of(snapshot).values()), 0)
+    return DigestDays(DIGESTS.of(snapshot)).shards
 
 
 def sessions_by_batch(snapshot: Snapshot) -> dict[int, int]:
@@ -49,8 +79,7 @@ def sessions_by_batch(snapshot: Snapshot) -> dict[int, int]:
 
 
 def batch_range(snapshot: Snapshot) -> range:
-    """From the first batch with a session to the last."""
-    return batches_of(DIGESTS.of(snapshot).values())
+    return DigestDays(DIGESTS.of(snapshot)).span
 
 
 def batches_of(days: Iterable[Partition[DigestFacts]]) -> range:
@@ -58,7 +87,4 @@ def batches_of(days: Iterable[Partition[DigestFacts]]) -> range:
 
 
 def digests_of(snapshot: Snapshot, batches: Batches, wanted: range) -> list[File]:
-    """The files, of all shards, that may hold these batches. A batch across midnight is in several."""
-    digests = DIGESTS.of(snapshot)
-    names = map(day_name, batches.days(wanted)) if wanted else ()
-    return [file for name in names if name in digests for file in digests[name].files]
+    return DigestDays(DIGESTS.of(snapshot)).files(batches, wanted)

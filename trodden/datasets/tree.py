@@ -1,9 +1,11 @@
 """Each day's windows, every path's totals and the pruned tree, and reading the kept paths' series."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from types import NoneType
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +14,22 @@ from msgspec import Struct
 from clickstream.blocks import Ints, encode, sort_order, unlist
 from clickstream.time.calendar import day_name
 from dect.paths import Paths, Step
-from dect.selection import Sums
+from dect.selection import Contexts, Sums
 from dect.series import Series
 from dect.tree import Totals
 from dect.windows import days_of_windows, slide, whole_windows
+from mr.runtime.bundles import bundles
+from mr.runtime.cores import in_threads
 from storage.files import File
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Derived
-from trodden.datasets.digests import PATH, SERIES, batch_range, digests_of, shard_count
+from trodden.datasets.digests import DIGESTS, PATH, SERIES, DigestDays
 from trodden.project import Project
 
 Grain = Literal["window", "batch"]
+
+_BYTES_PER_TASK = 1_000_000
+_POINTS_PER_RUN = 500_000
 
 
 class TreeFacts(Struct, frozen=True):
@@ -57,15 +64,22 @@ class PathFilter:
 class PathReader:
     project: Project
     snapshot: Snapshot
+    threads: int = 1
+
+    @cached_property
+    def _digests(self) -> DigestDays:
+        return DigestDays(DIGESTS.lazily(self.snapshot))
 
     def kept(self, wanted: PathFilter) -> Totals:
         """The kept paths that match, by order, context and target. One context is read from one shard."""
-        files = tree_files(self.snapshot)
+        files, narrowed = tree_files(self.snapshot), None
         if wanted.context is not None:
-            files = tuple(self._of_shards(files, self._shards(Paths.of([[*wanted.context, None]]))))
+            contexts = Contexts(Paths.of([[*wanted.context, None]]))
+            files = tuple(self._of_shards(files, self._shards(contexts.paths)))
+            narrowed = contexts.narrowed
         parts = []
         for file in files:
-            tree = Totals.from_table(self.project.store.read_table(file))
+            tree = Totals.from_table(self.project.store.read_table(file, choose=narrowed))
             matches = (
                 np.full(len(tree.paths), True) if wanted.order is None else tree.paths.orders == wanted.order
             )
@@ -87,7 +101,7 @@ class PathReader:
 
     def times(self, grain: Grain, period: range | None = None) -> range:
         """The windows or batches that exist, and that begin within a period of microseconds."""
-        batches, times = self.project.batches, batch_range(self.snapshot)
+        batches, times = self.project.batches, self._digests.span
         if grain == "window":
             times = whole_windows(times, self.project.settings.paths.window)
         if not times or period is None:
@@ -99,26 +113,31 @@ class PathReader:
         return range(first, last)
 
     def by_day(self, grain: Grain, times: range) -> Iterator[tuple[int, range]]:
-        """Each day that owns any of these windows or batches, with those."""
-        span, width = batch_range(self.snapshot), self.project.settings.paths.window
-        for day in days_of_windows(span, self.project.batches, width):
-            owned = day.windows if grain == "window" else day.batches
-            if wanted := range(max(owned.start, times.start), min(owned.stop, times.stop)):
-                yield day.day, wanted
+        """Each day that owns any of these windows or batches, which must exist, with those."""
+        width = self.project.settings.paths.window if grain == "window" else 1
+        for day in days_of_windows(range(times.start, times.stop + width - 1), self.project.batches, width):
+            if day.windows:
+                yield day.day, day.windows
 
     def series(self, grain: Grain, chosen: Paths, times: range) -> Iterator[tuple[range, Series]]:
-        """Day by day: `count` and `context_count` of all paths with the contexts of those chosen."""
-        shards, stored = self._shards(chosen), WINDOWS.of(self.snapshot)
-        for day, wanted in self.by_day(grain, times):
-            if grain == "window":
-                files = stored[day_name(day)].files if day_name(day) in stored else ()
-            else:
-                files = tuple(digests_of(self.snapshot, self.project.batches, wanted))
-            parts = [
-                self._read(file, grain, chosen).during(wanted) for file in self._of_shards(files, shards)
+        """Some days at a time: `count` and `context_count` of all paths with the contexts of those chosen."""
+        contexts, store = Contexts(chosen), self.project.store
+        columns = ["path", grain, "count", *["context_count"] * (grain == "window")]
+
+        def read(days: list[tuple[range, list[File]]]) -> list[tuple[range, dict[File, pa.Table]]]:
+            return [
+                (some, {file: store.read_table(file, columns, contexts.narrowed) for file in files})
+                for some, files in days
             ]
-            series = Series.merge(parts) if parts else Series.empty("count", "context_count")
-            yield wanted, series if grain == "window" or not parts else slide(series, 1, wanted)
+
+        days = self._files(grain, self._shards(contexts.paths), times)
+        tasks = bundles(days, lambda day: sum(file.size for file in day[1]), _BYTES_PER_TASK)
+        for some, tables in runs(chain.from_iterable(in_threads(read, tasks, self.threads)), len(chosen)):
+            if not tables:
+                yield some, Series.empty("count", "context_count")
+                continue
+            series = contexts.series(tables, grain).during(some)
+            yield some, series if grain == "window" else slide(series, 1, some)
 
     def counts(self, grain: Grain, chosen: Paths, times: range, columns: int) -> tuple[Ints, Ints]:
         """Each chosen path's count and context count, summed over `columns` equal stretches of `times`."""
@@ -127,16 +146,38 @@ class PathReader:
             sums.add(some, series)
         return sums.count, sums.context_count
 
-    def _read(self, file: File, grain: Grain, chosen: Paths) -> Series:
-        values = ["count", "context_count"] if grain == "window" else ["count"]
-        table = self.project.store.read_table(file, ["path", grain, *values], threads=True)
-        related = Paths.from_arrow(table["path"]).shares_context(chosen)
-        series = Series.from_table(table.filter(related), grain)
-        return replace(series, paths=series.paths.compact())
+    def _files(self, grain: Grain, shards: set[int], times: range) -> Iterator[tuple[range, list[File]]]:
+        windows = WINDOWS.lazily(self.snapshot) if grain == "window" else {}
+        for day, some in self.by_day(grain, times):
+            if grain == "window":
+                files: Sequence[File] = stored.files if (stored := windows.get(day_name(day))) else ()
+            else:
+                files = self._digests.files(self.project.batches, some)
+            yield some, self._of_shards(files, shards)
 
     def _shards(self, paths: Paths) -> set[int]:
-        return set(paths.shards(max(shard_count(self.snapshot), 1)).tolist())
+        return set(paths.shards(max(self._digests.shards, 1)).tolist())
 
     @staticmethod
     def _of_shards(files: Sequence[File], shards: set[int]) -> list[File]:
         return [file for file in files if file.shard in shards]
+
+
+def runs(
+    days: Iterable[tuple[range, Mapping[Any, pa.Table]]], paths: int
+) -> Iterator[tuple[range, list[pa.Table]]]:
+    """Consecutive days together, since a step for each would cost more than a small day's work.
+
+    A day has its times, and tables of series under keys. A key that comes twice in a run counts once.
+    A run is small enough to be filled with zeros for so many `paths`.
+    """
+    times, held, points = range(0), dict[Any, pa.Table](), 0
+    for some, tables in days:
+        times = range(times.start if times else some.start, some.stop)
+        held.update(tables)
+        points += max(paths, sum(map(len, tables.values()))) * len(some)
+        if points >= _POINTS_PER_RUN:
+            yield times, list(held.values())
+            times, held, points = range(0), {}, 0
+    if times:
+        yield times, list(held.values())

@@ -25,9 +25,8 @@ from mr.jobs import count_funnels
 from mr.jobs.count_funnels import Counted, CountFunnels, FunnelSpec, Totals, Wanted
 from mr.runtime.bundles import bundles
 from trodden.datasets.asking import Asker
-from trodden.datasets.journeys import JourneyReader
+from trodden.datasets.funnels import JourneyReader, funnel_of
 from trodden.datasets.sessions import SESSIONS, known_attributes, session_files
-from trodden.datasets.steps import funnel_of
 from trodden.report.addresses import address
 from trodden.report.draft import Draft, Json, rounded
 from trodden.report.periods import WEEK, Timeline

@@ -1,4 +1,4 @@
-"""Following users through a funnel."""
+"""A funnel as it is typed, and following users through one."""
 
 import logging
 from collections.abc import Sequence
@@ -9,19 +9,35 @@ from clickstream.slices import Where
 from clickstream.time.calendar import Batches
 from dect.funnels.entrants import add_entrants
 from dect.funnels.progress import Funnel
+from dect.moments import EVENT
 from mr.inputs.stretches import Stretch
 from mr.questions.journeys import FollowUsers, JourneyTask
 from mr.questions.sessions import SessionTask
 from mr.questions.watch import Terms, Watch
 from mr.runtime.bundles import bundles
+from storage.snapshot import Snapshot
 from trodden.datasets.asking import Asker
 from trodden.datasets.named_events import stretches
 from trodden.datasets.people import links
-from trodden.datasets.sessions import check_attributes, session_task, warn_of_unseen
+from trodden.datasets.sessions import SESSIONS, check_attributes, session_task, warn_of_unseen
+from trodden.datasets.steps import steps_of
+from trodden.datasets.tree import PathReader
+from trodden.project import Project
 
 log = logging.getLogger("trodden")
 
 _EVENTS_PER_TASK = 250_000
+
+
+def funnel_of(
+    project: Project, snapshot: Snapshot, typed: Sequence[str], within: int | None, tolerance: int
+) -> Funnel:
+    """A step with a star is a pattern, unless a page or an event of any day has exactly that name."""
+    steps = steps_of(project, typed)
+    if patterns := {step for step in steps if "*" in step}:
+        patterns -= set(PathReader(project, snapshot).step_names().to_pylist())
+        patterns -= {EVENT + kind for day in SESSIONS.of(snapshot).values() for kind in day.facts.event_types}
+    return Funnel(steps, frozenset(patterns), within, tolerance)
 
 
 class JourneyReader:
