@@ -1,5 +1,7 @@
 """Missing data: stretches in which nearly all of the usual traffic is absent."""
 
+from statistics import median
+
 import numpy as np
 
 from clickstream.blocks import Mask, changes
@@ -63,7 +65,7 @@ def usual_sessions(grid: Grid) -> Floats:
         before, after = with_data[with_data < day], with_data[with_data > day]
         alike = days[(weekdays == weekdays[day]) & (days != day) & in_live_week]
         views = [totals[near] for near in (before[-_NEIGHBOURS:], after[:_NEIGHBOURS], alike) if len(near)]
-        usual[day] = min((np.median(view) for view in views), default=totals[day])
+        usual[day] = min((median(view.tolist()) for view in views), default=totals[day])
     return usual[grid.day] * _share_of_day(grid)
 
 

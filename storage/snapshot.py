@@ -1,6 +1,6 @@
 """One whole state of the store. Readers follow it alone, so any file that it does not reach is garbage."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ class Manifest:
     read: Callable[[], bytes] = field(compare=False, repr=False)
     file: File | None = field(default=None, compare=False)  # None until it is committed
     decoded: Any = field(default=None, compare=False, repr=False)
+    worked_out: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, version: int, body: bytes) -> Self:

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, cast
@@ -24,6 +24,7 @@ log = logging.getLogger("trodden")
 
 Content = TypeVar("Content")
 Facts = TypeVar("Facts")
+Result = TypeVar("Result")
 
 ALL = "all"  # the key of a dataset's only partition
 
@@ -83,6 +84,14 @@ class Dataset(ABC, Generic[Content]):
             self.check_version(manifest)
             manifest.decoded = self._decode(manifest)
         return cast(Content, manifest.decoded)
+
+    def work_out(self, snapshot: Snapshot, how: Callable[..., Result], *settings: Hashable) -> Result:
+        """`how(content, *settings)`, computed once for each manifest. It too is shared."""
+        manifest = snapshot.manifests.get(self.name)
+        known: dict[Hashable, Result] = manifest.worked_out if manifest else {}
+        if (key := (how, *settings)) not in known:
+            known[key] = how(self.of(snapshot), *settings)
+        return known[key]
 
     def put(self, snapshot: Snapshot, content: Content) -> Snapshot:
         if not content:

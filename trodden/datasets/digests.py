@@ -72,8 +72,12 @@ def shard_count(snapshot: Snapshot) -> int:
 
 def sessions_by_batch(snapshot: Snapshot) -> dict[int, int]:
     """The batches with any session, ascending."""
+    return dict(DIGESTS.work_out(snapshot, sessions_of))
+
+
+def sessions_of(days: dict[str, Partition[DigestFacts]]) -> dict[int, int]:
     sessions = Counter[int]()
-    for day in DIGESTS.of(snapshot).values():
+    for day in days.values():
         sessions.update(day.facts.sessions)
     return dict(sorted(sessions.items()))
 

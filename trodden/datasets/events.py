@@ -107,18 +107,23 @@ class EventIndex:
 
 def event_index(project: Project, snapshot: Snapshot, *, with_users: bool = False) -> EventIndex:
     """The events that results are built on: all but those of stray days."""
-    ledger, calendar = EVENTS.of(snapshot), project.calendar
-    strays = set(strays_of(project, ledger).days)
+    strays = frozenset(strays_of(project, snapshot).days)
+    return EVENTS.work_out(snapshot, _index, project.calendar, strays, with_users)
+
+
+def _index(ledger: Ledger, calendar: Calendar, strays: frozenset[int], with_users: bool) -> EventIndex:
     files = (each for each in ledger.event_files() if each.has_users or not with_users)
     return EventIndex(
         (each for each in files if not strays or calendar.day(each.file.first) not in strays), calendar
     )
 
 
-def strays_of(project: Project, ledger: Ledger) -> Strays:
-    if project.settings.stray_days == "count":
-        return Strays([], [])
-    return find_strays(*_rows_by_day(ledger, project.calendar))
+def strays_of(project: Project, snapshot: Snapshot) -> Strays:
+    return EVENTS.work_out(snapshot, _strays, project.calendar, project.settings.stray_days)
+
+
+def _strays(ledger: Ledger, calendar: Calendar, setting: str) -> Strays:
+    return Strays([], []) if setting == "count" else find_strays(*_rows_by_day(ledger, calendar))
 
 
 def horizon_of(project: Project, ledger: Ledger) -> int | None:
@@ -136,7 +141,8 @@ def settled_time(project: Project, ledger: Ledger) -> range:
 
 
 def _settled_days(project: Project, ledger: Ledger) -> set[int]:
-    strays, (rows, _) = strays_of(project, ledger), _rows_by_day(ledger, project.calendar)
+    strays = _strays(ledger, project.calendar, project.settings.stray_days)
+    rows, _ = _rows_by_day(ledger, project.calendar)
     return rows.keys() - {*strays.days, *strays.unproven}
 
 
@@ -153,3 +159,11 @@ def _rows_by_day(ledger: Ledger, calendar: Calendar) -> tuple[Counter[int], int]
 
 def events_fingerprint(files: Iterable[EventFile], *settings: object) -> str:
     return fingerprint(sorted((each.log, each.file.checksum) for each in files), *settings)
+
+
+def fingerprint_of_all(snapshot: Snapshot) -> str:
+    return EVENTS.work_out(snapshot, _fingerprint)
+
+
+def _fingerprint(ledger: Ledger) -> str:
+    return events_fingerprint(ledger.event_files())

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from storage.snapshot import Built, Snapshot
-from trodden.datasets.events import EVENTS, events_fingerprint
+from trodden.datasets.events import fingerprint_of_all
 from trodden.project import Project
 from trodden.settings import Settings
 
@@ -17,9 +17,7 @@ _SHAPE = ("timezone", "pages", "lowercase", "rewrite", "event", "sessions", "pat
 def built_with(project: Project, snapshot: Snapshot) -> Built:
     """What a part that is up to date says of itself."""
     shape = {name: getattr(project.settings, name) for name in _SHAPE}
-    return Built(
-        msgspec.json.decode(msgspec.json.encode(shape)), events_fingerprint(EVENTS.of(snapshot).event_files())
-    )
+    return Built(msgspec.json.decode(msgspec.json.encode(shape)), fingerprint_of_all(snapshot))
 
 
 def changed_settings(settings: Settings, snapshot: Snapshot) -> list[str]:

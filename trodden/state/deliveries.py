@@ -9,7 +9,7 @@ from clickstream.time.calendar import date_of, moment_of
 from clickstream.time.lengths import SECOND
 from storage.ledger import Ledger
 from storage.snapshot import Snapshot
-from trodden.datasets.events import EventIndex, strays_of
+from trodden.datasets.events import EVENTS, EventIndex, strays_of
 from trodden.datasets.seams import known_from
 from trodden.project import Project
 
@@ -46,9 +46,10 @@ def replacements(project: Project, ledger: Ledger) -> list[Replaced]:
     ]
 
 
-def stray_days(project: Project, ledger: Ledger) -> list[StrayDay]:
-    if not (days := strays_of(project, ledger).days):
+def stray_days(project: Project, snapshot: Snapshot) -> list[StrayDay]:
+    if not (days := strays_of(project, snapshot).days):
         return []
+    ledger = EVENTS.of(snapshot)
     index, start = EventIndex(ledger.event_files(), project.calendar), project.calendar.start
     return [
         StrayDay(date_of(day), index.rows(day), ledger.names_between(start(day), start(day + 1)))

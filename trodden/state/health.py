@@ -91,7 +91,7 @@ def status_of(project: Project, snapshot: Snapshot) -> Status:
         paths=_paths(project.as_built(snapshot, "paths"), snapshot) if "paths" in snapshot.built else None,
         profiles=_profiles(snapshot) if "profiles" in snapshot.built else None,
         replaced=replacements(project, ledger),
-        stray_days=stray_days(project, ledger),
+        stray_days=stray_days(project, snapshot),
         unmatched=ledger.unmatched,
         attributes=attributes(project, snapshot),
     )

@@ -5,7 +5,6 @@ parser a row at a time, which can say what is wrong with which line.
 """
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -205,7 +204,8 @@ def _has_sound_quotes(block: Block, delimiter: str) -> bool:
 
 
 def _all_have_digits(texts: pa.Array) -> bool:
-    edges = pc.min_max(texts).as_py()
-    if re.match("[0-9]", edges["min"]) and re.match("[0-9]", edges["max"]):
-        return True
+    _, offsets, letters = texts.buffers()
+    edges = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    if np.diff(edges).all() and (np.frombuffer(letters, np.uint8).take(edges[:-1]) - ord("0") < 10).all():
+        return True  # all begin with one
     return bool(pc.all(pc.match_substring_regex(texts, "[0-9]")).as_py())

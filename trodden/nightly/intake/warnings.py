@@ -14,7 +14,7 @@ def warn_of_deliveries(project: Project, snapshot: Snapshot) -> None:
     ledger = EVENTS.of(snapshot)
     for pattern in ledger.unmatched:
         log.warning("no file matches %s", pattern)
-    strays, unproven = stray_days(project, ledger), strays_of(project, ledger).unproven
+    strays, unproven = stray_days(project, snapshot), strays_of(project, snapshot).unproven
     if not (strays or unproven) or not (days := event_index(project, snapshot).days):
         return
 

@@ -96,7 +96,7 @@ class _Survey:
         for name, reason in ledger.held_back().items():
             key, held = f"held back {name}", f"{name} is held back"
             yield key, self.item(key, f"{held}: {reason}.").quoting(reason, instead=f"{held}.")
-        strays = strays_of(self.night.project, ledger)
+        strays = strays_of(self.night.project, self.snapshot)
         if days := strays.days + strays.unproven:
             sentence = f"Rows are dated {some_days(days)}, far from all others. Is a clock wrong?"
             yield _STRAY, self.item(_STRAY, sentence)
