@@ -41,7 +41,7 @@ def collect(store: Store, snapshot: Snapshot, files_of: FilesOf, folders: Collec
     """End a run that wrote only in `folders`. The commit before stays, for readers who began on it."""
     remains = commits.Remains.of(store, snapshot)
     try:
-        garbage = _known_garbage(store, snapshot, remains, folders)
+        garbage = _known_garbage(store, snapshot, files_of, remains, folders)
     except (FileNotFoundError, DamagedFileError):
         garbage = None
     if garbage is None:
@@ -67,7 +67,7 @@ def sweep(store: Store, snapshot: Snapshot, files_of: FilesOf, *, keep_previous:
 
 
 def _known_garbage(
-    store: Store, snapshot: Snapshot, remains: commits.Remains, folders: Collection[str]
+    store: Store, snapshot: Snapshot, files_of: FilesOf, remains: commits.Remains, folders: Collection[str]
 ) -> list[str] | None:
     """None if there may be more."""
     is_new = snapshot.writer == store.writer
@@ -78,17 +78,30 @@ def _known_garbage(
     if any(each.erases or each.format < FORMAT for each in history):
         return None
 
-    kept = _manifests(history[-2:])
-    dropped = {path: each for path, each in _manifests(history[:-2]).items() if path not in kept}
-    written = (
+    paths = _superseded(history[:-2], history[-2:]) | _unused(store, snapshot, files_of, folders)
+    return [store.locate(path) for path in sorted(paths)]
+
+
+def _superseded(old: list[Snapshot], remaining: list[Snapshot]) -> set[str]:
+    kept = _manifests(remaining)
+    dropped = {path: each for path, each in _manifests(old).items() if path not in kept}
+    garbage = set(dropped).union(*map(_paths, dropped.values()))
+    for manifest in kept.values() if garbage else ():  # all of them, since datasets may share a file
+        garbage.difference_update(_paths(manifest))
+    return garbage
+
+
+def _unused(store: Store, snapshot: Snapshot, files_of: FilesOf, folders: Collection[str]) -> set[str]:
+    """This run's files that it did not commit. Only a manifest that it wrote can name one."""
+    written = {
         info.url.removeprefix(store.locate(""))
         for folder in folders
         for info in filesystems.glob(f"{store.writer}-*", store.locate(f"{DATA}/{folder}"))
-    )
-    garbage = set(written).union(dropped, *map(_paths, dropped.values())).difference(kept)
-    for manifest in kept.values():  # all of them, since datasets may share a file
-        garbage.difference_update(_paths(manifest) if garbage else ())
-    return [store.locate(path) for path in sorted(garbage)]
+    }
+    unchanged = [
+        name for name, each in snapshot.manifests.items() if each.file and store.writer not in each.file.path
+    ]
+    return written.difference(file.path for file in files_of(snapshot.without(unchanged)))
 
 
 def _manifests(snapshots: Iterable[Snapshot]) -> dict[str, Manifest]:

@@ -10,6 +10,11 @@ from storage import commits, exports, filesystems, garbage, pieces
 from storage.store import Store
 from tests.nights.intake import day_of, days_of, take_in
 from tests.site import EVERY_PATH, assert_no_garbage, csv_text
+from trodden.datasets import registry
+from trodden.datasets.base import ALL, Partition
+from trodden.datasets.campaigns import SEGMENT_LISTS
+from trodden.datasets.report import REPORT
+from trodden.nightly.amending import amend
 from trodden.project import Project
 
 CALLS = ("list_files", "glob", "read_bytes", "replace_bytes")
@@ -64,8 +69,21 @@ def test_a_night_lists_only_its_own_files_and_leaves_no_garbage(site):
 def test_a_night_with_nothing_new_reads_no_manifest_to_clear_up(settled):
     store, snapshot = Project.load(settled.config).store.preparing(4), settled.snapshot()
     with watching() as calls:
-        garbage.collect(store, snapshot, files_of=None, folders=["events"])
+        registry.collect_garbage(store, snapshot)
     assert not [url for url in calls["read_bytes"] + calls["listed"] if "/data/" in url]
+
+
+def test_a_file_stays_while_any_dataset_names_it(settled):
+    def naming(dataset, *files):
+        return lambda _, snapshot: dataset.put(snapshot, {ALL: Partition("", files)})
+
+    store = Project.load(settled.config).store
+    shared = store.preparing(1).write("report", ".html", b"shared")
+    for change in (naming(REPORT, shared), naming(SEGMENT_LISTS, shared), naming(REPORT)):
+        amend(store, change)
+    amend(store, lambda _, snapshot: snapshot.without([REPORT.name]))
+    assert store.read(shared) == b"shared"
+    assert_no_garbage(settled)
 
 
 def test_what_a_held_back_log_wrote_goes_without_a_sweep(settled, monkeypatch):

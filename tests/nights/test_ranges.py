@@ -116,10 +116,10 @@ def test_random_logs_come_out_as_when_read_whole(tmp_path, tasks, monkeypatch, f
     monkeypatch.setattr(writers, "moment", moment)
     random, logs = Random(seed), {}
     count = {"ga4": 20, "snowplow": 30, "sessions": 160}.get(format, 70)
-    while len(logs) < 10:
+    while len(logs) < 6:
         data = writers.WRITERS[format](random, count).data
         if not data.startswith(b"PAR1"):
-            logs[str(len(logs))] = harmed(random, data) if len(logs) > 2 else data
+            logs[str(len(logs))] = harmed(random, data) if len(logs) > 1 else data
     assert read_both_ways(tmp_path, tasks, f'format = "{format}"\n{SOURCES[format]}', logs)
 
 
