@@ -53,7 +53,8 @@ def _check(store: Store, exports: Exports, found: Mapping[str, FileInfo], known:
         if (info := found.get(name)) is None or info.size != sum(file.size for file in files):
             continue
         wanted, (stamp, held) = [file.checksum for file in files], known.get(name, (None, []))
-        if held == wanted if stamp == info.stamp else _is_copy(info.url, files):
+        is_right = held == wanted if stamp == info.stamp else _is_copy(info.url, files)
+        if is_right:
             checked[name] = info.stamp, wanted
     return checked
 
