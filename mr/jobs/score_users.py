@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from clickstream.blocks import Ints
 from mr.inputs.cohort import Cohort, Part
-from mr.inputs.segments import read_model, read_scores, score_column, scores_of
+from mr.inputs.segments import read_scorer, read_scores, score_column, scores_of
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from mr.steps.cut_piece import CutRules, Cutter, Entry, Piece
@@ -66,6 +66,7 @@ class ScoreUsers(Job[ScoreSpec, Part, Scored]):
         yield from self._write(waiting)
 
     def reducer(self, number: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Scored]]:
+        read_scorer.cache_clear()  # where the mappers ran in this process
         group, samples, written = self.spec.groups[number], [], []
         for block in blocks:
             if block.order == _SAMPLE:
@@ -92,7 +93,7 @@ class ScoreUsers(Job[ScoreSpec, Part, Scored]):
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer([read_model(self.store, entry.model) for entry in self._entries])
+        return read_scorer(self.store, tuple(entry.model for entry in self._entries))
 
     @cached_property
     def _cutter(self) -> Cutter:

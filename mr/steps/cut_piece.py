@@ -111,12 +111,14 @@ class Cutter:
         members = kept.select(
             [name for name in ("user", "score", "expected_value") if name in kept.schema.names]
         )
-        lists = members, members.filter(kept["is_new"]), left.select(["user"])
-        files = {
-            kind: self._write_csv(with_accounts(table) if self.people else table, piece)
-            for kind, table in zip(LISTS, lists, strict=True)
-            if len(table) or not piece
-        }
+        files = {}
+        for kind, table in zip(
+            LISTS, (members, members.filter(kept["is_new"]), left.select(["user"])), strict=True
+        ):
+            if piece and not len(table):
+                continue
+            is_same = kind == "entered" and len(table) == len(members)  # as on a campaign's first night
+            files[kind] = files["members"] if is_same else self._write_csv(table, piece)
         if len(chosen) or not piece:
             published = with_devices(chosen, self.people) if self.people else chosen
             files["chosen"] = self.store.write_table("published", published, shard=piece)
@@ -136,6 +138,7 @@ class Cutter:
         return read_forgotten(self.store, self.rules.forgotten)
 
     def _write_csv(self, table: pa.Table, piece: int) -> File:
+        table = with_accounts(table) if self.people else table
         sink = pa.BufferOutputStream()
         if not piece:
             sink.write(",".join(table.column_names).encode() + b"\n")

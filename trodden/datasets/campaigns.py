@@ -1,6 +1,6 @@
 """Each campaign's model and segment, and every user's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from difflib import get_close_matches
 from types import NoneType
 from typing import Literal, NamedTuple
@@ -144,9 +144,9 @@ _CAMPAIGN_ROW = pa.schema(
 )
 
 
-def campaign_table(snapshot: Snapshot, currency: str, limit: int | None = None) -> pa.Table:
+def campaign_table(snapshot: Snapshot, currency: str, names: Container[str] | None = None) -> pa.Table:
     rows = []
-    for summary in summaries(snapshot)[:limit]:
+    for summary in (each for each in summaries(snapshot) if names is None or each.name in names):
         night, judged = SCORES.of(snapshot)[ALL].facts, RESULTS.of(snapshot).get(summary.name)
         latest = judged.facts.latest if judged else []
         rows.append(

@@ -1,11 +1,12 @@
 """Views: each campaign's segment, what came of it, and its model, from `trodden campaigns` and `results`."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
 from clickstream.amounts import money, rough_money
-from trodden.datasets.campaigns import MODELS, SEGMENT_LISTS, campaign_table, export_name, troubles
+from trodden.datasets.campaigns import MODELS, SEGMENT_LISTS, campaign_table, export_name, summaries, troubles
 from trodden.datasets.published import result_table
 from trodden.report.draft import Draft, Json, amounts, rounded
 from trodden.report.periods import DAYS
@@ -52,18 +53,22 @@ class Campaign:
 def campaigns(draft: Draft) -> list[Campaign]:
     if "targeting" not in draft.snapshot.built:
         return []
-    rows = campaign_table(draft.snapshot, draft.project.settings.currency, _MOST_CAMPAIGNS).to_pylist()
-    if (more := len(MODELS.of(draft.snapshot)) - len(rows)) > 0:
-        draft.left_out.append((f"{counted(more, 'more campaign')}.", "trodden campaigns"))
+    faults = defaultdict(list)
+    for each in troubles(draft.snapshot):
+        faults[each.campaign].append(each.sentence)
+    # Those in trouble are the last to be left out, or the verdict would miss them.
+    names = sorted((each.name for each in summaries(draft.snapshot)), key=lambda name: name not in faults)
+    shown = set(names[:_MOST_CAMPAIGNS])
+    rows = campaign_table(draft.snapshot, draft.project.settings.currency, shown).to_pylist()
+    if more := len(names) - len(shown):
+        unseen = len(faults.keys() - shown)
+        troubled = f", with {count(unseen)} more to look at" if unseen else ""
+        draft.left_out.append((f"{counted(more, 'more campaign')}{troubled}.", "trodden campaigns"))
     if rows:
         draft.left_out.append(
             ("The users in each segment: the report names no user.", "trodden segment NAME")
         )
-    faults = troubles(draft.snapshot)
-    return [
-        _campaign(draft, row, [each.sentence for each in faults if each.campaign == row["name"]])
-        for row in rows
-    ]
+    return [_campaign(draft, row, faults[row["name"]]) for row in rows]
 
 
 def best_of(campaigns: list[Campaign]) -> Campaign | None:
