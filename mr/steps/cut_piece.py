@@ -111,7 +111,7 @@ class Cutter:
         members = kept.select(
             [name for name in ("user", "score", "expected_value") if name in kept.schema.names]
         )
-        files = {}
+        files: dict[str, File] = {}
         for kind, table in zip(
             LISTS, (members, members.filter(kept["is_new"]), left.select(["user"])), strict=True
         ):

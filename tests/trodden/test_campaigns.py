@@ -166,6 +166,15 @@ def test_more_campaigns_take_no_more_jobs_and_removed_ones_leave_nothing(copy):
         assert len(list(copy.store.glob("segments/*.csv"))) == len(campaigns)
 
 
+def test_many_campaigns_are_told_in_a_few_lines(site):
+    site.configure("".join(TENTS.replace("tents", f"c{n}") for n in range(30)))
+    site.write("a.csv", [("u", at(1), "tent", "purchase")])
+    run = site.cli("run", "--only", "targeting")
+    assert run.stderr.count("are too few") == 20 and "30 campaigns have warnings in all" in run.stderr
+    assert "30: 30 with no model" in run.stdout and "c0" not in run.stdout
+    assert site.cli("campaigns").stdout.count("are too few") == 30
+
+
 def test_too_few_days_are_explained(site):
     site.configure(TENTS)
     site.write("a.csv", [("u", at(1), "tent", "purchase"), ("u", at(7), "tent", "purchase")])

@@ -213,6 +213,21 @@ def test_a_campaign_without_a_model_says_why(site, opened):
     assert "Best campaign" not in page.content()
 
 
+def test_a_campaign_in_trouble_is_the_last_to_be_left_out(site, monkeypatch):
+    monkeypatch.setattr("trodden.report.campaigns._MOST_CAMPAIGNS", 1)
+    kinds = {"sound": "purchase", "typo": "purchse", "slip": "purhcase"}
+    site.configure(
+        EVERY_PATH + "".join(f'[[campaign]]\nname = "{n}"\nconversion.type = "{kinds[n]}"\n' for n in kinds)
+    )
+    site.write(
+        "log.csv",
+        [(f"u{n}", at(day), "/a", "purchase") for day in range(1, 20) for n in range(day % 3, 9, 2)],
+    )
+    trodden.run(config=site.config)
+    html = (site.store / "report.html").read_text()
+    assert "Campaign typo has no model" in html and "2 more campaigns, with 1 more to look at." in html
+
+
 def test_it_says_what_it_left_out(site, monkeypatch):
     monkeypatch.setattr(choice, "PAGES", 2)
     monkeypatch.setattr(choice, "NEIGHBOURS", 1)

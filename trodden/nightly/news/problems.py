@@ -123,14 +123,13 @@ class _Survey:
         for name, kind, sentence in troubles(self.snapshot):
             item = replace(self.item(f"{CAMPAIGN}{name}", sentence), kind="campaign")
             item = item.quoting(sentence, instead=f"Campaign {name} {_TROUBLES[kind]}.")
-            yield f"{kind}: {name}", item if kind != "no model" or self._had_model(name) else None
+            yield f"{kind}: {name}", item if kind != "no model" or name in self._had_models else None
 
-    def _had_model(self, campaign: str) -> bool:
+    @cached_property
+    def _had_models(self) -> set[str]:
         with suppress(DamagedFileError, FileNotFoundError):  # which a rebuild is mending
-            return any(
-                each.name == campaign and each.state != "no model" for each in summaries(self.night.before)
-            )
-        return False
+            return {each.name for each in summaries(self.night.before) if each.state != "no model"}
+        return set()
 
 
 def _read_since(before: Ledger, after: Ledger) -> Piece:
