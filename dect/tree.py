@@ -38,6 +38,18 @@ class Totals:
         windows = sum_by(moved, np.concatenate([part.windows for part in parts]), len(paths))
         return cls(paths, visits, windows).take((visits != 0) | (windows != 0))
 
+    def __add__(self, other: "Totals") -> "Totals":
+        """`merge` for two that have each path once, without sorting either. The smaller should be `other`."""
+        rows = other.paths.find(self.paths)
+        is_new = np.ones(len(other.paths) + 1, np.bool_)
+        is_new[rows] = False
+        new = other.take(is_new[:-1])
+        visits, windows = (
+            np.append(getattr(self, name) + np.append(getattr(other, name), 0)[rows], getattr(new, name))
+            for name in ("visits", "windows")
+        )
+        return Totals(Paths.concat([self.paths, new.paths]), visits, windows)
+
     def __neg__(self) -> "Totals":
         return Totals(self.paths, -self.visits, -self.windows)
 

@@ -1,5 +1,8 @@
 """What a manifest knows of a file in the store."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
@@ -21,6 +24,13 @@ class File(Struct, frozen=True, omit_defaults=True):
     def folder(self) -> str:
         """As it was given when the file was written."""
         return self.path.partition("/")[2].rpartition("/")[0]
+
+
+def by_shard(files: Iterable[File]) -> defaultdict[int, list[File]]:
+    shards = defaultdict(list)
+    for file in files:
+        shards[file.shard].append(file)
+    return shards
 
 
 def checksum(data: bytes) -> str:

@@ -14,6 +14,7 @@ from clickstream.time.calendar import Calendar, day_name
 from dect.moments import EVENT
 from mr.inputs.events import EventTask, during, read_events, user_shards
 from mr.runtime.protocol import Block
+from mr.steps.bands import by_shard
 from mr.steps.messages import (
     MESSAGES,
     Batched,
@@ -39,23 +40,37 @@ class BatchSessions(Step):
     def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[int, Block]]:
         if key >= MESSAGES:
             return ((key, block) for block in blocks)
-        return map(send, self._batch_run(key, blocks))
+        return map(send, self._batch_band(*divmod(key, self._bands), blocks))
+
+    @property
+    def _bands(self) -> int:
+        return min(self.spec.user_shards, self.spec.bands)
 
     def _by_run_and_user(self, task: EventTask) -> Iterator[tuple[int, Block]]:
         events = read_events(self.store, task, self.spec.sessions.naming)
-        shards = self.spec.user_shards
+        shards, bands = self.spec.user_shards, self._bands
         first, last = min(each.file.first for each in task), max(each.file.last for each in task)
         for number, run in enumerate(self.spec.runs):
             start, stop = self.spec.sessions.reach(range(*run))
             if start <= last and first < stop:
                 rows = during(events, start, stop)
                 days = self._calendar.days(times_of(rows))
-                for key, block in split_by(rows, days * shards + user_shards(rows, shards)):
-                    yield number * shards + key % shards, Block(key // shards, block)
+                for key, block in split_by(rows, days * bands + user_shards(rows, shards) % bands):
+                    yield number * bands + key % bands, Block(key // bands, block)
 
-    def _batch_run(self, key: int, blocks: Iterator[Block]) -> Iterator[Batched]:
+    def _batch_band(self, run: int, band: int, blocks: Iterator[Block]) -> Iterator[Batched]:
+        def split(tables: list[pa.Table], _: int) -> Iterator[tuple[int, pa.Table]]:
+            events = concat_events(tables).combine_chunks()
+            return split_by(events, user_shards(events, self.spec.user_shards))
+
+        for shard, own in (
+            by_shard(blocks, split) if self._bands < self.spec.user_shards else [(band, blocks)]
+        ):
+            yield from self._batch_run(run, shard, own)
+
+    def _batch_run(self, run: int, shard: int, blocks: Iterator[Block]) -> Iterator[Batched]:
         held: list[Block] = []
-        for day in range(*self.spec.runs[key // self.spec.user_shards]):
+        for day in range(*self.spec.runs[run]):
             start, stop = self.spec.sessions.reach(range(day, day + 1))
             held = [block for block in held if block.order >= self._calendar.day(start)]
             while (not held or held[-1].order <= self._calendar.day(stop)) and (block := next(blocks, None)):
@@ -63,7 +78,7 @@ class BatchSessions(Step):
             if own := [block.table for block in held if block.order == day]:
                 before = [during(block.table, start, stop) for block in held if block.order < day]
                 after = [block.table for block in held if block.order > day]
-                yield self._batch(day, key % self.spec.user_shards, concat_events(before + own), after)
+                yield self._batch(day, shard, concat_events(before + own), after)
 
     def _batch(self, day: int, shard: int, events: pa.Table, after: list[pa.Table]) -> Batched:
         rules = self.spec.sessions

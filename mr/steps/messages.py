@@ -34,7 +34,8 @@ class StoredShard(_Message, frozen=True):
     digests: dict[int, File]  # that still hold
     windows: dict[int, File]  # all that are counted in the totals
     inputs: dict[int, str]  # a fingerprint of what those windows were made from, where they may still hold
-    totals: list[File]
+    totals: list[File]  # of the days before `recent`, and of the others; or none
+    recent: int
 
 
 class Batched(_Message, frozen=True):
@@ -69,7 +70,8 @@ class Slid(_Message, frozen=True):
     """One shard of the tree."""
 
     windows: dict[int, File]  # by day, those that were kept included
-    totals: File
+    totals: list[File]
+    recent: int
     tree: File
     kept: list[int]  # by order
     most_visits: int

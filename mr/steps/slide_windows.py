@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from clickstream.blocks import sum_by
 from clickstream.time.calendar import Batches, day_name
@@ -19,6 +18,7 @@ from mr.runtime.protocol import Block
 from mr.steps.messages import Batched, Digested, Result, Slid, Span, StoredShard, receive
 from mr.steps.spec import Step
 from storage.files import File, fingerprint
+from storage.store import Store
 
 _TOTALS = ["path", "visits", "windows"]
 _ROWS_PER_MERGE = 500_000
@@ -35,9 +35,6 @@ class WindowDay(Struct, frozen=True):
         """All that its windows follow from, beside the settings."""
         return self.batches, self.windows, [file.checksum for file in self.digests]
 
-    def of_shard(self, shard: int) -> "WindowDay":
-        return replace(self, digests=[file for file in self.digests if file.shard == shard])
-
 
 def window_days(
     digests: Mapping[int, Sequence[File]], span: range, batches: Batches, width: int
@@ -52,6 +49,17 @@ def window_days(
     }
 
 
+def first_recent_day(last_day: int) -> int:
+    """The totals of the days before it are rewritten once a week, and the others' every night.
+
+    It follows from the data alone, so a rebuild draws the same line. A night also mends the day before.
+
+    >>> [first_recent_day(day) for day in (15, 16, 22, 23)]
+    [7, 14, 14, 21]
+    """
+    return (last_day - 2) // 7 * 7
+
+
 class SlideWindows(Step):
     def reducer(self, _: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Result]]:
         messages = list(map(receive, blocks))
@@ -62,30 +70,36 @@ class SlideWindows(Step):
         if span := spanning([*self.spec.stored_span, *ends]):
             digests = {day: [file] for day, file in (stored.digests | new).items()}
             days = window_days(digests, span, self.spec.digests.batches, self.spec.paths.window)
-            yield None, self._grow(stored, days)
+            calendar = self.spec.digests.batches.calendar
+            last_day = calendar.day(self.spec.digests.batches.start(span[-1]))
+            yield None, self._grow(stored, days, first_recent_day(last_day))
 
-    def _grow(self, stored: StoredShard, days: dict[int, WindowDay]) -> Slid:
+    def _grow(self, stored: StoredShard, days: dict[int, WindowDay], recent: int) -> Slid:
         windows = {
             day: stored.windows[day]
             for day, work in days.items()
             if stored.inputs.get(day) == fingerprint(*work.inputs)
         }
         # Totals are mended where any day stays. Otherwise it is quicker to count afresh.
-        parts = [self._read_totals(file) for file in stored.totals if windows]
-        for outdated in (file for day, file in stored.windows.items() if windows and day not in windows):
-            parts = _added(parts, -self._read_totals(outdated))
+        sums = [_Sum(self.store, stored.totals[side] if windows else None) for side in range(2)]
+        for day, file in stored.windows.items() if windows else ():
+            if day not in windows or (day >= stored.recent) != (day >= recent):
+                totals = _read_totals(self.store, file)
+                sums[day >= stored.recent].add(-totals)
+                if day in windows:
+                    sums[day >= recent].add(totals)
         digests: dict[File, Series] = {}
-        for day in [work for work in days.values() if work.day not in windows]:
-            digests = {file: digests.get(file) or self._read_digest(file) for file in day.digests}
-            file, totals = self._slide(stored.shard, day, list(digests.values()))
-            windows[day.day] = file
-            parts = _added(parts, totals)
+        for work in [work for work in days.values() if work.day not in windows]:
+            digests = {file: digests.get(file) or self._read_digest(file) for file in work.digests}
+            windows[work.day], totals = self._slide(stored.shard, work, list(digests.values()))
+            sums[work.day >= recent].add(totals)
 
-        totals = Totals.merge(parts)
+        totals = sums[0].totals + sums[1].totals
         tree = totals.pruned(self.spec.paths)
         return Slid(
             windows=windows,
-            totals=self.store.write_packed("totals", totals.to_table(), shard=stored.shard),
+            totals=[each.stored(stored.shard) for each in sums],
+            recent=recent,
             tree=self.store.write_packed("tree", tree.to_table(), shard=stored.shard),
             kept=np.bincount(tree.paths.orders, minlength=self.spec.paths.order + 1).tolist(),
             most_visits=int(totals.visits.max(initial=0)),
@@ -106,12 +120,30 @@ class SlideWindows(Step):
     def _read_digest(self, file: File) -> Series:
         return Series.from_table(self.store.read_table(file, ["path", "batch", "count"]))
 
-    def _read_totals(self, file: File) -> Totals:
-        return Totals.from_table(self.store.read_table(file, _TOTALS))
+
+class _Sum:
+    """Totals that are written again only if they change."""
+
+    def __init__(self, store: Store, file: File | None) -> None:
+        self._store, self._file = store, file
+        self._parts = [_read_totals(store, file) if file else Totals.merge([])]
+
+    def add(self, more: Totals) -> None:
+        """Merge only when the newcomers outweigh the sum so far, which keeps time and memory both linear."""
+        self._file = None
+        self._parts.append(more)
+        if sum(len(part.paths) for part in self._parts[1:]) > max(len(self._parts[0].paths), _ROWS_PER_MERGE):
+            self._parts = [Totals.merge(self._parts)]
+
+    @property
+    def totals(self) -> Totals:
+        if len(self._parts) > 1:
+            self._parts = [Totals.merge(self._parts)]
+        return self._parts[0]
+
+    def stored(self, shard: int) -> File:
+        return self._file or self._store.write_packed("totals", self.totals.to_table(), shard=shard)
 
 
-def _added(parts: list[Totals], more: Totals) -> list[Totals]:
-    """Merge only when the newcomers outweigh the sum so far, which keeps time and memory both linear."""
-    parts = [*parts, more]
-    waiting = sum(len(part.paths) for part in parts[1:])
-    return [Totals.merge(parts)] if waiting > max(len(parts[0].paths), _ROWS_PER_MERGE) else parts
+def _read_totals(store: Store, file: File) -> Totals:
+    return Totals.from_table(store.read_table(file, _TOTALS))

@@ -54,6 +54,7 @@ class TreeSpec(Struct, frozen=True):
     user_shards: int
     digests: DigestRules
     paths: PathSettings
+    bands: int  # the most blocks that a mapper sends for one day
     stored_span: tuple[int, ...]  # the first and last batch of the digests that still hold, if any do
 
 

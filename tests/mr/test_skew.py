@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+import trodden
 from mr.runtime import pool
 from mr.runtime.runners import Runner
 from tests.site import Site
 from trodden.datasets.profiles import MONTHLY
+from trodden.datasets.sessions import SESSIONS
 from trodden.project import Project
 
 REDUCERS = 8
@@ -62,6 +64,26 @@ def test_no_reducer_gets_much_more_than_its_share(tmp_path, monkeypatch, crawler
     # Every target has the empty context: unsummed, a quarter of all n-grams would meet in one reducer.
     assert worst.pop("CountNgrams") < 2
     assert max(worst.values()) < 1.3, worst
+
+
+def test_shards_that_share_a_band_give_the_same_paths_from_fewer_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("trodden.nightly.stages.sessions.ROWS_PER_FILE", 1600)  # five shards of users
+    monkeypatch.setattr("mr.steps.bands._ROWS_AT_ONCE", 1000)
+    found, blocks, gather = [], [], pool._gather
+    monkeypatch.setattr(pool, "_gather", lambda lines, path: (blocks.extend(lines), gather(lines, path)))
+    for bands in 64, 2:
+        monkeypatch.setattr("trodden.nightly.stages.chain._FEWEST_BANDS", bands)
+        site = Site(tmp_path / str(bands), "[paths]\nshards = 5\norder = 1")
+        write_traffic(site, crawler=False)
+        blocks.clear()
+        site.cli("run", "--only", "paths")
+        shards = sorted(file.shard for file in SESSIONS.files(site.snapshot()))
+        found.append((trodden.paths(config=site.config), shards, len(blocks)))
+    (paths, shards, many), (banded_paths, banded_shards, few) = found
+    assert banded_paths.equals(paths)
+    assert banded_shards == shards == sorted([*range(5)] * DAYS)
+    # Three fewer for each day's events, of which two are in both runs, and for each file of sessions.
+    assert many - few == 3 * (DAYS + 2) + 3 * len(shards)
 
 
 def parts_by_user(site):

@@ -15,6 +15,7 @@ from trodden.datasets import registry
 from trodden.datasets.base import ALL, Derived, History, Partition
 from trodden.datasets.duplicates import DUPLICATES
 from trodden.datasets.events import EVENTS
+from trodden.datasets.tree import TOTALS
 from trodden.nightly import plan
 from trodden.project import Project
 
@@ -144,3 +145,15 @@ def test_paths_take_one_job_whose_stages_keep_their_names(site, store):
     assert [step.stage for step in result.steps] == [*dict.fromkeys(heard)] == ["sessions", "digests", "tree"]
     # The sessions came out as they were, so no window was slid again.
     assert site.partitions()["windows", "2026-01-01"].files == windows
+
+
+def test_the_totals_of_earlier_days_are_rewritten_once_a_week_or_for_late_rows(site):
+    def earlier_after(name, day):
+        site.write(name, [(name, at(day), "/a"), ("v", at(day, "13:00"), f"/{day}")])
+        site.cli("run", "--only", "paths")
+        return TOTALS.of(site.snapshot())["earlier"].files
+
+    files = [earlier_after(f"{day}.csv", day) for day in range(1, 12)]
+    assert [day for day in range(4, 12) if files[day - 1] != files[day - 2]] == [10]
+    assert earlier_after("late.csv", 2) != files[-1]
+    site.cli("verify")

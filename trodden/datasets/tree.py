@@ -40,9 +40,10 @@ class TreeFacts(Struct, frozen=True):
 _TOTALS = {"path": PATH, "visits": pa.int64(), "windows": pa.int64()}
 _WINDOWS = _TOTALS | {"window": SERIES, "count": SERIES, "context_count": SERIES}
 
-# Each has a file for each shard of the digests. Windows are by day, and the others have one partition.
-WINDOWS = Derived(name="windows", stage="tree", schema=pa.schema(_WINDOWS), facts=NoneType)
-TOTALS = Derived(name="totals", stage="tree", schema=pa.schema(_TOTALS), facts=NoneType)
+# Each has a file for each shard of the digests. Windows are by day, and the tree has one partition.
+# Totals have two, which add up: of the days before the one in their facts, and of the others.
+WINDOWS = Derived(name="windows", stage="tree", schema=pa.schema(_WINDOWS), facts=NoneType, version=2)
+TOTALS = Derived(name="totals", stage="tree", schema=pa.schema(_TOTALS), facts=int)
 TREE = Derived(name="tree", stage="tree", schema=pa.schema(_TOTALS), facts=TreeFacts)
 
 

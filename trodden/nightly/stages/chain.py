@@ -14,6 +14,8 @@ from trodden.nightly.stages.base import Night
 
 _Result = TypeVar("_Result", bound=Result)
 
+_FEWEST_BANDS = 64  # a mapper's blocks then still have thousands of rows
+
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     project, workers = night.project, night.runner.workers
@@ -27,6 +29,7 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         user_shards=cutting.user_shards,
         digests=counting.rules,
         paths=project.settings.paths,
+        bands=max(_FEWEST_BANDS, workers),
         stored_span=(*span[:1], *span[-1:]),
     )
     tasks: list[Task] = [*cutting.tasks(runs), *counting.tasks(kept_sessions)]

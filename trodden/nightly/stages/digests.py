@@ -16,8 +16,8 @@ from trodden.datasets.sessions import SESSIONS, SessionFacts
 from trodden.nightly.stages.base import Days
 from trodden.project import Project
 
-_NGRAMS_PER_SHARD = 250_000  # on the busiest day
-_MOST_SHARDS = 1024  # each is a file a day
+# On the busiest day. Each shard is two files a day, so where there are many they are larger.
+_NGRAMS_PER_SHARD, _MANY_SHARDS, _MOST_NGRAMS_PER_SHARD = 250_000, 1024, 2_000_000
 _SESSIONS_PER_TASK = 50_000
 
 
@@ -70,6 +70,16 @@ def _choose_shards(project: Project, snapshot: Snapshot) -> int:
     """
     index = event_index(project, snapshot)
     ngrams = max(map(index.rows, index.days), default=0) * (project.settings.paths.order + 1)
-    fitting = min(1 << (ngrams // _NGRAMS_PER_SHARD).bit_length(), _MOST_SHARDS)
-    current = shard_count(snapshot)
+    fitting, current = fitting_shards(ngrams), shard_count(snapshot)
     return current if fitting < 4 * current else fitting
+
+
+def fitting_shards(ngrams: int) -> int:
+    """
+    >>> [fitting_shards(10**power) for power in (5, 6, 9, 10, 11)]
+    [1, 8, 1024, 8192, 65536]
+    """
+    small, large = (
+        1 << (ngrams // size).bit_length() for size in (_NGRAMS_PER_SHARD, _MOST_NGRAMS_PER_SHARD)
+    )
+    return max(min(small, _MANY_SHARDS), large)

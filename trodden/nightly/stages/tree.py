@@ -1,18 +1,23 @@
 """Stage: each day's windows, the running totals of all paths, and the pruned tree. It ends the chain."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
+
+from msgspec.structs import replace
 
 from clickstream.time.calendar import day_name, day_number
 from mr.steps.messages import Slid, StoredShard
 from mr.steps.slide_windows import window_days
-from storage.files import File, fingerprint
+from storage.files import File, by_shard, fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Partition
 from trodden.datasets.digests import DIGESTS, batch_range, shard_count
 from trodden.datasets.tree import TOTALS, TREE, WINDOWS, TreeFacts
 from trodden.nightly.stages.base import Days
 from trodden.project import Project
+
+_SIDES = ("earlier", "recent")
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
@@ -47,9 +52,12 @@ class Plan:
             kept=[sum(counts) for counts in zip(*(shard.kept for shard in shards), strict=True)],
             most_visits=max(shard.most_visits for shard in shards),
         )
-        totals = Partition[None](self.fingerprint, tuple(shard.totals for shard in shards))
+        totals = {
+            key: Partition(self.fingerprint, tuple(shard.totals[side] for shard in shards), shards[0].recent)
+            for side, key in enumerate(_SIDES)
+        }
         tree = Partition(self.fingerprint, tuple(shard.tree for shard in shards), facts)
-        return TREE.put(TOTALS.put(WINDOWS.put(snapshot, windows), {ALL: totals}), {ALL: tree})
+        return TREE.put(TOTALS.put(WINDOWS.put(snapshot, windows), totals), {ALL: tree})
 
 
 def tasks(
@@ -58,18 +66,29 @@ def tasks(
     """What each shard has stored. Only its reducer can tell which windows tonight's digests leave alone."""
     sound = {day: before.work[day] for day in map(day_number, before.days.kept)} if before else {}
     windows = {day_number(name): day for name, day in WINDOWS.of(snapshot).items() if sound}
-    totals = TOTALS.of(snapshot)[ALL] if sound else Partition[None]("")
+    sides = [TOTALS.of(snapshot)[key] for key in _SIDES if sound]
+    totals = by_shard(file for side in sides for file in side.files)
+    stored_digests, stored_windows = _by_shard_and_day(digests), _by_shard_and_day(windows)
+    sources = {day: by_shard(work.digests) for day, work in sound.items()}
     return [
         StoredShard(
             shard,
-            digests=_by_day(digests, shard),
-            windows=_by_day(windows, shard),
-            inputs={day: fingerprint(*work.of_shard(shard).inputs) for day, work in sound.items()},
-            totals=totals.shard(shard),
+            digests=stored_digests[shard],
+            windows=stored_windows[shard],
+            inputs={
+                day: fingerprint(*replace(work, digests=sources[day][shard]).inputs)
+                for day, work in sound.items()
+            },
+            totals=totals[shard],
+            recent=sides[0].facts if sides else 0,
         )
         for shard in range(shards)
     ]
 
 
-def _by_day(days: Mapping[int, Partition[Any]], shard: int) -> dict[int, File]:
-    return {day: file for day, partition in days.items() for file in partition.shard(shard)}
+def _by_shard_and_day(days: Mapping[int, Partition[Any]]) -> defaultdict[int, dict[int, File]]:
+    shards = defaultdict[int, dict[int, File]](dict)
+    for day, partition in days.items():
+        for file in partition.files:
+            shards[file.shard][day] = file
+    return shards
