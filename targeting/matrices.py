@@ -20,6 +20,8 @@ def presence(matrix: Matrix) -> Matrix:
 
 
 def signed_log(matrix: Matrix) -> Matrix:
+    if matrix.data.min(initial=0) >= 0:
+        return with_values(matrix, np.log1p(matrix.data))
     return with_values(matrix, np.copysign(np.log1p(np.abs(matrix.data)), matrix.data))
 
 

@@ -6,10 +6,10 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import pyarrow as pa
 from click.testing import CliRunner
 
 from storage import commits
+from tests.traces import plain
 from trodden.cli.main import cli
 from trodden.datasets import registry
 from trodden.datasets.base import Partitioned
@@ -91,9 +91,8 @@ class Site:
         return {self.store / file.path for file in registry.files(self.snapshot())}
 
     def contents(self):
-        """The bytes of every file in the store, with the JSON Lines unpacked."""
-        for file in filter(Path.is_file, self.store.rglob("*")):
-            yield pa.input_stream(file).read()
+        """What every file in the store holds, unpacked."""
+        return map(plain, filter(Path.is_file, self.store.rglob("*")))
 
     def snapshot(self):
         return commits.latest(Project.load(self.config).store)

@@ -1,6 +1,7 @@
 """What the jobs that read users' profiles through the modules have in common."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -54,14 +55,18 @@ class Part(Struct, frozen=True):
         return store.read_table(self.past) if self.past else PAST_COLUMNS.empty_table()
 
 
-class Cohort(Struct, frozen=True):
+class Cohort(Struct, frozen=True, dict=True):
     """How to read users."""
 
     chain: Chain
     timeline: Timeline
 
+    @cached_property
+    def _host(self) -> Host:
+        return Host(self.chain)
+
     def read(self, store: Store, part: Part, sections: Sequence[str] = SECTIONS) -> Iterator[Activity]:
-        return part.activities(store, Host(self.chain), sections)
+        return part.activities(store, self._host, sections)
 
     def examples(
         self, store: Store, part: Part, sampling: Sampling, groups: Sequence[Sequence[int]]

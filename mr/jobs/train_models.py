@@ -18,7 +18,7 @@ from targeting.settings import TargetingSettings
 from targeting.summary import Summary
 
 # A group shares one copy of the negatives. Its size bounds a reducer's memory, whatever the runner.
-_CAMPAIGNS_PER_GROUP = 25
+_CAMPAIGNS_PER_GROUP = 50
 _POSITIVES_PER_GROUP = 200_000
 
 

@@ -9,6 +9,7 @@ from targeting.matrices import Floats
 
 _MIN_SLOPE = 0.01  # above zero, so that the ranking stays
 _MAX_LOG_ODDS = 30
+_CERTAIN = 300  # log odds, of which twice as many still fit in a float
 _POSITIVES_PER_KNOT = 40
 _MAX_KNOTS = 10  # for each class
 _BINS = 1000
@@ -38,13 +39,16 @@ class Calibration(Struct, frozen=True):
         """
         from scipy.optimize import brentq
 
-        logits, total = self.logits(scores), weights.sum()
+        logits, total = self.logits(scores).clip(-_CERTAIN, _CERTAIN), weights.sum()
         if total == 0:
             return self
         share = (weights @ positive + _UNSEEN * (not positive.any())) / (total + _UNSEEN)
-        reach = _MAX_LOG_ODDS + np.abs(logits).max()
+        reach, against = _MAX_LOG_ODDS + np.abs(logits).max(), np.exp(-logits)
         shift = brentq(
-            lambda shift: weights @ expit(logits + shift) / total - share, -reach, reach, xtol=1e-6
+            lambda shift: (weights / (1 + against * np.exp(-shift))).sum() / total - share,
+            -reach,
+            reach,
+            xtol=1e-6,
         )
         return Calibration(self.scores, [each + shift for each in self.log_odds])
 

@@ -1,6 +1,7 @@
 """From examples to each campaign's model, and the evidence of how good it is."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -39,10 +40,11 @@ class Trainer:
     def __init__(self, recipe: Recipe, shared_rate: float) -> None:
         self._recipe, self._design, self._shared_rate = recipe, recipe.design, shared_rate
         self._activity = recent_activity(recipe.design.examples.histories)
+        self._on_days = cache(partial(np.isin, recipe.design.examples.targets))
 
     def train(self, plan: ModelPlan, summary: Summary) -> tuple[Model, Summary]:
         design = self._design
-        rows, weights = self._sample(plan, np.isin(design.examples.targets, plan.judged_on))
+        rows, weights = self._sample(plan, self._on_days(tuple(plan.judged_on)))
         positive = design.examples.labels[plan.goal, rows] == POSITIVE
         features, habits = design.features[rows], design.habits[rows]
         by_fold = [self._recipe.fit(plan, fold) for fold in range(FOLDS)]

@@ -72,7 +72,7 @@ class DefaultRecipe:
             return self._nothing
         if plan.name not in self._affinities:
             design, (_, rows) = self.design, self.design.training(plan.goal, None)
-            has_been = design.habits[:, [MEASURES * self._positions[own[0]]]].toarray()[rows, 0] > 0
+            has_been = design.having(self._positions[own[0]])[rows]
             been, others = rows[has_been][: _AFFINITY_EXAMPLES[0]], rows[~has_been][: _AFFINITY_EXAMPLES[1]]
             rows = np.concatenate([been, others])
             features = design.features[rows]

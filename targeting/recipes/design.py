@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -32,12 +33,22 @@ class Design:
         self.habits = habits.measure(examples.histories, subjects)
         # By user, since one user's windows overlap.
         self.folds: Ints = (examples.users % np.uint64(FOLDS)).astype(np.int8)
+        self._outside = {fold: self.folds != (-1 if fold is None else fold) for fold in (*range(FOLDS), None)}
 
     def training(self, goal: int, held_out: int | None) -> tuple[Ints, Ints]:
         """A goal's positives and negatives outside a fold, each in random order."""
-        labels = self.examples.labels[goal]
-        outside: Mask | bool = held_out is None or self.folds != held_out
+        labels, outside = self.examples.labels[goal], self._outside[held_out]
         return np.flatnonzero((labels == POSITIVE) & outside), np.flatnonzero((labels == NEGATIVE) & outside)
+
+    def having(self, subject: int) -> Mask:
+        """Which examples have any habit with this one of the `subjects`."""
+        having = np.zeros(len(self.examples), np.bool_)
+        having[self._habit_days.indices[slice(*self._habit_days.indptr[subject : subject + 2])]] = True
+        return having
+
+    @cached_property
+    def _habit_days(self) -> sparse.csc_array:
+        return self.habits[:, habits.PLAIN_DAYS :: habits.MEASURES].tocsc()
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Repertoire:
 
     def __init__(self, histories: Histories) -> None:
         columns, days = histories.days.columns, Counter[str]()
-        counts = rows_having(histories.days.matrix[histories.ages.indices])
+        counts = (rows_having(histories.ages) @ presence(histories.days.matrix)).astype(np.int64)
         for (feature_type, _), count in zip(columns, counts.tolist(), strict=True):
             if is_builtin(feature_type) and split_type(feature_type)[1] == ITEM:
                 days[split_type(feature_type)[0]] += count

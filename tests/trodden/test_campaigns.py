@@ -3,7 +3,6 @@
 import csv
 import shutil
 
-import pyarrow as pa
 import pytest
 
 import trodden
@@ -130,21 +129,13 @@ def test_the_next_night_lists_who_entered_and_left(copy):
     copy.cli("verify")
 
 
-def stored_bytes(site):
-    for path in filter(lambda path: path.is_file(), site.store.rglob("*")):
-        if path.suffix == ".parquet":
-            yield repr(pa.parquet.read_table(path).to_pydict()).encode()
-        else:
-            yield pa.input_stream(path).read()
-
-
 def test_a_forgotten_user_is_in_no_file(copy):
     member = next(
         user for user in listed(copy, "tents.csv") if len(user) == 4 and user < "u400"
     )  # and a seed
-    assert any(member.encode() in content for content in stored_bytes(copy))
+    assert any(member.encode() in content for content in copy.contents())
     copy.cli("forget", member)
-    assert not any(member.encode() in content for content in stored_bytes(copy))
+    assert not any(member.encode() in content for content in copy.contents())
     assert len(listed(copy, "tents.csv")) > 30
 
 

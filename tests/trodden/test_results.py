@@ -3,6 +3,7 @@
 import shutil
 import tomllib
 from collections import Counter
+from datetime import date
 
 import pytest
 
@@ -11,7 +12,7 @@ from targeting.examples.diagnosis import just_converted
 from targeting.settings import Action, Campaign
 from tests.site import Site, at
 from tests.targeting.shops import simulate
-from tests.trodden.test_campaigns import listed, stored_bytes
+from tests.trodden.test_campaigns import listed
 from trodden.datasets.campaigns import troubles
 from trodden.nightly import judging, scoring
 
@@ -225,7 +226,10 @@ def test_examples_hold_nothing_from_the_target_window(nights):
         labels[example] = row["label"]
         if ".item:" in row["feature"]:
             found[*example, row["feature"]] = row["amount"]
-    targets = range(22 - HORIZON, 9, -3)
+    # The latest that there can be, and before it every third day of the calendar.
+    latest, epoch = 22 - HORIZON, date(2026, 1, 1) - date(1970, 1, 1)
+    targets = [latest, *(each for each in range(10, latest) if (epoch.days + each) % 3 == 0)]
+    targets = sorted(targets)[-4:]
     assert found == Counter(
         (user, target, f"{kind}.item:{item}")
         for user, when, kind, item in EVENTS
@@ -241,7 +245,7 @@ def test_a_forgotten_user_is_in_no_history(nights, copy):
     gone = [users(first["held out"])[0], next(u for u in users(first["tents"]) if u in spent(15, ["tent"]))]
     before = copy.rows("results", "tents")[0]
     copy.cli("forget", *gone)
-    assert not any(user.encode() in content for content in stored_bytes(copy) for user in gone)
+    assert not any(user.encode() in content for content in copy.contents() for user in gone)
     after = copy.rows("results", "tents")[0]
     assert [before[key] - after[key] for key in ("users", "converters", "held_out")] == [1, 1, 1]
     assert not set(gone) & set(users(copy.rows("segment", "tents", "--since", day(15))))

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from tests.site import Site, at
-from tests.trodden.test_campaigns import stored_bytes
 from tests.trodden.test_results import assert_same_answers, day, users
 from trodden.nightly import judging, scoring
 
@@ -107,6 +106,6 @@ def test_forgotten_accounts_and_devices_are_in_no_history(nights, tmp_path):
     tablet = other.replace("phone", "tablet")
     site.cli("forget", f"account:{account(phone)}", tablet)
     assert [
-        name for name in (phone, account(phone), tablet) if name.encode() in b"".join(stored_bytes(site))
+        name for name in (phone, account(phone), tablet) if name.encode() in b"".join(site.contents())
     ] == []
     assert account(other) in [row["account"] for row in site.rows("segment", "all")]
