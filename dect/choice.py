@@ -1,46 +1,32 @@
 """Which of the kept paths the report has room for."""
 
-from dataclasses import dataclass
-
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from clickstream.blocks import Mask, sort_order
+from clickstream.blocks import Mask, mask_of, sort_order
 from dect.clicks import occurrences
-from dect.paths import Paths, Step
+from dect.paths import EDGE, FIRST_NAME, PAD, Paths
 from dect.tree import Totals
-from storage.snapshot import Snapshot
-from storage.store import Store
-from trodden.datasets.tree import tree_files
 
 PAGES = 500
 NEIGHBOURS = 7  # the commonest steps before a page, and after it
 LONGER_PATHS = 3000
 
 
-@dataclass(frozen=True)
-class Choice:
-    """Each list has the most visited first."""
+def busiest_pages(tree: Totals) -> list[str]:
+    """From the shard that has the paths with no context."""
+    names = (
+        name
+        for (name,) in _ranked(tree.take(tree.paths.orders == 0)).paths.to_arrow()[: PAGES + 1].to_pylist()
+    )
+    return [name for name in names if name is not None][:PAGES]
 
-    pages: list[str]
-    paths: list[list[Step]]  # those of the pages themselves among them
 
-
-def choose_paths(store: Store, snapshot: Snapshot) -> Choice:
-    """Reads the tree a shard at a time, and holds only the best so far."""
-    files = tree_files(snapshot)
-    if not files:
-        return Choice([], [])
-    no_context = int(Paths.of([[None]]).shards(len(files))[0])
-    tree = Totals.from_table(store.read_table(next(file for file in files if file.shard == no_context)))
-    best = _ranked(tree.take(tree.paths.orders == 0))
-    best = best.take(np.cumsum(~best.paths.with_target(None)) <= PAGES)
-    names = [name for (name,) in best.paths.to_arrow().to_pylist() if name is not None]
-
-    for file in files:
-        tree = Totals.from_table(store.read_table(file))
-        best = _ranked(Totals.merge([best, tree.take(tree.paths.orders > 0)]))
-        best = best.take(_has_room(best.paths, names)).compact()
-    return Choice(names, best.paths.to_arrow().to_pylist())
+def with_room(tree: Totals, pages: list[str]) -> Totals:
+    """The most visited first. A path that has room among many has it among fewer, so shards go alone."""
+    ranked = _ranked(tree)
+    return ranked.take(_has_room(ranked.paths, pages)).compact()
 
 
 def _ranked(totals: Totals) -> Totals:
@@ -48,14 +34,14 @@ def _ranked(totals: Totals) -> Totals:
 
 
 def _has_room(ranked: Paths, pages: list[str]) -> Mask:
-    orders = ranked.orders
-    if ranked.width == 1:
-        return np.ones(len(ranked), np.bool_)
-    symbols = list(map(ranked.symbol, pages))
-    before, target = ranked.symbols[:, -2], ranked.symbols[:, -1]
+    orders, target = ranked.orders, ranked.symbols[:, -1]
+    symbols = np.flatnonzero(mask_of(pc.is_in(ranked.names, pa.array(pages, pa.string())))) + FIRST_NAME
+    before = ranked.symbols[:, -2] if ranked.width > 1 else np.full(len(ranked), PAD)
     leaves, enters = np.isin(before, symbols), np.isin(target, symbols)
     longer = (orders > 1) & (leaves | enters)
-    chosen: Mask = (orders == 0) | (longer & (np.cumsum(longer) <= LONGER_PATHS))
+    chosen: Mask = ((orders == 0) & (enters | (target == EDGE))) | (
+        longer & (np.cumsum(longer) <= LONGER_PATHS)
+    )
     for page, is_near in ((before, leaves), (target, enters)):
         rows = np.flatnonzero((orders == 1) & is_near)
         chosen[rows[occurrences(page[rows]) <= NEIGHBOURS]] = True

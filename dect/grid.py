@@ -1,6 +1,6 @@
 """Time as the columns of a matrix, with their place in the day and the week."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -67,7 +67,7 @@ class Grid:
         return max(1, DAY // self.step)
 
     def columns(self, batches: Ints) -> Ints:
-        return (batches - self.first) // self.width
+        return batches - self.first if self.width == 1 else (batches - self.first) // self.width
 
     def mask(self, columns: range) -> Mask:
         mask = np.zeros(len(self), np.bool_)
@@ -140,6 +140,20 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = 0.0) -> Fl
 
 def totals(groups: Ints, values: NDArray[Any], size: int) -> Floats:
     return np.bincount(groups, values, size).astype(np.float64)
+
+
+def add_up(places: Ints, rows: Ints, columns: Ints, values: Sequence[Ints], matrices: Sequence[Ints]) -> None:
+    """Add each entry's values to the matrices, in its column and its row's place, unless that is -1.
+
+    The entries lie in a few columns, which are summed apart: scattering over a wide matrix is slow.
+    """
+    if not len(rows):
+        return
+    first, stop = int(columns.min()), int(columns.max()) + 1
+    cells = ((places + 1) * (stop - first) - first).take(rows) + columns
+    for matrix, amounts in zip(matrices, values, strict=True):
+        sums = sum_by(cells, amounts, (len(matrix) + 1) * (stop - first)).reshape(-1, stop - first)
+        matrix[:, first:stop] += sums[1:].astype(matrix.dtype)
 
 
 def running(values: NDArray[Any]) -> Floats:

@@ -65,7 +65,8 @@ class Paths:
         codes, names = encode(steps)
         width = int(lengths.max(initial=1))
         symbols = np.zeros((len(lengths), width), np.int32)
-        symbols[np.arange(width, 0, -1) <= lengths[:, None]] = codes + FIRST_NAME
+        is_filled = np.arange(width, 0, -1) <= np.arange(width + 1)[:, None]  # by length
+        symbols.ravel()[np.flatnonzero(is_filled.take(lengths, axis=0))] = codes + FIRST_NAME
         return cls(names, symbols)
 
     def to_arrow(self) -> pa.ListArray:
@@ -94,7 +95,8 @@ class Paths:
         return cls(names, symbols)
 
     def take(self, rows: Ints | Mask) -> "Paths":
-        return Paths(self.names, self.symbols[rows])
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return Paths(self.names, self.symbols.take(rows, axis=0))
 
     def compact(self) -> "Paths":
         """The same paths without the names that none of them use."""

@@ -88,5 +88,6 @@ class Series:
         return Series(self.paths.take(row[opens]), np.cumsum(opens) - 1, self.time[entries], values)
 
     def during(self, times: range) -> "Series":
-        inside = (self.time >= times.start) & (self.time < times.stop)
-        return self if inside.all() else self.where(inside)
+        if not len(self.time) or (times.start <= self.time.min() and self.time.max() < times.stop):
+            return self
+        return self.where((self.time >= times.start) & (self.time < times.stop))

@@ -21,7 +21,8 @@ class Sums(NamedTuple):
 
     def between(self, starts: Ints, stops: Ints) -> "Sums":
         """From running sums, those of each stretch."""
-        return Sums(*((s.take(stops, axis=-1) - s.take(starts, axis=-1)).astype(np.float32) for s in self))
+        ends = ((sums.take(each, axis=-1, mode="clip") for each in (stops, starts)) for sums in self)
+        return Sums(*(np.subtract(*each).astype(np.float32) for each in ends))
 
     def of(self, rows: int | slice | Ints) -> "Sums":
         return Sums(*(sums[rows] for sums in self))

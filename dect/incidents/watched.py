@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.blocks import Ints, Mask, sum_by, whole
-from dect.grid import Grid
+from dect.grid import Grid, add_up
 from dect.paths import Paths
 from dect.series import Series
 
@@ -34,20 +34,18 @@ class Watched:
     @classmethod
     def of(cls, paths: Paths, digests: Iterable[Series], grid: Grid) -> Self:
         """Lay out these paths from digests, of which one is held at a time."""
-        contexts = paths.contexts()
+        contexts, context_of = paths.without_targets().distinct()
         kind = np.int32 if grid.sessions.max() < _MOST_SESSIONS_IN_32_BITS else np.int64
         taken, count = np.zeros((2, len(paths), len(grid)), kind)
-        offered, context_count = np.zeros((2, contexts.max(initial=-1) + 1, len(grid)), kind)
+        offered, context_count = np.zeros((2, len(contexts), len(grid)), kind)
         for digest in digests if len(paths) else ():
             digest = digest.during(grid.span)
-            row_of, context_of = _locate(digest.paths, paths, contexts)
             columns = grid.columns(digest.time)
-            for rows, sessions, visits in ((row_of, taken, count), (context_of, offered, context_count)):
-                entries = np.flatnonzero((rows >= 0)[digest.row])
-                cells = rows[digest.row[entries]] * len(grid) + columns[entries]
-                np.add.at(sessions.ravel(), cells, digest.values["sessions"][entries].astype(kind))
-                np.add.at(visits.ravel(), cells, digest.values["count"][entries].astype(kind))
-        return cls(paths, taken, offered[contexts], count, context_count[contexts])
+            values = digest.values["sessions"], digest.values["count"]
+            add_up(paths.find(digest.paths), digest.row, columns, values, (taken, count))
+            rows = contexts.find(digest.paths.without_targets())
+            add_up(rows, digest.row, columns, values, (offered, context_count))
+        return cls(paths, taken, offered[context_of], count, context_count[context_of])
 
     def take(self, rows: Ints | Mask) -> "Watched":
         return Watched(self.paths.take(rows), *(getattr(self, name)[rows] for name in _MATRICES))
@@ -75,16 +73,7 @@ def busy_paths(digests: Iterable[Series], grid: Grid) -> Paths:
     for digest in digests:
         digest = digest.during(grid.span)
         sessions = sum_by(digest.row, digest.values["sessions"], len(digest.paths))
-        busy = Paths.concat([busy, digest.paths.take(sessions >= FEWEST_A_DAY)]).distinct()[0]
+        today = digest.paths.take(sessions >= FEWEST_A_DAY)
+        if (is_new := busy.find(today) < 0).any():
+            busy = Paths.concat([busy, today.take(is_new).compact()])
     return busy
-
-
-def _locate(paths: Paths, wanted: Paths, contexts: Ints) -> tuple[Ints, Ints]:
-    """For each of `paths`, its row among the wanted and the number of its context there, or -1."""
-    both = Paths.concat([wanted, paths])
-    distinct, numbers = both.distinct()
-    groups = distinct.contexts()[numbers]
-    rows, context_numbers = np.full((2, len(distinct)), -1)
-    rows[numbers[: len(wanted)]] = np.arange(len(wanted))
-    context_numbers[groups[: len(wanted)]] = contexts
-    return rows[numbers[len(wanted) :]], context_numbers[groups[len(wanted) :]]

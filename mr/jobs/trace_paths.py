@@ -9,8 +9,8 @@ from msgspec import Struct
 from clickstream.blocks import Ints, Mask
 from clickstream.time.calendar import Batches, Calendar
 from dect.decomposition import decompose
-from dect.grid import Floats, Grid, ratio
-from dect.paths import EDGE, Paths, Step
+from dect.grid import Floats, Grid, add_up, ratio
+from dect.paths import Paths, Step
 from dect.series import Series
 from mr.runtime.job import Job
 from storage.files import File
@@ -70,7 +70,7 @@ class TracePaths(Job[TraceSpec, TraceTask, Traced]):
     def mapper(self, _: None, task: TraceTask) -> Iterator[tuple[None, Traced]]:
         grid, wanted = self._grid, task.wanted
         paths = Paths.of([each.path for each in wanted])
-        contexts, context_of = _contexts(paths).distinct()
+        contexts, context_of = paths.without_targets().distinct()
         is_fine = np.array([each.decomposed or each.by_column for each in wanted])
         period_of = np.searchsorted(self.spec.periods, np.arange(len(grid)), "right") - 1
         counts = _Sums(is_fine, period_of)
@@ -78,11 +78,10 @@ class TracePaths(Job[TraceSpec, TraceTask, Traced]):
 
         for file in task.digests:
             digest = Series.from_table(self.store.read_table(file, ["path", "batch", "count"]))
-            context_rows = contexts.find(_contexts(digest.paths))
-            digest = digest.take(np.flatnonzero(context_rows >= 0))
-            columns, values = grid.columns(digest.time), digest.values["count"]
-            context_counts.add(context_rows[context_rows >= 0][digest.row], columns, values)
-            counts.add(paths.find(digest.paths)[digest.row], columns, values)
+            digest = digest.during(grid.span)
+            columns = grid.columns(digest.time)
+            context_counts.add(contexts.find(digest.paths.without_targets()), digest, columns)
+            counts.add(paths.find(digest.paths), digest, columns)
 
         traced = [
             Traced(each.path, counts.by_period[row].tolist(), context_counts.by_period[context].tolist())
@@ -116,23 +115,14 @@ class _Sums:
         self._fine = np.zeros((is_fine.sum(), len(period_of)), np.int64)
         self.by_period = np.zeros((len(is_fine), period_of[-1] + 1), np.int64)
 
-    def add(self, rows: Ints, columns: Ints, counts: Ints) -> None:
-        """Entries of row -1, or outside the grid, are passed over."""
-        inside = (rows >= 0) & (columns >= 0) & (columns < len(self._period_of))
-        rows, columns, counts = rows[inside], columns[inside], counts[inside].astype(np.int64)
-        np.add.at(self.by_period, (rows, self._period_of[columns]), counts)
-        fine = self._fine_row[rows] >= 0
-        np.add.at(self._fine, (self._fine_row[rows[fine]], columns[fine]), counts[fine])
+    def add(self, rows: Ints, digest: Series, columns: Ints) -> None:
+        """`rows` has one for each of the digest's paths, or -1, and `columns` one for each entry."""
+        counts, fine_rows = [digest.values["count"]], np.append(self._fine_row, -1)[rows]
+        add_up(rows, digest.row, self._period_of.take(columns), counts, [self.by_period])
+        add_up(fine_rows, digest.row, columns, counts, [self._fine])
 
     def by_column(self, rows: Ints) -> Ints:
         return self._fine[self._fine_row[rows]]
-
-
-def _contexts(paths: Paths) -> Paths:
-    """Each path with one target for all, which leaves its context to tell it apart."""
-    symbols = paths.symbols.copy()
-    symbols[:, -1] = EDGE
-    return Paths(paths.names, symbols)
 
 
 def _season(effects: Floats, phase: Ints, counts: Ints, context_counts: Ints) -> Season | None:

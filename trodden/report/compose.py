@@ -17,14 +17,13 @@ from trodden.datasets.sessions import SESSIONS
 from trodden.project import Project
 from trodden.report import wording
 from trodden.report.campaigns import best_of, campaigns
-from trodden.report.choice import choose_paths
 from trodden.report.clicks import Clicks, clicks
 from trodden.report.draft import Draft, Json
 from trodden.report.funnels import MOST_GOALS, Funnels, FunnelView
 from trodden.report.health import health
 from trodden.report.incidents import Story, linked_paths, shorter_paths, standings, story
 from trodden.report.page import render
-from trodden.report.paths import explorer, trace
+from trodden.report.paths import choose_paths, explorer, trace
 from trodden.report.periods import DAYS, local
 from trodden.report.verdict import verdict
 from trodden.report.vitals import Vitals, vitals
@@ -48,7 +47,7 @@ class _Traffic:
 def compose(
     project: Project, snapshot: Snapshot, runner: Runner, now: int, added: Mapping[str, int]
 ) -> bytes:
-    """It starts at most three jobs, and they write nothing to the store."""
+    """It starts a few jobs, which write nothing to the store."""
     settings, end = project.settings, data_end(project, snapshot)
     draft, status = Draft(project, snapshot, runner, now, end), status_of(project, snapshot)
     sessions = sessions_by_batch(snapshot)
@@ -93,7 +92,7 @@ def _traffic(draft: Draft, grid: Grid) -> _Traffic:
     days = range(days.start, min(days.stop, max(map(day_number, SESSIONS.of(snapshot))) + 1))
     goals, shown = goals_of(project.settings, snapshot)[:MOST_GOALS], standings(draft)
     incidents = [each.incident for each in shown]
-    funnels, choice = Funnels(draft, days, goals, incidents), choose_paths(project.store, snapshot)
+    funnels, choice = Funnels(draft, days, goals, incidents), choose_paths(draft)
     linked = [path for each in incidents for path in linked_paths(each)]
     by_column = [path for each in incidents for path in shorter_paths(each)]
     traces = trace(draft, grid, choice, linked, by_column) if choice.pages else {}

@@ -3,20 +3,24 @@
 import calendar
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from clickstream.blocks import rows_by
+from dect.choice import LONGER_PATHS, NEIGHBOURS, PAGES, busiest_pages
 from dect.grid import Grid
 from dect.incidents.incident import Incident
 from dect.paths import Paths, Step
+from dect.tree import Totals
+from mr.jobs.choose_paths import ChoosePaths
 from mr.jobs.trace_paths import Traced, TracePaths, TraceSpec, TraceTask, Wanted
+from storage.files import by_shard
 from trodden.datasets.base import ALL
 from trodden.datasets.digests import digests_of, shard_count
-from trodden.datasets.tree import TREE
-from trodden.report.choice import LONGER_PATHS, NEIGHBOURS, PAGES, Choice
+from trodden.datasets.tree import TREE, tree_files
 from trodden.report.draft import Draft, Json
 from trodden.report.periods import Periods
 from trodden.report.wording import count
@@ -28,6 +32,24 @@ _MOST_DECOMPOSED = 1000
 _DECOMPOSED_CELLS = 1_000_000  # paths times columns: about a second's work
 
 
+@dataclass(frozen=True)
+class Choice:
+    """Each list has the most visited first."""
+
+    pages: list[str]
+    paths: list[list[Step]]  # those of the pages themselves among them
+
+
+def choose_paths(draft: Draft) -> Choice:
+    store, files = draft.project.store, tree_files(draft.snapshot)
+    if not files:
+        return Choice([], [])
+    (no_context,) = by_shard(files)[int(Paths.of([[None]]).shards(len(files))[0])]
+    if not (pages := busiest_pages(Totals.from_table(store.read_table(no_context)))):
+        return Choice([], [])
+    return Choice(pages, *draft.runner.run(ChoosePaths, store, pages, files))
+
+
 def trace(
     draft: Draft, grid: Grid, choice: Choice, linked: Sequence[Steps], by_column: Sequence[Steps]
 ) -> Traces:
@@ -36,9 +58,9 @@ def trace(
     paths = list(dict.fromkeys([*map(tuple, choice.paths), *linked, *by_column]))
     decomposed, fine = {*paths[: _with_trend(grid)], *linked}, set(by_column)
     wanted = [Wanted(list(path), path in decomposed, path in fine) for path in paths]
-    digests = digests_of(snapshot, project.batches, grid.span)
+    digests = by_shard(digests_of(snapshot, project.batches, grid.span))
     tasks = [
-        TraceTask([wanted[row] for row in rows], [file for file in digests if file.shard == shard])
+        TraceTask([wanted[row] for row in rows], digests[shard])
         for shard, rows in rows_by(Paths.of(paths).shards(shard_count(snapshot)))
     ]
     spec = TraceSpec(

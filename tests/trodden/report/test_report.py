@@ -8,9 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 import trodden
+from dect import choice
 from tests.site import EVERY_PATH, at
 from tests.trodden.report.reading import MARKUP, chart_table, data_of, go, heading, rows_of, written
-from trodden.report import choice, compose, paths
+from trodden.report import compose, paths
 
 
 def counts_of(report):

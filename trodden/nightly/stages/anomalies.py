@@ -14,7 +14,7 @@ from dect.incidents.watched import FEWEST_A_DAY
 from mr.inputs.sessions import SessionDay
 from mr.jobs.assess_incidents import AssessIncidents, AssessSpec, Inquiry
 from mr.jobs.find_incidents import FindIncidents, IncidentSpec, Searched, Shard
-from storage.files import File, fingerprint
+from storage.files import File, by_shard, fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Derived, Partition
 from trodden.datasets.digests import DIGESTS, digests_of, sessions_by_batch
@@ -62,10 +62,8 @@ def _search(night: Night, snapshot: Snapshot, history: History, grid: Grid) -> t
     goals = list(goals_of(project.settings, snapshot))
     rules = [goal.conversion for goal in goals], history.batch_length, exits
     days = _Days(TALLIES, snapshot, dict.fromkeys(project.batches.days(grid.span), rules))
-    digests = digests_of(snapshot, project.batches, grid.span)
-    shards = [
-        Shard(tree, [file for file in digests if file.shard == tree.shard]) for tree in tree_files(snapshot)
-    ]
+    digests = by_shard(digests_of(snapshot, project.batches, grid.span))
+    shards = [Shard(tree, digests[tree.shard]) for tree in tree_files(snapshot)]
     joins = seams(snapshot, project.calendar)
     by_attribute = {name: seam.time for seam in joins for name in seam.attributes}
     spec = IncidentSpec(
