@@ -53,7 +53,6 @@ _COMMANDS = {
         "gc": "Remove the files that the store no longer needs.",
     },
 }
-_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Trodden(click.Group):
@@ -103,9 +102,17 @@ def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # With one allocator, numpy reuses what Arrow has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Imports make many objects that all stay, and looking for garbage among them only slows the start.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    try:
-        cli(sys.argv[1:], prog_name="trodden")
-    finally:
-        gc.freeze()  # and the end
+    _load(sys.argv[1:2])
+    cli(sys.argv[1:], prog_name="trodden")
+
+
+def _load(names: list[str]) -> None:
+    """Import a command in ways that are quicker, and that only a process of our own may take."""
+    # mrjob imports distutils, for which setuptools would load all of itself where it is installed.
+    sys.meta_path[:] = [each for each in sys.meta_path if type(each).__module__ != "_distutils_hack"]
+    # What imports make stays to the end, so looking for garbage in it would only slow the start and the exit.
+    gc.disable()
+    for name in names:
+        cli.get_command(click.Context(cli), name)
+    gc.freeze()
+    gc.enable()
