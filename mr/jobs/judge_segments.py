@@ -33,7 +33,7 @@ from storage.people import Links
 from targeting.models.segments import apart, shares_of
 from targeting.results.arms import Heirs, unlinked
 from targeting.results.base_rates import base_rates
-from targeting.results.conversions import CONVERSIONS, by_user, conversions
+from targeting.results.conversions import CONVERSIONS, by_user, conversions, may_convert
 from targeting.results.records import BaseRate, Forecast
 from targeting.results.tally import COUNTED, DayCounts, Roll
 
@@ -165,7 +165,8 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
         for file in files:
             events = read_by_person(self.store, [file], self.spec.naming, self._people)
             events = events.filter(pc.is_in(events["type"].cast(pa.string()), types))
-            tallies.append(tally_events(events.filter(calendar.days(times_of(events)) == day)))
+            is_wanted = may_convert(events, waiting) & (calendar.days(times_of(events)) == day)
+            tallies.append(tally_events(events.filter(is_wanted)))
         events = without_duplicates(pa.concat_tables(tallies, promote_options="default").combine_chunks())
         if not len(events):
             return

@@ -1,18 +1,31 @@
 """Who converted among some events, and for how much. Profiles could not tell a category's value."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import encode, group, offsets_of, plain, sort_order, spans, whole
+from clickstream.blocks import Mask, encode, group, offsets_of, plain, sort_order, spans, whole
 from modules.api import Day
+from modules.builtin import item_name
 from modules.days import DayBags
 from modules.host import Host
 from targeting.examples.subjects import Subject, amounts_of
 from targeting.settings import Action
 
 CONVERSIONS = pa.schema({"user": pa.string(), "value": pa.float64()})
+
+
+def may_convert(events: pa.Table, actions: Iterable[Action]) -> Mask:
+    """Which events have the type of an action, and its item if it has one.
+
+    Categories play no part, since duplicates may differ in theirs and must all be seen.
+    """
+    wanted = {(each.type, None if each.item is None else item_name(each.type, each.item)) for each in actions}
+    kinds, firsts = group(*(encode(events[name])[0] for name in ("type", "item")))
+    pairs = zip(*events.select(["type", "item"]).take(firsts).to_pydict().values(), strict=True)
+    fits = [(kind, None) in wanted or (kind, item_name(kind, item or "")) in wanted for kind, item in pairs]
+    return np.array(fits, np.bool_)[kinds]
 
 
 def conversions(events: pa.Table, actions: Sequence[Action], host: Host) -> Iterator[pa.Table]:

@@ -6,10 +6,12 @@ import pytest
 
 from benchmarks.targeting.uplift import coverage
 from targeting.results.arms import first_draws, inherited_draws, own_draws, unlinked
+from targeting.results.conversions import may_convert
 from targeting.results.records import Forecast
 from targeting.results.tally import JudgedDay, tally
 from targeting.results.uplift import Arm, Trial, measure_uplift
 from targeting.results.wording import describe_result, shortfall
+from targeting.settings import Action
 
 CAMPAIGNS = 2000
 USERS = pa.array([f"u{n}" for n in range(20_000)])
@@ -36,6 +38,17 @@ def day_of(day, users, held_out, converters, values=None, holdout=0.2, score=0.1
 def arm(rng, users, rate):
     values = rng.lognormal(3, 0.8, rng.binomial(users, rate))
     return Arm(users, len(values), values.sum(), values @ values)
+
+
+def test_only_the_events_that_may_convert_are_held():
+    rows = [("page", "/a", True), ("page", "/b", False), ("page", None, False), ("view", "/a", False)]
+    rows += [("purchase", None, True), ("purchase", "mug", True), ("search", "Red  TENT", True)]
+    types, items, expected = map(list, zip(*rows, strict=True))
+    events = pa.table({"type": types, "item": items})
+    actions = [Action(type="page", item="/a"), Action(type="purchase", category="Camping")]
+    actions.append(Action(type="search", item="red tent"))
+    assert may_convert(events, actions).tolist() == expected
+    assert may_convert(events[:0], actions).tolist() == []
 
 
 def test_draws_are_even_and_each_campaign_has_its_own():
