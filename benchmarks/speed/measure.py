@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from statistics import median
 
 import psutil
@@ -20,16 +20,18 @@ _SAMPLE_EVERY = 0.05
 class Cost:
     seconds: float
     megabytes: float = 0  # the peak of all its processes' resident memory together
+    largest: float = 0  # and that of the largest alone
 
 
 def measure(*command: object) -> Cost:
-    peak, ended = 0, threading.Event()
+    peak, largest, ended = 0, 0, threading.Event()
 
     def watch(process: psutil.Process) -> None:
-        nonlocal peak
+        nonlocal peak, largest
         while not ended.wait(_SAMPLE_EVERY):
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+                sizes = [each.memory_info().rss for each in (process, *process.children(True))]
+                peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
 
     started = time.perf_counter()
     with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
@@ -38,7 +40,7 @@ def measure(*command: object) -> Cost:
         ended.set()
     if process.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.decode()}")
-    return Cost(time.perf_counter() - started, peak / 1e6)
+    return Cost(time.perf_counter() - started, peak / 1e6, largest / 1e6)
 
 
 def timed(work: Callable[[], object]) -> Cost:
@@ -62,4 +64,4 @@ def compare(work: str, ours: float, theirs: float, unit: str, must: float | None
 
 
 def _median(costs: Sequence[Cost]) -> Cost:
-    return Cost(median(cost.seconds for cost in costs), median(cost.megabytes for cost in costs))
+    return Cost(*map(median, zip(*map(astuple, costs), strict=True)))

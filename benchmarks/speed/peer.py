@@ -2,18 +2,18 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
+import trodden
 from benchmarks.speed.measure import Cost, compare, in_turn, measure
-from benchmarks.speed.workloads import BENCH, WORK, Project, workload
+from benchmarks.speed.workloads import BENCH, WORK, Project, campaigns, workload
 
 PATHS = ("--only", "paths")
-CAMPAIGNS = "".join(
-    f'[[campaign]]\nname = "page-{n}"\nconversion = {{ type = "page", item = "/section{n % 23}/page-{n}" }}\n'
-    for n in (1, 5, 20, 100, 500)
-)
+CAMPAIGNS = campaigns((1, 5, 20, 100, 500))
 _OUTPUT = WORK / "duckdb.parquet"
 _HOUR_US = 3_600_000_000
 
@@ -24,13 +24,36 @@ def million() -> None:
 
 
 def paths() -> None:
-    logs, project = workload(10), Project("whole", CAMPAIGNS)
-    ours, theirs, whole = _paths_against_duckdb(logs, lambda: project.build(logs))
-    compare("paths, 10 million events: time against DuckDB", ours.seconds, theirs.seconds, "s", 1)
+    logs, whole, nightly = workload(10), Project("whole", CAMPAIGNS), Project("nightly", CAMPAIGNS)
+    *earlier, last = sorted(logs.iterdir())
+    nightly.lived_in(earlier)
+    ours, theirs, run, night = _paths_against_duckdb(
+        logs, lambda: whole.build(logs), lambda: nightly.one_more(last)
+    )
+    compare("paths, 10 million events: time against DuckDB", ours.seconds, theirs.seconds, "s", 0.65)
     compare("the same: memory against DuckDB", ours.megabytes, theirs.megabytes, "MB", 1 / 3)
-    compare("a whole run with five campaigns, against DuckDB's paths", whole.seconds, theirs.seconds, "s", 4)
-    compare("the same: memory", whole.megabytes, theirs.megabytes, "MB")
-    print(f"  its report is {(project.store / 'report.html').stat().st_size / 1e6:.1f} MB")
+    compare("a whole run with five campaigns, against DuckDB's paths", run.seconds, theirs.seconds, "s", 1.75)
+    compare("the same: memory, against 1.5 GB", run.megabytes, 1500, "MB", 1)
+    compare("one more night of everything, against DuckDB's paths", night.seconds, theirs.seconds, "s", 0.75)
+    print(f"  the report is {(whole.store / 'report.html').stat().st_size / 1e6:.1f} MB")
+    check_night(nightly, whole)
+
+
+def check_night(nightly: Project, whole: Project) -> None:
+    """The store that `one_more` left must answer as one that was built at once."""
+    (config := nightly.folder / "after.toml").write_text(
+        'store = "after"\n' + (nightly.folder / "trodden.toml").read_text()
+    )
+    questions: list[Callable[..., pa.Table]] = [
+        partial(trodden.paths, "/section0/page-0"),
+        partial(trodden.paths, order=1, by="total"),
+        trodden.anomalies,
+        *(partial(trodden.segment, name) for name in ("page-1", "page-500")),
+    ]
+    answers = [[ask(config=each) for ask in questions] for each in (config, whole.folder / "trodden.toml")]
+    if answers[0] != answers[1]:
+        sys.exit("the night's answers differ from the whole run's")
+    print(f"  the night's answers equal the whole run's: {sum(map(len, answers[0])):,} rows")
 
 
 def pages() -> None:

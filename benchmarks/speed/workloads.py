@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ SEED = int(os.environ.get("BENCH_SEED", "1"))
 DAYS = 28
 
 _SESSIONS_PER_MILLION = 180_000
+_HORIZON = 7  # of a campaign, by default
 _DAY_MS = 86_400_000
 
 
@@ -47,6 +49,14 @@ def repeated(logs: Path, days: int) -> list[Path]:
             plain = pyarrow.csv.WriteOptions(quoting_style="none")
             pyarrow.csv.write_csv(table.set_column(1, "time", times), file, plain)
     return files
+
+
+def campaigns(pages: Iterable[int], more: str = "") -> str:
+    """Settings for visits to each of these pages, which are numbered by popularity."""
+    table = (
+        '[[campaign]]\nname = "page-{0}"\nconversion = {{ type = "page", item = "/section{1}/page-{0}" }}\n'
+    )
+    return "".join(table.format(page, page % 23) + more for page in pages)
 
 
 @dataclass(frozen=True)
@@ -85,13 +95,21 @@ class Project:
         self.start(sorted(logs.iterdir()))
         return self.trodden("run", *arguments)
 
+    def lived_in(self, logs: list[Path]) -> None:
+        """A store of these logs in which, as in any that runs every night, a segment is due to be judged."""
+        self.start(logs[: 1 - _HORIZON])
+        self.trodden("run")
+        self.deliver(logs[1 - _HORIZON :])
+        self.trodden("run")
+
     def one_more(self, log: Path, *arguments: object) -> Cost:
-        """A run with one more log, then undone. Files never change, so links can restore them."""
+        """A run with one more log. Its store is then put aside as `after`, and links restore the old one."""
         saved = self.folder / "saved"
         shutil.copytree(self.store, saved, copy_function=os.link)
         self.deliver([log])
         cost = self.trodden("run", *arguments)
         (self.folder / "logs" / log.name).unlink()
-        shutil.rmtree(self.store)
+        shutil.rmtree(self.folder / "after", ignore_errors=True)
+        self.store.rename(self.folder / "after")
         saved.rename(self.store)
         return cost
