@@ -110,6 +110,16 @@ def unify(name_lists: Sequence[pa.StringArray]) -> tuple[list[Ints], pa.StringAr
     return np.split(codes, np.cumsum([len(each) for each in name_lists[:-1]], dtype=np.int64)), names
 
 
+def places_among(names: pa.StringArray, others: pa.StringArray) -> Ints:
+    """Where each name is among the others, or ABSENT. Both are distinct, so the fewer make the hash table."""
+    if len(names) >= len(others):
+        places: Ints = pc.index_in(names, others).fill_null(ABSENT).to_numpy()
+        return places
+    places = np.full(len(names) + 1, ABSENT)
+    places[pc.index_in(others, names).fill_null(ABSENT).to_numpy()] = np.arange(len(others))
+    return places[:-1]
+
+
 def alphabetical(column: pa.Array | pa.ChunkedArray) -> Ints:
     """Codes that sort as the values do, nulls first."""
     codes, names = encode(column)

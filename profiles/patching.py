@@ -1,7 +1,9 @@
 """Mending stored profiles where events have passed from one user to another."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from itertools import chain, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,11 +23,11 @@ class Patch:
 
     def daily(self, old: Lines, new: Lines) -> list[bytes]:
         """A day's profiles, with the `new` lines in place of these users' old ones."""
-        keys, user_key = self._keys, codec.user_key
-        lines = [line for line in old if user_key(line) not in keys]
-        lines += new
-        lines.sort()  # two sorted runs, which it merges
-        return lines
+        lines = list(old)
+        places = ((bisect_left(lines, key), key) for key in self._keys)
+        gone = sorted(at for at, key in places if at < len(lines) and lines[at].startswith(key))
+        kept = (lines[start + 1 : stop] for start, stop in pairwise([-1, *gone, len(lines)]))
+        return sorted(chain(*kept, new))  # two sorted runs, which it merges
 
     def columns(self, old: pa.Table, new: pa.Table) -> pa.Table:
         """The same for a day's columns."""

@@ -79,7 +79,8 @@ def begin(store: Store, version: int) -> None:
 
     With a mark of the first commit, a store that has no commit was only never finished.
     """
-    filesystems.write_bytes(f"{_url(store, version)}.{store.writer}.tmp", b"")
+    filesystems.write_bytes(mark := f"{_url(store, version)}.{store.writer}.tmp", b"")
+    filesystems.sync([mark])
 
 
 def recover(store: Store) -> None:
@@ -118,6 +119,9 @@ def spare_damage(store: Store, snapshot: Snapshot) -> str | None:
 def commit(store: Store, snapshot: Snapshot) -> Snapshot:
     """Publish `snapshot` in today's format, unless any commit has been made since the one before it."""
     manifests = {name: _stored(store, name, manifest) for name, manifest in snapshot.manifests.items()}
+    new = [manifests[name] for name, manifest in snapshot.manifests.items() if not manifest.file]
+    paths = {path for each in new if each.file for path in (each.file.path, *each.paths())}
+    filesystems.sync(store.locate(path) for path in paths if f"/{store.writer}-" in path)
     snapshot = msgspec.structs.replace(snapshot, format=FORMAT, manifests=manifests)
     # Old commits are removed, so that a number is free does not yet show that it is the next.
     if latest_version(store) != snapshot.version - 1:

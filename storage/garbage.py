@@ -21,8 +21,6 @@ from storage.store import DATA, DamagedFileError, Store
 # Of so many commits one sweeps, for what leaves no sign, such as a task that outlived its run.
 SWEEP_EVERY = 50
 
-_PATH = re.compile(rf'"({DATA}/[^"]+/v\d+-[0-9a-f]{{8}}-[0-9a-f]{{12}}\.[^"/]+)"')
-
 FilesOf = Callable[[Snapshot], Iterable[File]]
 
 
@@ -85,9 +83,9 @@ def _known_garbage(
 def _superseded(old: list[Snapshot], remaining: list[Snapshot]) -> set[str]:
     kept = _manifests(remaining)
     dropped = {path: each for path, each in _manifests(old).items() if path not in kept}
-    garbage = set(dropped).union(*map(_paths, dropped.values()))
+    garbage = set(dropped).union(*map(Manifest.paths, dropped.values()))
     for manifest in kept.values() if garbage else ():  # all of them, since datasets may share a file
-        garbage.difference_update(_paths(manifest))
+        garbage.difference_update(manifest.paths())
     return garbage
 
 
@@ -108,11 +106,6 @@ def _manifests(snapshots: Iterable[Snapshot]) -> dict[str, Manifest]:
     return {
         each.file.path: each for snapshot in snapshots for each in snapshot.manifests.values() if each.file
     }
-
-
-def _paths(manifest: Manifest) -> list[str]:
-    """Searching its text takes a fraction of the time that decoding would."""
-    return _PATH.findall(manifest.read().decode())
 
 
 def _remove(garbage: list[str], remains: commits.Remains, oldest: int) -> list[FileInfo]:

@@ -1,5 +1,7 @@
 """Reading who is who from the stored sign-ins."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from clickstream.identity.people import People
@@ -16,4 +18,10 @@ class Links(Struct, frozen=True):
     placeholders: list[str]
 
     def read(self, store: Store) -> People:
-        return People(store.read_table(self.file), self.lookback, self.timeout, self.placeholders)
+        """A process keeps the last two, for its other tasks and for the workers that it forks."""
+        return _read(store, self.file, self.lookback, self.timeout, tuple(self.placeholders))
+
+
+@lru_cache(maxsize=2)
+def _read(store: Store, file: File, lookback: int, timeout: int, placeholders: tuple[str, ...]) -> People:
+    return People(store.read_table(file), lookback, timeout, placeholders)

@@ -1,5 +1,6 @@
 """One whole state of the store. Readers follow it alone, so any file that it does not reach is garbage."""
 
+import re
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -8,8 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from storage.files import File, checksum
+from storage.store import DATA
 
 FORMAT = 2
+
+_PATH = re.compile(rf'"({DATA}/[^"]+/v\d+-[0-9a-f]{{8}}-[0-9a-f]{{12}}\.[^"/]+)"')
 
 
 @dataclass
@@ -26,6 +30,10 @@ class Manifest:
     @classmethod
     def of(cls, version: int, body: bytes) -> Self:
         return cls(version, checksum(body), lambda: body)
+
+    def paths(self) -> list[str]:
+        """Of the files that it names. Searching its text takes a fraction of the time that decoding would."""
+        return _PATH.findall(self.read().decode())
 
 
 class Built(Struct, frozen=True):

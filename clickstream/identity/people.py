@@ -8,7 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import ABSENT, Ints, decode, encode, names_at, plain, times_of, whole, without
+from clickstream.blocks import (
+    ABSENT,
+    Ints,
+    decode,
+    encode,
+    names_at,
+    places_among,
+    plain,
+    times_of,
+    whole,
+    without,
+)
 from clickstream.event import ACCOUNT
 from clickstream.identity.names import account_names, device_names, devices_of
 from clickstream.identity.spans import FOR_EVER, Spans, differing
@@ -42,8 +53,8 @@ class People:
         """Each event's person."""
         return self._persons(events, self._find(events["user"], times_of(events)))
 
-    def before_sign_in(self, events: pa.Table) -> tuple[pa.DictionaryArray, Ints]:
-        """Whose each event seemed to be at first, and when the sign-in came that showed otherwise.
+    def with_hindsight(self, events: pa.Table) -> tuple[pa.DictionaryArray, pa.DictionaryArray, Ints]:
+        """Each event's person, whose it seemed at first, and when the sign-in came that showed otherwise.
 
         An event changes hands at most once. The time of one that never does is -FOR_EVER.
         """
@@ -53,7 +64,7 @@ class People:
         is_early = (times < signed_in) & (self._named(events)[0] == ABSENT)
         previous = np.append(np.where(spans.is_first, ABSENT, np.arange(len(spans)) - 1), ABSENT)[found]
         persons = self._persons(events, np.where(is_early, previous, found))
-        return persons, np.where(is_early, signed_in, -FOR_EVER)
+        return self._persons(events, found), persons, np.where(is_early, signed_in, -FOR_EVER)
 
     def at(self, devices: Names, times: Ints) -> pa.DictionaryArray:
         """Who had each device at each instant."""
@@ -101,6 +112,10 @@ class People:
     def _names(self) -> pa.StringArray:
         return account_names(self.spans.account_ids)
 
+    @cached_property
+    def _device_names(self) -> pa.StringArray:
+        return device_names(self.spans.device_ids)
+
     def _find(self, devices: Names, times: Ints) -> Ints:
         codes, ids = encode(devices)
         return self.spans.find(np.append(self.spans.codes(ids), ABSENT)[codes], times)
@@ -122,5 +137,8 @@ class People:
     def _accounts_of(self, persons: Names, accounts: Ints) -> pa.StringArray:
         """`accounts` has one for each device that has signed in."""
         persons = plain(whole(persons))
-        devices = pc.index_in(persons, device_names(self.spans.device_ids))
-        return pc.coalesce(self._names.take(pa.array(accounts).take(devices)), persons)
+        codes, names = encode(persons)
+        devices = np.append(places_among(names, self._device_names), ABSENT)[codes]
+        return pc.coalesce(
+            self._names.take(pa.array(accounts).take(pa.array(devices, mask=devices < 0))), persons
+        )

@@ -5,9 +5,20 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from clickstream.blocks import ABSENT, Ints, Mask, changes, encode, group, hash_names, mix, times_of, unify
+from clickstream.blocks import (
+    ABSENT,
+    Ints,
+    Mask,
+    changes,
+    encode,
+    group,
+    hash_names,
+    mix,
+    places_among,
+    times_of,
+    unify,
+)
 
 FOR_EVER = 1 << 62
 
@@ -59,22 +70,39 @@ class Spans:
         return Spans(self.device_ids, self.account_ids, *arrays)
 
     def codes(self, device_ids: pa.StringArray) -> Ints:
-        """Each device's code here, or ABSENT if it never signed in."""
-        codes: Ints = pc.index_in(device_ids, self.device_ids).fill_null(ABSENT).to_numpy()
-        return codes
+        """The code here of each of these distinct devices, or ABSENT if it never signed in."""
+        return places_among(device_ids, self.device_ids)
 
     def find(self, devices: Ints, times: Ints) -> Ints:
         """The span that holds each of these instants on these devices, or ABSENT."""
-        found, rows = np.full(len(devices), ABSENT), np.flatnonzero(devices >= 0)
-        instants = np.sort(self.starts)
-
-        def keys(devices: Ints, times: Ints) -> Ints:
-            """A device and a time do not fit in one integer, but a device and a time's rank do."""
-            return devices.astype(np.int64) * (len(self) + 1) + np.searchsorted(instants, times, "right")
-
-        last = np.searchsorted(keys(self.devices, self.starts), keys(devices[rows], times[rows]), "right") - 1
-        found[rows] = np.where(self.devices[last] == devices[rows], last, ABSENT)
+        found = self._firsts[devices]
+        if len(self):
+            # Nearly all instants are in or before their device's first span, and need no search.
+            later = np.flatnonzero((found >= 0) & (times >= self.stops[found]))
+            found[times < self.starts[found]] = ABSENT
+            if len(later):
+                keys = self._key(devices[later], times[later])
+                found[later] = np.searchsorted(self._keys, keys, "right") - 1
         return found
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        """Each device's first span, and then ABSENT for an absent device."""
+        firsts = np.full(len(self.device_ids) + 1, ABSENT)
+        firsts[self.devices[self.is_first]] = np.flatnonzero(self.is_first)
+        return firsts
+
+    @cached_property
+    def _instants(self) -> Ints:
+        return np.sort(self.starts)
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return self._key(self.devices, self.starts)
+
+    def _key(self, devices: Ints, times: Ints) -> Ints:
+        """A device and a time do not fit in one integer, but a device and a time's rank do."""
+        return devices.astype(np.int64) * (len(self) + 1) + np.searchsorted(self._instants, times, "right")
 
     def digests(self, starts: Ints, stops: Ints) -> list[str]:
         """For each of these ascending days, a hash of who had which device at every instant of it."""

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import ABSENT, Ints, encode, times_of, whole
+from clickstream.blocks import ABSENT, Ints, encode, group, mask_of, places_among, times_of
 from clickstream.identity.names import ACCOUNT_PREFIX, account_names, device_names
 from clickstream.identity.people import People
 
@@ -35,40 +35,34 @@ class Versions:
             device_names(spans.device_ids.take(spans.devices[firsts])),
             account_names(spans.account_ids.take(spans.accounts[np.append(gaining, losing - 1)])),
         ]
-        table = pa.table(
-            {
-                "person": pa.concat_arrays(persons),
-                "instant": unaware[np.concatenate([firsts, gaining, losing])],
-            }
-        )
-        table = table.group_by(table.column_names, use_threads=False).aggregate([])
-        table = table.sort_by([("person", "ascending"), ("instant", "ascending")])
-        self.persons: pa.StringArray = whole(table["person"])
-        self.positions: Ints = table["instant"].to_numpy()  # among the instants
+        names, positions = pa.concat_arrays(persons), unaware[np.concatenate([firsts, gaining, losing])]
+        _, rows = group(encode(names)[0], positions)
+        self.persons: pa.StringArray = names.take(rows)
+        self.positions: Ints = positions[rows]  # among the instants
         self.heirs = people.heirs(self.persons)
+        self._is_device = np.append(~mask_of(pc.starts_with(self.persons, ACCOUNT_PREFIX)), False)
+        # Each person's version at each instant. The last column is of all who have none.
+        numbers, self._names = encode(self.persons)
+        self._by_position = np.full((len(instants), len(self._names) + 1), ABSENT, np.int32)
+        self._by_position[self.positions, numbers] = np.arange(len(numbers))
 
     @cached_property
     def devices(self) -> pa.StringArray:
         """No other device's event is part of any version."""
-        return self._people.logged_as(pc.unique(self.persons))
+        return self._people.logged_as(self._names)
 
     def events(self, events: pa.Table) -> Iterator[tuple[Ints, Ints]]:
         """For each instant, some rows of these events and the version that each is part of.
 
         An account's version ends at its instant. A device's goes on until the device signs in.
         """
-        (final, final_names), times = encode(self._people.of(events)), times_of(events)
-        at_first, revealed = self._people.before_sign_in(events)
-        first, first_names = encode(at_first)
-        is_device = ~pc.starts_with(self.persons, ACCOUNT_PREFIX).to_numpy(zero_copy_only=False)
-        for position in np.unique(self.positions).tolist():
-            own, instant = np.flatnonzero(self.positions == position), self._instants[position]
-            numbers = [
-                np.append(own, ABSENT)[
-                    pc.index_in(names, self.persons.take(own)).fill_null(ABSENT).to_numpy()
-                ]
-                for names in (first_names, final_names)
-            ]
-            versions = np.where(revealed >= instant, numbers[0][first], numbers[1][final])
-            rows = np.flatnonzero((versions >= 0) & (is_device[versions] | (times < instant)))
+        *persons, revealed = self._people.with_hindsight(events)
+        times, (final, at_first) = times_of(events), map(self._numbered, persons)
+        for position, instant in enumerate(self._instants):
+            versions = self._by_position[position][np.where(revealed >= instant, at_first, final)]
+            rows = np.flatnonzero((versions >= 0) & (self._is_device[versions] | (times < instant)))
             yield rows, versions[rows]
+
+    def _numbered(self, persons: pa.DictionaryArray) -> Ints:
+        codes, names = encode(persons)
+        return places_among(names, self._names)[codes]

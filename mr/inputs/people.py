@@ -1,9 +1,10 @@
 """Reading stored events by person."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import Mask, encoded, per_value, plain, whole
+from clickstream.blocks import Mask, encode, places_among, plain, whole
 from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.naming.rules import Naming
@@ -23,8 +24,9 @@ def read_logged(store: Store, task: EventTask) -> pa.Table:
 
 
 def among(column: pa.Array | pa.ChunkedArray, wanted: pa.StringArray) -> Mask:
-    names = encoded(column)
-    return per_value(names, pc.is_in(names.dictionary, wanted))
+    """`wanted` has each name once."""
+    codes, names = encode(column)
+    return np.append(places_among(names, wanted) >= 0, False)[codes]
 
 
 def with_persons(events: pa.Table, persons: pa.DictionaryArray) -> pa.Table:

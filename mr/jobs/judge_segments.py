@@ -102,7 +102,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
             yield from self._converters(task.day, task.events)
         elif task.profiles:
             numbers, forecasts = zip(*self.spec.open, strict=True)
-            blocks = task.profiles.activities(self.store, Host(self.spec.chain), EVENT_SECTIONS)
+            blocks = task.profiles.activities(self.store, self._host, EVENT_SECTIONS)
             for number, forecast, base in zip(numbers, forecasts, base_rates(blocks, forecasts), strict=True):
                 yield number, note(base, forecast.day)
         elif task.chosen or task.converters:
@@ -138,6 +138,10 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
         yield None, Judged(number, share, outcomes, counts, salvage.lost)
 
     @cached_property
+    def _host(self) -> Host:
+        return Host(self.spec.chain)
+
+    @cached_property
     def _people(self) -> People | None:
         return self.spec.links.read(self.store) if self.spec.links else None
 
@@ -170,7 +174,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
         events = without_duplicates(pa.concat_tables(tallies, promote_options="default").combine_chunks())
         if not len(events):
             return
-        found = conversions(events, list(waiting), Host(self.spec.chain))
+        found = conversions(events, list(waiting), self._host)
         for wanted, rows in zip(waiting.values(), map(by_user, found), strict=True):
             for number, scored_day in wanted:
                 yield from self._by_person(number, scored_day, rows)

@@ -4,15 +4,17 @@ A device's versions go to the part of the account that it became, where its conv
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Ints, changes, compact, encode, encoded, split_by, times_of
+from clickstream.blocks import Ints, Mask, changes, compact, encode, encoded, split_by, times_of
 from clickstream.event import concat_events
+from clickstream.identity.people import People
 from clickstream.identity.versions import Versions
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
@@ -48,48 +50,51 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
             yield from ((part, Block(0, pa.table({}))) for part in range(spec.partitions))
             return
         events = read_logged(self.store, task)
-        events = compact(events.filter(among(events["user"], self._versions.devices)))
+        events = compact(events.filter(among(events["user"], self._placed.versions.devices)))
         events = during(events, calendar.start(spec.first_day), calendar.start(spec.last_day + 1))
-        if not (found := list(self._versions.events(events))):
-            return
-        rows, versions = map(np.concatenate, zip(*found, strict=True))
+        rows, versions = map(np.concatenate, zip(*self._placed.versions.events(events), strict=True))
         events = with_persons(events.take(rows), encoded(pa.array(versions).cast(pa.string())))
         events = name_events(compact(events), spec.naming)
         for day, some in split_by(events, calendar.days(times_of(events))):
             tallies = tally(some)
             users, numbers = encode(tallies["user"])
             for part, block in split_by(
-                tallies, self._heir_parts[numbers.cast(pa.int64()).to_numpy()][users]
+                tallies, self._placed.heir_parts[numbers.cast(pa.int64()).to_numpy()][users]
             ):
                 yield part, Block(day, block)
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, File]]:
-        versions, tables = self._versions, []
+        (versions, own_parts, _, is_first), tables = self._placed, []
         untils = np.array(self.spec.targets, np.int64)[versions.positions]
-        is_first = changes(encode(versions.persons)[0])
         afters = np.where(is_first, EARLIEST, np.roll(untils, 1))
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
             columns = DailyProfiles(concat_events(block.table for block in found)).columns()
             numbers = columns["user"].cast(pa.int64()).to_numpy()
             persons, heirs = versions.persons.take(numbers), versions.heirs.take(numbers)
             tables.append(version_rows(columns, day, persons, heirs, afters[numbers], untils[numbers]))
-        lasts = np.flatnonzero(np.roll(is_first, -1) & (self._own_parts == part))
+        lasts = np.flatnonzero(np.roll(is_first, -1) & (own_parts == part))
         past = by_hash([*tables, settled_rows(versions.persons.take(lasts), untils[lasts])])
         if len(past):
             yield None, self.store.write_packed("past-profiles", past, shard=part)
 
     @cached_property
-    def _versions(self) -> Versions:
-        starts = np.array([Calendar(self.spec.timezone).start(day) for day in self.spec.targets])
-        return Versions(self.spec.links.read(self.store), starts)
+    def _placed(self) -> "_Placed":
+        starts = tuple(map(Calendar(self.spec.timezone).start, self.spec.targets))
+        return _placed(self.spec.links.read(self.store), starts, self.spec.partitions)
 
-    @cached_property
-    def _heir_parts(self) -> Ints:
-        return parts_of(self._versions.heirs, self.spec.partitions)
 
-    @cached_property
-    def _own_parts(self) -> Ints:
-        return parts_of(self._versions.persons, self.spec.partitions)
+class _Placed(NamedTuple):
+    versions: Versions
+    own_parts: Ints
+    heir_parts: Ints
+    is_first: Mask  # of its person
+
+
+@lru_cache(maxsize=1)  # a worker runs many tasks
+def _placed(people: People, instants: tuple[int, ...], partitions: int) -> _Placed:
+    versions = Versions(people, np.array(instants))
+    own, heirs = (parts_of(names, partitions) for names in (versions.persons, versions.heirs))
+    return _Placed(versions, own, heirs, changes(encode(versions.persons)[0]))
 
 
 if __name__ == "__main__":

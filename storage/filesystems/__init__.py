@@ -17,7 +17,7 @@ from typing import BinaryIO
 
 from clickstream.errors import UsageError
 from storage.filesystems.base import ADDRESS_VARIABLE, USER_VARIABLE, FileInfo, FileSystem, hdfs_user, naming
-from storage.filesystems.local import LocalFiles
+from storage.filesystems.local import LocalFiles, sync_files
 
 __all__ = [
     "FileInfo",
@@ -33,6 +33,7 @@ __all__ = [
     "replace_bytes",
     "replace_joined",
     "resolve",
+    "sync",
     "task_environment",
     "write_bytes",
 ]
@@ -50,8 +51,13 @@ def read_bytes(url: str) -> bytes:
 
 
 def write_bytes(url: str, data: bytes) -> None:
-    """Write a file durably, and its folders if need be. A reader may see a part of it meanwhile."""
+    """Write a file, and its folders if need be. A reader may see a part of it meanwhile."""
     _files(url).write_bytes(url, data)
+
+
+def sync(urls: Iterable[str]) -> None:
+    """Make what `write_bytes` wrote survive a power cut. A remote file does so from the start."""
+    sync_files([url for url in urls if is_local(url)])
 
 
 def replace_bytes(url: str, data: bytes) -> None:

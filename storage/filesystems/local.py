@@ -5,13 +5,16 @@ import fcntl
 import glob
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from clickstream.errors import TroddenError
 from storage.filesystems.base import FileInfo, naming, remove_each, temporary_sibling
+
+_SYNCS_AT_ONCE = 16
 
 # A POSIX lock does not keep out its own process, so two threads have to meet here.
 _held_locks: dict[Path, object] = {}
@@ -27,7 +30,6 @@ class LocalFiles:
 
     def write_bytes(self, url: str, data: bytes) -> None:
         _write(Path(url), [data])
-        _sync_folder(Path(url).parent)
 
     def replace_bytes(self, url: str, data: bytes) -> None:
         self.replace_joined(url, [data])
@@ -70,24 +72,30 @@ class LocalFiles:
             _held_locks.pop(path, None)
 
 
+def sync_files(urls: Sequence[str]) -> None:
+    """Many at once, which share the disk's waits. One after another they take ten times as long."""
+    paths = list(map(Path, urls))
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+        list(threads.map(_sync, [*paths, *{path.parent for path in paths}]))
+
+
 @contextmanager
 def _staged(url: str, pieces: Iterable[bytes]) -> Iterator[Path]:
     """A whole, durable copy of the content beside `url`, for the block to move or link into place."""
     staged = Path(temporary_sibling(url))
     try:
         _write(staged, pieces)
+        _sync(staged)
         yield staged
     finally:
         staged.unlink(missing_ok=True)
-    _sync_folder(staged.parent)
+    _sync(staged.parent)
 
 
 def _write(path: Path, pieces: Iterable[bytes]) -> None:
     _make_folder(path.parent)
     with naming(path), path.open("wb") as file:
         file.writelines(pieces)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _make_folder(folder: Path) -> None:
@@ -100,13 +108,13 @@ def _make_folder(folder: Path) -> None:
     except FileExistsError:
         # Callers take FileExistsError for a race lost in create_bytes.
         raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(folder)) from None
-    _sync_folder(folder.parent)
+    _sync(folder.parent)
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        with naming(folder):
+        with naming(path):
             os.fsync(descriptor)
     finally:
         os.close(descriptor)

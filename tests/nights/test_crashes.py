@@ -99,6 +99,17 @@ def test_a_full_disk_is_one_line_and_the_run_takes_its_files_away(night, tmp_pat
     assert set(site.store.rglob("*.*")) == files
 
 
+def test_every_file_of_a_commit_is_on_the_disk_before_it(night, tmp_path, monkeypatch):
+    site = copy_of(night[0], tmp_path / "site")
+    before, synced, at_commit, link = site.files(), set(), set(), os.link
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    monkeypatch.setattr(os, "link", lambda *paths: (at_commit.update(synced), link(*paths)))
+    site.cli("run")
+    new = site.files() - before
+    assert len(new) > 12
+    assert {each.stat().st_ino for path in new for each in (path, path.parent)} <= at_commit
+
+
 def test_a_real_kill_leaves_no_lock_and_gc_clears_what_it_wrote(night, tmp_path):
     site = copy_of(night[0], tmp_path / "site")
     command = [sys.executable, "-m", "trodden", "run", "--workers", "2", "-c", site.config]

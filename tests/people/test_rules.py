@@ -52,7 +52,7 @@ def test_each_event_goes_by_the_first_rule_that_applies(seed):
 def test_what_was_known_before_any_instant(seed):
     rows = random_rows(random.Random(seed), 120)
     people, events = people_of(rows), events_of(rows)
-    at_first, revealed = people.before_sign_in(events)
+    _, at_first, revealed = people.with_hindsight(events)
     for day in range(2, 10):
         known = [row for row in rows if row.time < on(day, "00:00")]
         moment = instant(on(day, "00:00"))

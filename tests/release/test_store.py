@@ -96,7 +96,7 @@ def test_forget_reaches_what_the_release_wrote(shop, released):
         ("features", lambda rows: [row["features"].pop("spend", None) for row in rows], False, False),
         ("segment tents --all", lambda rows: rows.reverse(), False, True),
         ("segment tents --all", lambda rows: rows[0].update(user="other"), False, False),
-        ("campaigns", lambda rows: rows[0].update(converters=1), False, False),
+        ("campaigns", lambda rows: rows[0].update(users=1), False, False),
     ],
 )
 def test_the_comparison_allows_improvements_alone(
