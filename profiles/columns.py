@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import NAME, decode, encode, lists, offsets_of, unlist, whole
+from clickstream.blocks import NAME, Ints, decode, encode, lists, offsets_of, unlist, whole
 
 # A row is a user's day, and rows ascend by the user's `hash`, so a range of hashes is a slice of every day.
 # Each section of the day is a list of keys, and one of their sums. A key is a JSON array of an event type
@@ -26,12 +26,15 @@ def columns_of(sections: Sequence[str]) -> list[str]:
     return ["user", "hash", *sections, *(f"{section}_sums" for section in sections)]
 
 
-def by_hash(tables: Sequence[pa.Table]) -> pa.Table:
-    """Their rows in the stored order, without the keys that none of them has."""
+def by_hash(tables: Sequence[pa.Table], without: Ints | None = None) -> pa.Table:
+    """Their rows but for some, in the stored order, and with no key that none of them has."""
     table = pa.concat_tables(tables).combine_chunks()
-    table = table.take(np.argsort(whole(table["hash"]).to_numpy(), kind="stable"))
+    rows = np.delete(np.arange(len(table)), [] if without is None else without)
+    table = table.take(rows[np.argsort(whole(table["hash"]).to_numpy()[rows], kind="stable")])
     for section in SECTIONS:
         lengths, keys = unlist(table[section])
+        if len(keys) + len(keys.dictionary) == 0:
+            continue
         used = lists(offsets_of(lengths), decode(*encode(keys)))
         table = table.set_column(table.column_names.index(section), section, used)
     return table

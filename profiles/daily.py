@@ -1,6 +1,7 @@
-"""One day's events as daily profiles. They are assembled on whole arrays, not user by user."""
+"""Events as daily profiles. They are assembled on whole arrays, not user by user."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,9 @@ from clickstream.blocks import (
     times_of,
     whole,
 )
+from clickstream.event import concat_events
 from clickstream.sessions.ordering import first_of_each_id
+from clickstream.time.calendar import day_name
 from profiles.codec import to_json
 from profiles.columns import COLUMNS
 
@@ -47,18 +50,17 @@ def tally(events: pa.Table) -> pa.Table:
 
 
 class DailyProfiles:
-    """The profiles of the users in one day's tallies."""
+    """A profile for each user and day in some tallies, by day. Small days are made together to save calls."""
 
-    def __init__(self, tallies: pa.Table) -> None:
-        rows = without_duplicates(tallies.combine_chunks())
-        codes, names = encode(rows["user"])
+    def __init__(self, tallies: Iterable[tuple[int, pa.Table]]) -> None:
+        """Each table comes with its day, and there is at least one."""
+        dated = (table.append_column("day", [np.full(len(table), day)]) for day, table in tallies)
+        rows = without_duplicates(concat_events(dated).combine_chunks())
+        (codes, names), days = encode(rows["user"]), whole(rows["day"]).to_numpy()
         hashes = hash_names(names)
-        present = np.flatnonzero(np.bincount(codes, minlength=len(names)))
-        present = present[np.argsort(hashes[present], kind="stable")]
-        self._users, self._hashes = names.take(present), hashes[present]
-        places = np.zeros(len(names), np.int64)
-        places[present] = np.arange(len(present))
-        users = places[codes]
+        users, firsts = group(days, np.argsort(np.argsort(hashes, kind="stable"))[codes])
+        self._users, self._hashes = names.take(codes[firsts]), hashes[codes[firsts]]
+        self.days: Ints = days[firsts]
         # In the order of the JSON's keys.
         self._sections = {
             "attributes": _attributes(rows, users),
@@ -67,11 +69,17 @@ class DailyProfiles:
             "values": _sums(rows, users, "item", "value", having="value"),
         }
 
-    def lines(self, day: str) -> list[bytes]:
-        """Sorted."""
+    def lines(self) -> dict[int, list[bytes]]:
+        """Each day's, sorted."""
+        days, places = np.unique(self.days, return_inverse=True)
+        opening = pa.array(f',"days":[{{"day":"{day_name(day)}"' for day in days.tolist()).take(places)
         texts = (each.text(title, len(self._users)) for title, each in self._sections.items() if each)
-        lines = _joined('{"user":', _quoted(self._users), f',"days":[{{"day":"{day}"', *texts, "}]}")
-        return sorted(lines.cast(pa.binary()).to_pylist())
+        lines = _joined('{"user":', _quoted(self._users), opening, *texts, "}]}").cast(pa.binary())
+        return {day: sorted(lines[self.rows_of(day)].to_pylist()) for day in days.tolist()}
+
+    def rows_of(self, day: int) -> slice:
+        """Of `columns`."""
+        return slice(*np.searchsorted(self.days, [day, day + 1]).tolist())
 
     def columns(self) -> pa.Table:
         columns = {"user": self._users, "hash": self._hashes}

@@ -17,11 +17,10 @@ PAST_COLUMNS = pa.schema(
 
 
 def version_rows(
-    columns: pa.Table, day: int, persons: pa.StringArray, heirs: pa.StringArray, after: Ints, until: Ints
+    columns: pa.Table, days: Ints, persons: pa.StringArray, heirs: pa.StringArray, after: Ints, until: Ints
 ) -> pa.Table:
-    """From one day's columns, with the version that each row is of."""
+    """From daily columns, with the day and the version that each row is of."""
     sections = columns.drop_columns(["user", "hash"]).columns
-    days = np.full(len(columns), day)
     return pa.table([heirs, hash_names(heirs), *sections, days, persons, after, until], schema=PAST_COLUMNS)
 
 

@@ -5,9 +5,11 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from itertools import chain, pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickstream.blocks import mask_of
 from profiles import codec
 from profiles.columns import by_hash
 from profiles.rolling import Lines
@@ -31,7 +33,7 @@ class Patch:
 
     def columns(self, old: pa.Table, new: pa.Table) -> pa.Table:
         """The same for a day's columns."""
-        return by_hash([old.filter(pc.invert(pc.is_in(old["user"], self._users))), new])
+        return by_hash([old, new], without=np.flatnonzero(mask_of(pc.is_in(old["user"], self._users))))
 
     def without(self, lines: Lines, days: Collection[str]) -> Iterator[bytes]:
         """Longer profiles, in which these users lack these days."""

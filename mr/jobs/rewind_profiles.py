@@ -5,7 +5,6 @@ A device's versions go to the part of the account that it became, where its conv
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ import pyarrow as pa
 from msgspec import Struct
 
 from clickstream.blocks import Ints, Mask, changes, compact, encode, encoded, split_by, times_of
-from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.identity.versions import Versions
 from clickstream.naming.pages import name_events
@@ -67,11 +65,12 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
         (versions, own_parts, _, is_first), tables = self._placed, []
         untils = np.array(self.spec.targets, np.int64)[versions.positions]
         afters = np.where(is_first, EARLIEST, np.roll(untils, 1))
-        for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
-            columns = DailyProfiles(concat_events(block.table for block in found)).columns()
+        if tallies := [block for block in blocks if len(block.table)]:
+            made = DailyProfiles(tallies)
+            columns = made.columns()
             numbers = columns["user"].cast(pa.int64()).to_numpy()
             persons, heirs = versions.persons.take(numbers), versions.heirs.take(numbers)
-            tables.append(version_rows(columns, day, persons, heirs, afters[numbers], untils[numbers]))
+            tables.append(version_rows(columns, made.days, persons, heirs, afters[numbers], untils[numbers]))
         lasts = np.flatnonzero(np.roll(is_first, -1) & (own_parts == part))
         past = by_hash([*tables, settled_rows(versions.persons.take(lasts), untils[lasts])])
         if len(past):

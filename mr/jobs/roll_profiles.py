@@ -15,7 +15,6 @@ import pyarrow as pa
 from msgspec import Struct
 
 from clickstream.blocks import Ints, compact, encode, split_by, times_of
-from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
@@ -86,17 +85,24 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Profiled]]:
         spec, patch = self.spec, Patch(self._changed.filter(self._changed_parts == part))
         dailies, columns = _of_part(spec.stored, part), _of_part(spec.stored_columns, part)
+        mending: list[Block] = []
+        for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
+            if day in spec.patched:
+                mending += found
+                continue
+            made = DailyProfiles(found)
+            dailies[day] = self._write("daily", day, part, made.lines()[day])
+            yield (
+                None,
+                Profiled("daily", day, dailies[day], columns=self._write_columns(day, part, made.columns())),
+            )
+
         patches: dict[int, list[bytes]] = {day: [] for day in spec.patched}
         new_columns = dict.fromkeys(spec.patched, COLUMNS.empty_table())
-        for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
-            made = DailyProfiles(concat_events(block.table for block in found))
-            if day in patches:
-                patches[day], new_columns[day] = made.lines(day_name(day)), made.columns()
-            else:
-                dailies[day] = self._write("daily", day, part, made.lines(day_name(day)))
-                file = self._write_columns(day, part, made.columns())
-                yield None, Profiled("daily", day, dailies[day], columns=file)
-
+        if mending:
+            made = DailyProfiles(mending)
+            patches, table = patches | made.lines(), made.columns()
+            new_columns = {day: table[made.rows_of(day)] for day in patches}
         for day, new in patches.items():
             old = list(self.store.read_lines(dailies[day])) if day in dailies else []
             if not (lines := patch.daily(old, new)):
@@ -131,7 +137,7 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         events = read_logged(self.store, task)
         is_remade = np.isin(Calendar(spec.timezone).days(times_of(events)), list(spec.days))
         # Finding an event's person costs more than reading it, and few in a patched day are wanted.
-        wanted = is_remade | among(events["user"], pa.array(spec.devices, pa.string()))
+        wanted = is_remade | among(events["user"], self._devices)
         events, is_remade = compact(events.filter(wanted)), is_remade[wanted]
         persons = self._people.of(events)
         events = with_persons(events, persons).filter(is_remade | among(persons, self._changed))
@@ -145,6 +151,10 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
     @cached_property
     def _changed(self) -> pa.StringArray:
         return pa.array(self.spec.changed, pa.string())
+
+    @cached_property
+    def _devices(self) -> pa.StringArray:
+        return pa.array(self.spec.devices, pa.string())
 
     @cached_property
     def _changed_parts(self) -> Ints:

@@ -13,7 +13,7 @@ from profiles.columns import by_hash, share
 from profiles.daily import DailyProfiles, tally
 from storage.packing import pack, unpack
 
-DAY = "2026-01-01"
+DAY = "1970-01-01"
 TEXT = st.text('a"\\,é\0', min_size=1, max_size=2)
 VALUES = st.sampled_from([None, 0.0, 0.1, 0.2, -0.3, 1e16])
 ROWS = st.lists(
@@ -25,7 +25,7 @@ def profiles_of(rows):
     *fields, device = zip(*rows, strict=True)
     columns = dict(zip(("user", "type", "item", "category", "value"), fields, strict=True))
     events = pa.table({name: columns.get(name, [None] * len(rows)) for name in EVENTS.names}, EVENTS)
-    return DailyProfiles(tally(events.append_column("attribute:device", pa.array(device, NAME))))
+    return DailyProfiles([(0, tally(events.append_column("attribute:device", pa.array(device, NAME))))])
 
 
 def days_of(table):
@@ -36,7 +36,7 @@ def days_of(table):
 @given(ROWS)
 def test_a_module_gets_the_same_day_from_the_columns_as_from_the_lines(rows):
     profiles = profiles_of(rows)
-    expected = {record.user: record.days[0] for record in map(decode_record, profiles.lines(DAY))}
+    expected = {record.user: record.days[0] for record in map(decode_record, profiles.lines()[0])}
     table = unpack(pack(profiles.columns()))
     found = days_of(table)
     assert found == expected

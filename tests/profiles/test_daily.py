@@ -23,7 +23,7 @@ def tally_of(rows, attributes, ids=None):
 
 
 def profiles_of(*tallies):
-    return DailyProfiles(pa.concat_tables(tallies, promote_options="default")).lines("2026-01-01")
+    return DailyProfiles((0, each) for each in tallies).lines()[0]
 
 
 @given(ROWS, ROWS)
