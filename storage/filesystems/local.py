@@ -6,7 +6,6 @@ import glob
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -74,6 +73,8 @@ class LocalFiles:
 
 def sync_files(urls: Sequence[str]) -> None:
     """Many at once, which share the disk's waits. One after another they take ten times as long."""
+    from concurrent.futures import ThreadPoolExecutor  # which a question does not wait for
+
     paths = list(map(Path, urls))
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
         list(threads.map(_sync, [*paths, *{path.parent for path in paths}]))

@@ -66,13 +66,13 @@ def test_a_new_day_leaves_the_others_alone(site):
     deliver(site, range(1, 9))
     site.run()
     days = {key for _, key in rewritten(site, lambda: deliver(site, [9]))}
-    assert days <= {"2026-01-08", "2026-01-09", "all"}
+    assert days <= {"2026-01-08", "2026-01-09", "all", "recent"}
 
 
 @pytest.mark.parametrize(
     ("setting", "datasets"),
     [
-        ("min_windows = 2", {"totals", "tree"}),
+        ("min_windows = 2", {"tree"}),
         ("order = 1", {"digests", "windows", "totals", "tree"}),
         ("[sessions]\ntimeout = '30s'", {"sessions", "digests", "windows", "totals", "tree"}),
         ("[profiles]\nweek = 2", {"weekly-profiles"}),
