@@ -1,6 +1,7 @@
 """What every job shares: a typed spec, tasks and results, and Hadoop's settings for the shuffle."""
 
 import io
+import threading
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,9 @@ from storage.store import Store
 Spec = TypeVar("Spec")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_ARGUMENTS = ("arg_parser", "_passthru_arg_dests", "_file_arg_dests")  # what `configure_args` fills
+_shared = threading.local()  # parsing changes the parser for a moment
 
 
 class SpecFile(msgspec.Struct):
@@ -37,9 +41,13 @@ class Job(MRJob, Generic[Spec, Task, Result]):  # type: ignore[misc]
     HADOOP_INPUT_FORMAT = "org.apache.hadoop.mapred.lib.NLineInputFormat"
 
     def configure_args(self) -> None:
-        super().configure_args()
-        self.add_file_arg("--spec", help="a JSON file with the store and this job's settings")
-        self.add_passthru_arg("--reducers", type=int, default=1, help="the number of reducers")
+        """All jobs share one parser. mrjob makes one for each task, which costs more than a small task."""
+        if not hasattr(_shared, "arguments"):
+            super().configure_args()
+            self.add_file_arg("--spec", help="a JSON file with the store and this job's settings")
+            self.add_passthru_arg("--reducers", type=int, default=1, help="the number of reducers")
+            _shared.arguments = {name: getattr(self, name) for name in _ARGUMENTS}
+        vars(self).update(_shared.arguments)
 
     @classmethod
     def types(cls) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from base64 import b64encode
+from functools import cache
 from importlib.resources import files
 
 import jinja2
@@ -15,6 +16,14 @@ _SCRIPTS = ("text", "chart", "rates", "flow", "search", "paths", "funnels", "cli
 
 
 def render(**sections: object) -> bytes:
+    style, script = _asset("report.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    own = {"style": style, "script": script, "style_hash": _hash(style), "script_hash": _hash(script)}
+    page = _templates().get_template("report.html")
+    return page.render(sections, **{name: Markup(text) for name, text in own.items()}).encode()
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("trodden.report", "assets"),
         autoescape=True,
@@ -40,12 +49,7 @@ def render(**sections: object) -> bytes:
         "ensure_ascii": False,
         "allow_nan": False,
     }
-    style, script = _asset("report.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    own = {"style": style, "script": script, "style_hash": _hash(style), "script_hash": _hash(script)}
-    page = templates.get_template("report.html").render(
-        sections, **{name: Markup(text) for name, text in own.items()}
-    )
-    return page.encode()
+    return templates
 
 
 def _asset(name: str) -> str:
