@@ -13,8 +13,7 @@ from benchmarks.targeting.shops import WEEK, campaigns_toml, ga4, tmall
 OURS = "Trodden"
 RECIPES = {OURS: "default", "The paper's recipe": "paper"}
 RESAMPLES = 2000
-PUBLISHED = {"GA4": 0.930, "Tmall, buy": 0.755, "Tmall, click": 0.782}  # in the manual
-SLACK = 0.005
+FLOORS = {"GA4": 0.925, "Tmall, buy": 0.750, "Tmall, click": 0.777}  # no change may take an AUC below these
 LEAD = 0.12
 
 
@@ -128,9 +127,7 @@ def accuracy():
         "Never behind the best rival": min(leads) >= 0,
         f"{LEAD:.0%} less error than the best rival, on average": np.mean(leads) >= LEAD,
         "Ahead of the best rival, on average": np.mean(leads) > 0,
-        f"No AUC more than {SLACK} under the manual's": all(
-            found[name].aucs()[OURS] >= auc - SLACK for name, auc in PUBLISHED.items()
-        ),
+        "No AUC under its floor": all(found[name].aucs()[OURS] >= auc for name, auc in FLOORS.items()),
     }
     for aim, is_met in aims.items():
         print(f"{aim}: {'met' if is_met else 'MISSED'}")

@@ -1,9 +1,11 @@
-"""What a data scientist would try in Trodden's place, built from the raw events with none of its code.
+"""What a data scientist would try in Trodden's place, built from the raw events with none of its learning.
 
 The learners get the default recipe's target days and feature window. Their inputs are habits: for each
 type of event and for all together, overall and with the campaign's item or category, the days of
 activity and the counts, plain and decayed, and the days since the last.
 """
+
+from datetime import date
 
 import numpy as np
 from lightgbm import LGBMClassifier
@@ -11,8 +13,10 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.targeting.shops import HISTORY, WEEK, naming
+from targeting.examples.timeline import Timeline
+from targeting.settings import TargetingSettings
 
-TARGETS, SPACING = 16, 3
+EPOCH = date(1970, 1, 1).toordinal()
 NEGATIVES = 20_000
 MEASURES = 6
 SORT = 4  # the measure that the sorts go by: events, each day back counting a fifth less
@@ -84,7 +88,7 @@ class Habits:
 def rival_scores(habits, numbers, cutoff):
     """For each rival and each of these conversions, the active users' scores, in the order of their names."""
     day, rng = cutoff.toordinal(), np.random.default_rng(0)
-    days = [day - WEEK.days - SPACING * n for n in range(TARGETS)]
+    days = [EPOCH + each for each in Timeline.of(0, day - 1 - EPOCH, TargetingSettings()).targets]
     active = [habits.active(each) for each in days]
     users, targets = np.concatenate(active), np.repeat(days, list(map(len, active)))
     ranked = habits.active(day)
