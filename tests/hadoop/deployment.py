@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from storage import commits, filesystems
+from storage.store import PACKED
 from tests.site import Site
 from trodden.datasets import registry
 from trodden.nightly import plan
@@ -39,7 +40,7 @@ class Deployment(Site):
 
 
 def _rows(store, file):
-    if file.path.endswith(".parquet"):
+    if file.path.endswith((".parquet", PACKED)):
         return map(repr, store.read_table(file).to_pylist())
     return store.read_lines(file) if file.path.endswith(".jsonl.zst") else [store.read(file)]
 
