@@ -1,7 +1,7 @@
 """What is told, night by night: `python -m benchmarks.news [PART...]`.
 
 Simulated sites are searched in memory after each day, by the code of a run. GA4 goes through `trodden.run`
-and `trodden.notify`. The rules were chosen on seeds below 400.
+and `trodden.notify`. No rule was chosen on these seeds.
 """
 
 import sys
@@ -22,7 +22,7 @@ from dect.incidents.identity import identify
 from dect.incidents.observation import Search
 from dect.incidents.stories import follow, listed
 
-SITE_SEEDS, SHOP_SEEDS = range(500, 504), range(500, 502)
+SITE_SEEDS, SHOP_SEEDS = range(510, 520), range(500, 505)
 QUIET = [Shop(400, days=28), Shop(401, days=28), Site(400), Site(401), Site(402)]
 _FIRST_NIGHT = 7  # nothing is judged before
 _GA4_NIGHTS = 14

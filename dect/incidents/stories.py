@@ -81,11 +81,20 @@ def _begun(story: Story, tonight: Observation, is_old: bool) -> tuple[Story, Tur
 
 
 def _echoes(incident: Incident, told: Incident) -> bool:
-    """Whether it is one that was told, found a second time with wider bounds, and no costlier."""
+    """Whether it is one that was told, found again with wider bounds or as a lull in it, and no costlier."""
     page, told_page = (page_of(each.path) for each in (incident, told))
     is_akin = (incident.subject, page, incident.who) == (told.subject, told_page, told.who)
-    is_around = incident.start <= told.start < incident.end <= told.end + DAY
-    return is_akin and is_around and (told.is_loss or not incident.is_loss)
+    outlasts = incident.ongoing and incident.end > told.end + DAY
+    is_around = incident.start <= told.start < incident.end and not outlasts
+    return is_akin and (is_around or _is_lull(incident, told)) and (told.is_loss or not incident.is_loss)
+
+
+def _is_lull(incident: Incident, told: Incident) -> bool:
+    """Whether, for a part of its time, what was told went some of the way back to the usual."""
+    is_within = told.start < incident.start and incident.end <= told.end
+    low, high = sorted((told.observed, told.expected))
+    is_back = incident.excess * told.excess < 0 and low <= incident.observed <= high
+    return (incident.path, incident.goal) == (told.path, told.goal) and is_within and is_back
 
 
 def _continued(

@@ -137,6 +137,22 @@ def test_a_wider_echo_is_no_news_but_a_fault_within_a_plateau_is(night):
     assert night(14, lasting(14), ravine(14, **exits)) == ["new"]
 
 
+@pytest.mark.parametrize(("ongoing", "told"), [(False, []), (True, ["new"])])
+def test_a_wider_echo_that_outlasts_it_is_news_only_if_it_goes_on(night, ongoing, told):
+    wider = lasting(13, start=24 * 6, path=("/cart", "/address", None), excess=400, ongoing=ongoing)
+    night(10, ravine())
+    assert night(13, ravine(), wider) == told
+
+
+@pytest.mark.parametrize(
+    ("observed", "excess", "told"), [(0.3, 80, []), (0.9, 300, ["new"]), (0.01, -50, ["new"])]
+)
+def test_a_lull_in_a_plateau_is_no_news_but_a_move_beyond_both_its_levels_is(night, observed, excess, told):
+    night(10, lasting(10))
+    within = ravine(14, observed=observed, expected=lasting(10).observed, excess=excess)
+    assert night(16, lasting(16), within) == told
+
+
 def test_a_fault_that_triples_is_worse_once_however_long_it_had_lasted(night):
     for day in range(10, 16):
         night(day, steady := lasting(day))
