@@ -47,7 +47,7 @@ class Job(MRJob, Generic[Spec, Task, Result]):  # type: ignore[misc]
             self.add_file_arg("--spec", help="a JSON file with the store and this job's settings")
             self.add_passthru_arg("--reducers", type=int, default=1, help="the number of reducers")
             _shared.arguments = {name: getattr(self, name) for name in _ARGUMENTS}
-        vars(self).update(_shared.arguments)
+        self.__dict__.update(_shared.arguments)
 
     @classmethod
     def types(cls) -> tuple[Any, ...]:
