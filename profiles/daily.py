@@ -37,25 +37,25 @@ _NO_NAME = pa.array(['""'])
 
 
 def tally(events: pa.Table) -> pa.Table:
-    """Fold the events of one day that a profile cannot tell apart into one row with a `count`.
+    """Fold the events, each with its `day`, that a profile cannot tell apart into one row with a `count`.
 
     A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
     since their duplicates may be in another block.
     """
     names = ["user", *(ATTRIBUTE + name for name in attribute_names(events)), "type", "item", "category"]
-    events = events.select([*names, "value", "id", "time", "part"]).combine_chunks()
+    events = events.select([*names, "day", "value", "id", "time", "part"]).combine_chunks()
     unfolded = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
-    numbers, firsts = group(*(encode(events[name])[0] for name in names), np.cumsum(unfolded) * unfolded)
+    days, codes = whole(events["day"]).to_numpy(), (encode(events[name])[0] for name in names)
+    numbers, firsts = group(days, *codes, np.cumsum(unfolded) * unfolded)
     return events.take(firsts).append_column("count", pa.array(np.bincount(numbers, minlength=len(firsts))))
 
 
 class DailyProfiles:
     """A profile for each user and day in some tallies, by day. Small days are made together to save calls."""
 
-    def __init__(self, tallies: Iterable[tuple[int, pa.Table]]) -> None:
-        """Each table comes with its day, and there is at least one."""
-        dated = (table.append_column("day", [np.full(len(table), day)]) for day, table in tallies)
-        rows = without_duplicates(concat_events(dated).combine_chunks())
+    def __init__(self, tallies: Iterable[pa.Table]) -> None:
+        """There is at least one."""
+        rows = without_duplicates(concat_events(tallies).combine_chunks())
         (codes, names), days = encode(rows["user"]), whole(rows["day"]).to_numpy()
         hashes = hash_names(names)
         users, firsts = group(days, np.argsort(np.argsort(hashes, kind="stable"))[codes])

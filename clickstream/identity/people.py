@@ -80,15 +80,14 @@ class People:
 
     def devices(self, persons: Names) -> pa.Table:
         """A `user` and `device` for each device of these persons, in their order."""
-        persons = plain(whole(persons))
-        given = pa.table({"user": persons, "device": devices_of(persons), "place": np.arange(len(persons))})
-        linked = given.drop_columns("device").join(self.pairs, "user", join_type="inner")
-        rows = pa.concat_tables([given.drop_null(), linked.select(given.column_names)])
+        rows = self._devices(plain(whole(persons)))
         return rows.sort_by([("place", "ascending"), ("device", "ascending")]).drop_columns("place")
 
-    def logged_as(self, persons: pa.StringArray) -> pa.StringArray:
-        """Every `user` that an event of these persons can have. An account may be a device of its own."""
-        return pc.unique(pa.chunked_array([persons, whole(self.devices(persons)["device"])]))
+    def logged(self, persons: pa.StringArray) -> tuple[pa.StringArray, Ints]:
+        """Every `user` that an event of these persons can have, and whose. An account may be its own."""
+        rows = self._devices(persons)
+        owners = np.append(np.arange(len(persons)), rows["place"].to_numpy())
+        return pa.concat_arrays([persons, *rows["device"].chunks]), owners
 
     @cached_property
     def pairs(self) -> pa.Table:
@@ -115,6 +114,11 @@ class People:
     @cached_property
     def _device_names(self) -> pa.StringArray:
         return device_names(self.spans.device_ids)
+
+    def _devices(self, persons: pa.StringArray) -> pa.Table:
+        given = pa.table({"user": persons, "device": devices_of(persons), "place": np.arange(len(persons))})
+        linked = given.drop_columns("device").join(self.pairs, "user", join_type="inner")
+        return pa.concat_tables([given.drop_null(), linked.select(given.column_names)])
 
     def _find(self, devices: Names, times: Ints) -> Ints:
         codes, ids = encode(devices)

@@ -5,15 +5,15 @@ else's only one, and a model would learn to tell who is going to sign in from th
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import ABSENT, Ints, encode, group, mask_of, places_among, times_of
+from clickstream.blocks import ABSENT, Ints, Mask, encode, group, mask_of, places_among, times_of
 from clickstream.identity.names import ACCOUNT_PREFIX, account_names, device_names
 from clickstream.identity.people import People
+from clickstream.identity.spans import FOR_EVER
 
 
 class Versions:
@@ -36,6 +36,7 @@ class Versions:
             account_names(spans.account_ids.take(spans.accounts[np.append(gaining, losing - 1)])),
         ]
         names, positions = pa.concat_arrays(persons), unaware[np.concatenate([firsts, gaining, losing])]
+        ends = np.append(spans.signed_in[firsts], instants[positions[len(firsts) :]])
         _, rows = group(encode(names)[0], positions)
         self.persons: pa.StringArray = names.take(rows)
         self.positions: Ints = positions[rows]  # among the instants
@@ -45,11 +46,14 @@ class Versions:
         numbers, self._names = encode(self.persons)
         self._by_position = np.full((len(instants), len(self._names) + 1), ABSENT, np.int32)
         self._by_position[self.positions, numbers] = np.arange(len(numbers))
+        self._devices, self._ends = self._last_times(names, ends)
 
-    @cached_property
-    def devices(self) -> pa.StringArray:
-        """No other device's event is part of any version."""
-        return self._people.logged_as(self._names)
+    def may_hold(self, events: pa.Table) -> Mask:
+        """A quick test that no event of a version fails. Most are on other devices, or come too late."""
+        codes, names = encode(events["user"])
+        ends = np.append(self._ends[places_among(names, self._devices)], -FOR_EVER)
+        held: Mask = times_of(events) < ends[codes]
+        return held
 
     def events(self, events: pa.Table) -> Iterator[tuple[Ints, Ints]]:
         """For each instant, some rows of these events and the version that each is part of.
@@ -62,6 +66,14 @@ class Versions:
             versions = self._by_position[position][np.where(revealed >= instant, at_first, final)]
             rows = np.flatnonzero((versions >= 0) & (self._is_device[versions] | (times < instant)))
             yield rows, versions[rows]
+
+    def _last_times(self, persons: pa.StringArray, ends: Ints) -> tuple[pa.StringArray, Ints]:
+        """Each `user` that these persons' events can have, and the last of its persons' `ends`."""
+        logged, owners = self._people.logged(persons)
+        codes, devices = encode(logged)
+        lasts = np.full(len(devices) + 1, -FOR_EVER)  # and one for all others
+        np.maximum.at(lasts, codes, ends[owners])
+        return devices, lasts
 
     def _numbered(self, persons: pa.DictionaryArray) -> Ints:
         codes, names = encode(persons)

@@ -1,15 +1,21 @@
 """Reading stored events by person."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import Mask, encode, places_among, plain, whole
+from clickstream.blocks import Mask, compact, encode, places_among, plain, whole
 from clickstream.event import concat_events
 from clickstream.identity.people import People
 from clickstream.naming.rules import Naming
-from mr.inputs.events import EventTask, read_events
+from mr.inputs.events import EventTask, event_tasks, read_events
+from mr.runtime.bundles import bundles
+from storage.ledger import EventFile
 from storage.store import Store
+
+_ROWS_SIFTED = 1_500_000
 
 
 def read_by_person(store: Store, task: EventTask, naming: Naming, people: People | None) -> pa.Table:
@@ -18,9 +24,16 @@ def read_by_person(store: Store, task: EventTask, naming: Naming, people: People
     return events if people is None else with_persons(events, people.of(events))
 
 
-def read_logged(store: Store, task: EventTask) -> pa.Table:
-    """The events before they are named, for a job that wants few of them."""
-    return concat_events(store.read_table(each.file) for each in task).combine_chunks()
+def sifting_tasks(files: Iterable[EventFile]) -> list[EventTask]:
+    """Larger than others, since few of their events are kept, and each task searches all sign-ins."""
+    return bundles(files, lambda each: each.file.rows, _ROWS_SIFTED)
+
+
+def read_sifted(store: Store, task: EventTask, wanted: Callable[[pa.Table], Mask]) -> pa.Table:
+    """The wanted events, before they are named. No more than an ordinary task's are read at once."""
+    read = (concat_events(store.read_table(each.file) for each in some) for some in event_tasks(task))
+    tables = map(pa.Table.combine_chunks, read)
+    return concat_events(compact(table.filter(wanted(table))) for table in tables).combine_chunks()
 
 
 def among(column: pa.Array | pa.ChunkedArray, wanted: pa.StringArray) -> Mask:

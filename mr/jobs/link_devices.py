@@ -1,6 +1,7 @@
 """Job: the sign-ins and devices of new days, and from those of all days the links between the two.
 
-Mappers drop all but a sliver of the events, so one reducer is enough to see every account whole.
+Mappers drop all but a sliver of the events, so one reducer is enough to see every account whole. A second
+counts the devices meanwhile.
 """
 
 from collections.abc import Iterator
@@ -31,12 +32,8 @@ from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from storage.files import File
 
+KEYS = _SIGN_INS, _DEVICES = range(2)
 _ROWS_PER_MERGE = 4_000_000
-
-
-class Day(Struct, frozen=True):
-    sign_ins: File
-    devices: File
 
 
 class LinkSpec(Struct, frozen=True):
@@ -44,47 +41,52 @@ class LinkSpec(Struct, frozen=True):
     timeout: int
     timezone: str
     days: frozenset[int]  # that are to be read
-    stored: dict[int, Day]  # all others
+    sign_ins: dict[int, File]  # of all others
+    devices: dict[int, File]
     month: list[int]
 
 
-class Linked(Struct, frozen=True):
-    days: dict[int, Day]  # that were read
+class Linked(Struct, frozen=True, tag=True):
+    days: dict[int, File]  # that were read
     links: File
     placeholders: list[Placeholder]
     digests: dict[str, str]
     accounts: int
     linked_devices: int
     shared_devices: int
-    devices: int
+
+
+class Counted(Struct, frozen=True, tag=True):
+    days: dict[int, File]
+    devices: int  # in the month
     device_days: int
 
 
-class LinkDevices(Job[LinkSpec, EventTask, Linked]):
-    """An empty task wakes the reducer. A block has some of a day's sign-ins, or of its devices."""
+class LinkDevices(Job[LinkSpec, EventTask, Linked | Counted]):
+    """An empty task wakes the reducers. A block has some of a day's sign-ins, or of its devices."""
 
     def mapper(self, _: None, task: EventTask) -> Iterator[tuple[int, Block]]:
         if not task:
-            yield 0, Block(0, pa.table({}))
+            yield from ((key, Block(0, pa.table({}))) for key in KEYS)
             return
         events = concat_events(self.store.read_table(each.file, ["user", "time", ACCOUNT]) for each in task)
         for day, rows in split_by(events, Calendar(self.spec.timezone).days(times_of(events))):
             if day in self.spec.days:
-                yield 0, Block(day, pa.table({"device": devices_in(rows)}))
-                yield 0, Block(day, compact(sign_ins_of(rows)))
+                yield _DEVICES, Block(day, pa.table({"device": devices_in(rows)}))
+                yield _SIGN_INS, Block(day, compact(sign_ins_of(rows)))
 
-    def reducer(self, _: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Linked]]:
-        spec, calendar = self.spec, Calendar(self.spec.timezone)
+    def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Linked | Counted]]:
+        write = self._write_sign_ins if key == _SIGN_INS else self._write_devices
         by_day = groupby((block for block in blocks if len(block.table)), lambda block: block.order)
-        made = {day: self._write(day, [block.table for block in found]) for day, found in by_day}
-        # After a change of time zone, a file may reach across a day on which it has nothing.
-        made |= {day: self._write(day, []) for day in spec.days - made.keys()}
-        days = dict(sorted((spec.stored | made).items()))
+        made = {day: write(day, [block.table for block in found]) for day, found in by_day}
+        # A day may have no sign-in. After a change of time zone, it may have no event either.
+        made |= {day: write(day, []) for day in self.spec.days - made.keys()}
+        yield None, self._link(made) if key == _SIGN_INS else self._count(made)
 
-        sign_ins = SIGN_INS.empty_table()
-        for files in bundles(
-            (day.sign_ins for day in days.values()), lambda file: file.rows, _ROWS_PER_MERGE
-        ):
+    def _link(self, made: dict[int, File]) -> Linked:
+        spec, calendar = self.spec, Calendar(self.spec.timezone)
+        days, sign_ins = dict(sorted((spec.sign_ins | made).items())), SIGN_INS.empty_table()
+        for files in bundles(days.values(), lambda file: file.rows, _ROWS_PER_MERGE):
             sign_ins = thinned(pa.concat_tables([sign_ins, *map(self.store.read_table, files)]))
         ignored = placeholders(sign_ins, spec.settings)
         sign_ins = without_accounts(sign_ins, [each.account for each in ignored])
@@ -92,8 +94,7 @@ class LinkDevices(Job[LinkSpec, EventTask, Linked]):
         people = People(sign_ins, spec.settings.reach, spec.timeout)
         starts, stops = (np.array([calendar.start(day + n) for day in days], np.int64) for n in (0, 1))
         accounts_on_each = np.bincount(encode(people.pairs["device"])[0])
-        month = [days[day].devices for day in spec.month]
-        linked = Linked(
+        return Linked(
             days=made,
             links=self.store.write_table("links", sign_ins),
             placeholders=ignored,
@@ -101,26 +102,23 @@ class LinkDevices(Job[LinkSpec, EventTask, Linked]):
             accounts=pc.count_distinct(sign_ins["account"]).as_py(),
             linked_devices=len(accounts_on_each),
             shared_devices=int(np.count_nonzero(accounts_on_each > 1)),
-            devices=self._count_devices(month),
-            device_days=sum(file.rows for file in month),
-        )
-        yield None, linked
-
-    def _write(self, day: int, tables: list[pa.Table]) -> Day:
-        sign_ins = [each for each in tables if ACCOUNT in each.column_names] or [SIGN_INS.empty_table()]
-        lists = (whole(each["device"]) for each in tables if ACCOUNT not in each.column_names)
-        devices = pa.table({"device": pc.unique(pa.chunked_array(lists, pa.string())).sort()})
-        return Day(
-            self.store.write_table(f"sign-ins/day={day_name(day)}", thinned(pa.concat_tables(sign_ins))),
-            self.store.write_table(f"devices/day={day_name(day)}", devices),
         )
 
-    def _count_devices(self, files: list[File]) -> int:
-        devices = pa.array([], pa.string())
-        for some in bundles(files, lambda file: file.rows, _ROWS_PER_MERGE):
+    def _count(self, made: dict[int, File]) -> Counted:
+        days, devices = self.spec.devices | made, pa.array([], pa.string())
+        month = [days[day] for day in self.spec.month]
+        for some in bundles(month, lambda file: file.rows, _ROWS_PER_MERGE):
             read = (whole(self.store.read_table(file)["device"]) for file in some)
             devices = pc.unique(pa.chunked_array([devices, *read]))
-        return len(devices)
+        return Counted(made, len(devices), sum(file.rows for file in month))
+
+    def _write_sign_ins(self, day: int, tables: list[pa.Table]) -> File:
+        sign_ins = thinned(pa.concat_tables(tables or [SIGN_INS.empty_table()]))
+        return self.store.write_table(f"sign-ins/day={day_name(day)}", sign_ins)
+
+    def _write_devices(self, day: int, tables: list[pa.Table]) -> File:
+        devices = pc.unique(pa.chunked_array((whole(each["device"]) for each in tables), pa.string()))
+        return self.store.write_table(f"devices/day={day_name(day)}", pa.table({"device": devices.sort()}))
 
 
 if __name__ == "__main__":

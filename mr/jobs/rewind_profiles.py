@@ -18,7 +18,7 @@ from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar
 from mr.inputs.events import EventTask, during
-from mr.inputs.people import among, read_logged, with_persons
+from mr.inputs.people import read_sifted, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.columns import by_hash
@@ -27,6 +27,7 @@ from profiles.hashing import parts_of
 from profiles.past import EARLIEST, settled_rows, version_rows
 from storage.files import File
 from storage.people import Links
+from storage.store import Store
 
 
 class RewindSpec(Struct, frozen=True):
@@ -38,6 +39,10 @@ class RewindSpec(Struct, frozen=True):
     last_day: int
     targets: list[int]  # ascending
 
+    def placed(self, store: Store) -> "Placed":
+        starts = tuple(map(Calendar(self.timezone).start, self.targets))
+        return _placed(self.links.read(store), starts, self.partitions)
+
 
 class RewindProfiles(Job[RewindSpec, EventTask, File]):
     """Until they are written, profiles have their version's number as their user. An empty task wakes all."""
@@ -47,25 +52,21 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
         if not task:
             yield from ((part, Block(0, pa.table({}))) for part in range(spec.partitions))
             return
-        events = read_logged(self.store, task)
-        events = compact(events.filter(among(events["user"], self._placed.versions.devices)))
+        events = read_sifted(self.store, task, self._placed.versions.may_hold)
         events = during(events, calendar.start(spec.first_day), calendar.start(spec.last_day + 1))
         rows, versions = map(np.concatenate, zip(*self._placed.versions.events(events), strict=True))
         events = with_persons(events.take(rows), encoded(pa.array(versions).cast(pa.string())))
         events = name_events(compact(events), spec.naming)
-        for day, some in split_by(events, calendar.days(times_of(events))):
-            tallies = tally(some)
-            users, numbers = encode(tallies["user"])
-            for part, block in split_by(
-                tallies, self._placed.heir_parts[numbers.cast(pa.int64()).to_numpy()][users]
-            ):
-                yield part, Block(day, block)
+        tallies = tally(events.append_column("day", [calendar.days(times_of(events))]))
+        users, numbers = encode(tallies["user"])
+        parts = self._placed.heir_parts[numbers.cast(pa.int64()).to_numpy()][users]
+        yield from ((part, Block(0, block)) for part, block in split_by(tallies, parts))
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, File]]:
         (versions, own_parts, _, is_first), tables = self._placed, []
         untils = np.array(self.spec.targets, np.int64)[versions.positions]
         afters = np.where(is_first, EARLIEST, np.roll(untils, 1))
-        if tallies := [block for block in blocks if len(block.table)]:
+        if tallies := [block.table for block in blocks if len(block.table)]:
             made = DailyProfiles(tallies)
             columns = made.columns()
             numbers = columns["user"].cast(pa.int64()).to_numpy()
@@ -77,23 +78,22 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
             yield None, self.store.write_packed("past-profiles", past, shard=part)
 
     @cached_property
-    def _placed(self) -> "_Placed":
-        starts = tuple(map(Calendar(self.spec.timezone).start, self.spec.targets))
-        return _placed(self.spec.links.read(self.store), starts, self.spec.partitions)
+    def _placed(self) -> "Placed":
+        return self.spec.placed(self.store)
 
 
-class _Placed(NamedTuple):
+class Placed(NamedTuple):
     versions: Versions
     own_parts: Ints
     heir_parts: Ints
     is_first: Mask  # of its person
 
 
-@lru_cache(maxsize=1)  # a worker runs many tasks
-def _placed(people: People, instants: tuple[int, ...], partitions: int) -> _Placed:
+@lru_cache(maxsize=1)  # for a process's other tasks, and the workers that it forks
+def _placed(people: People, instants: tuple[int, ...], partitions: int) -> Placed:
     versions = Versions(people, np.array(instants))
     own, heirs = (parts_of(names, partitions) for names in (versions.persons, versions.heirs))
-    return _Placed(versions, own, heirs, changes(encode(versions.persons)[0]))
+    return Placed(versions, own, heirs, changes(encode(versions.persons)[0]))
 
 
 if __name__ == "__main__":

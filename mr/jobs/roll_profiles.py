@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Ints, compact, encode, split_by, times_of
+from clickstream.blocks import Ints, Mask, encode, split_by, times_of
 from clickstream.identity.people import People
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
 from clickstream.time.calendar import Calendar, day_name
 from mr.inputs.events import EventTask, read_events
-from mr.inputs.people import among, read_logged, with_persons
+from mr.inputs.people import among, read_sifted, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.codec import count_days
@@ -74,8 +74,11 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         if not task:
             yield from ((part, Block(0, pa.table({}))) for part in range(self.spec.partitions))
             return
-        events = self._read(task)
-        for day, rows in split_by(events, Calendar(self.spec.timezone).days(times_of(events))):
+        events, patched = self._read(task), list(self.spec.patched)
+        days = self._days(events)
+        # Patches are small, so those of all days travel together, as if they were the first's.
+        orders = np.where(np.isin(days, patched), min(patched, default=0), days)
+        for day, rows in split_by(events.append_column("day", [days]), orders):
             if day in self.spec.days or day in self.spec.patched:
                 tallies = tally(rows)
                 users, names = encode(tallies["user"])
@@ -85,12 +88,12 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Profiled]]:
         spec, patch = self.spec, Patch(self._changed.filter(self._changed_parts == part))
         dailies, columns = _of_part(spec.stored, part), _of_part(spec.stored_columns, part)
-        mending: list[Block] = []
+        mending: list[pa.Table] = []
         for day, found in groupby((block for block in blocks if len(block.table)), lambda block: block.order):
             if day in spec.patched:
-                mending += found
+                mending += (block.table for block in found)
                 continue
-            made = DailyProfiles(found)
+            made = DailyProfiles(block.table for block in found)
             dailies[day] = self._write("daily", day, part, made.lines()[day])
             yield (
                 None,
@@ -134,14 +137,17 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         spec = self.spec
         if spec.links is None:
             return read_events(self.store, task, spec.naming)
-        events = read_logged(self.store, task)
-        is_remade = np.isin(Calendar(spec.timezone).days(times_of(events)), list(spec.days))
         # Finding an event's person costs more than reading it, and few in a patched day are wanted.
-        wanted = is_remade | among(events["user"], self._devices)
-        events, is_remade = compact(events.filter(wanted)), is_remade[wanted]
-        persons = self._people.of(events)
-        events = with_persons(events, persons).filter(is_remade | among(persons, self._changed))
-        return name_events(events, spec.naming)
+        events = read_sifted(self.store, task, lambda read: self._wanted(read, self._devices))
+        events = with_persons(events, self._people.of(events))
+        return name_events(events.filter(self._wanted(events, self._changed)), spec.naming)
+
+    def _wanted(self, events: pa.Table, users: pa.StringArray) -> Mask:
+        """All events of the days that are remade, and these users' of the others."""
+        return np.isin(self._days(events), list(self.spec.days)) | among(events["user"], users)
+
+    def _days(self, events: pa.Table) -> Ints:
+        return Calendar(self.spec.timezone).days(times_of(events))
 
     @cached_property
     def _people(self) -> People:

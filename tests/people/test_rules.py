@@ -9,6 +9,7 @@ from clickstream.blocks import encoded, times_of
 from clickstream.identity.people import People
 from clickstream.identity.settings import IdentitySettings
 from clickstream.identity.sign_ins import placeholders, sign_ins_of, thinned, without_accounts
+from clickstream.identity.versions import Versions
 from clickstream.time.calendar import instant
 from clickstream.time.lengths import DAY
 from tests.people import reference
@@ -58,6 +59,17 @@ def test_what_was_known_before_any_instant(seed):
         moment = instant(on(day, "00:00"))
         persons = np.where(revealed < moment, people.of(events).to_pylist(), at_first.to_pylist())
         assert persons[times_of(events) < moment].tolist() == [reference.person(row, known) for row in known]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_quick_test_drops_some_events_but_none_of_a_version(seed):
+    rng = random.Random(seed)
+    rows = random_rows(rng, 150, signed_in=rng.choice([0.1, 0.4]))
+    instants = np.array([instant(on(day, "00:00")) for day in sorted(rng.sample(range(2, 7), 3))])
+    versions, events = Versions(people_of(rows), instants), events_of(rows)
+    held = np.concatenate([found for found, _ in versions.events(events)])
+    assert len(held) and versions.may_hold(events)[held].all()
+    assert not versions.may_hold(events).all()
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -25,7 +25,8 @@ def profiles_of(rows):
     *fields, device = zip(*rows, strict=True)
     columns = dict(zip(("user", "type", "item", "category", "value"), fields, strict=True))
     events = pa.table({name: columns.get(name, [None] * len(rows)) for name in EVENTS.names}, EVENTS)
-    return DailyProfiles([(0, tally(events.append_column("attribute:device", pa.array(device, NAME))))])
+    events = events.append_column("attribute:device", pa.array(device, NAME))
+    return DailyProfiles([tally(events.append_column("day", [[0] * len(rows)]))])
 
 
 def days_of(table):

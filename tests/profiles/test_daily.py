@@ -19,11 +19,11 @@ def tally_of(rows, attributes, ids=None):
     events = pa.table({name: columns.get(name) or [None] * len(rows) for name in EVENTS.names}, EVENTS)
     for name, column in zip(attributes, values, strict=False):
         events = events.append_column(f"attribute:{name}", pa.array(column, NAME))
-    return tally(events)
+    return tally(events.append_column("day", [[0] * len(rows)]))
 
 
 def profiles_of(*tallies):
-    return DailyProfiles((0, each) for each in tallies).lines()[0]
+    return DailyProfiles(tallies).lines()[0]
 
 
 @given(ROWS, ROWS)

@@ -1,8 +1,10 @@
 """Stage: find the sign-ins of new days, and link devices to accounts."""
 
+from collections.abc import Mapping
+
 from clickstream.time.calendar import day_name, day_number
 from mr.inputs.events import event_tasks
-from storage.files import fingerprint
+from storage.files import File, fingerprint
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Partition
 from trodden.datasets.events import event_index, events_fingerprint
@@ -22,7 +24,7 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
-    from mr.jobs.link_devices import Day, LinkDevices, LinkSpec
+    from mr.jobs.link_devices import KEYS, Counted, LinkDevices, Linked, LinkSpec
 
     settings = night.project.settings
     if not settings.has_accounts:
@@ -31,15 +33,23 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     todo, timeout = plan.days.stale, settings.sessions.longest_gap
     sign_ins = plan.days.kept
     devices = {name: DEVICES.of(snapshot)[name] for name in sign_ins}
-    stored = {day_number(name): Day(each.files[0], devices[name].files[0]) for name, each in sign_ins.items()}
-    spec = LinkSpec(settings.identity, timeout, settings.timezone, frozenset(todo), stored, plan.month)
-    (made,) = night.runner.run(
-        LinkDevices, night.project.store, spec, [*event_tasks(plan.index.on(todo)), []]
+    spec = LinkSpec(
+        settings.identity,
+        timeout,
+        settings.timezone,
+        frozenset(todo),
+        _files(sign_ins),
+        _files(devices),
+        plan.month,
     )
+    tasks = [*event_tasks(plan.index.on(todo)), []]
+    results = night.runner.run(LinkDevices, night.project.store, spec, tasks, len(KEYS))
+    (made,) = (each for each in results if isinstance(each, Linked))
+    (counted,) = (each for each in results if isinstance(each, Counted))
 
-    for day, files in made.days.items():
-        sign_ins[day_name(day)] = Partition(plan.days.wanted[day], (files.sign_ins,))
-        devices[day_name(day)] = Partition(plan.days.wanted[day], (files.devices,))
+    for day in todo:
+        sign_ins[day_name(day)] = Partition(plan.days.wanted[day], (made.days[day],))
+        devices[day_name(day)] = Partition(plan.days.wanted[day], (counted.days[day],))
     facts = LinkFacts(
         lookback=settings.identity.reach,
         timeout=timeout,
@@ -49,12 +59,16 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         linked_devices=made.linked_devices,
         shared_devices=made.shared_devices,
         month=[day_name(day) for day in plan.month],
-        devices=made.devices,
-        device_days=made.device_days,
+        devices=counted.devices,
+        device_days=counted.device_days,
     )
     _warn_of_new_placeholders(night, facts)
     snapshot = DEVICES.put(SIGN_INS.put(snapshot, sign_ins), devices)
     return LINKS.put(snapshot, {ALL: Partition(plan.fingerprint, (made.links,), facts)})
+
+
+def _files(days: Mapping[str, Partition[None]]) -> dict[int, File]:
+    return {day_number(name): each.files[0] for name, each in days.items()}
 
 
 class _Plan:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from clickstream.time.calendar import Calendar, day_name, day_number
 from mr.inputs.events import event_tasks
+from mr.inputs.people import sifting_tasks
 from mr.jobs.roll_profiles import Profiled, ProfileSpec, Roll, RollProfiles
 from profiles.settings import Period
 from storage.files import File, fingerprint
@@ -53,7 +54,9 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         changed=changed,
         devices=devices,
     )
-    tasks = event_tasks(plan.index.on(todo)) + ([[]] if rolls or patched else [])
+    whole = dict.fromkeys(plan.index.on(sorted(remade)))
+    sifted = (each for each in plan.index.on(sorted(patched)) if each not in whole)
+    tasks = event_tasks(whole) + sifting_tasks(sifted) + ([[]] if rolls or patched else [])
 
     results = defaultdict(list)
     for result in night.runner.run(RollProfiles, night.project.store, spec, tasks, partitions):
@@ -82,7 +85,7 @@ def _changed_persons(project: Project, snapshot: Snapshot, first_day: int) -> tu
     assert before
     people = now.read(project.store)
     changed = people.changed_from(before.read(project.store), project.calendar.start(first_day))
-    return changed, people.logged_as(pa.array(changed, pa.string())).to_pylist()
+    return changed, people.logged(pa.array(changed, pa.string()))[0].unique().to_pylist()
 
 
 class _Plan:

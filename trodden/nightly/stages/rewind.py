@@ -1,6 +1,6 @@
 """Stage: who was who on the campaigns' target days, so that no example knows of a later sign-in."""
 
-from mr.inputs.events import event_tasks
+from mr.inputs.people import sifting_tasks
 from mr.jobs.rewind_profiles import RewindProfiles, RewindSpec
 from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Partition
@@ -27,7 +27,8 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     index = event_index(project, snapshot, with_users=True)
     partitions = settings.profiles.partitions
     spec = RewindSpec(links, settings.naming, settings.timezone, partitions, days[0], days[-1], targets)
-    tasks = [*event_tasks(index.on(days)), []] if targets else []
+    has_versions = targets and len(spec.placed(project.store).versions.persons)
+    tasks = [*sifting_tasks(index.on(days)), []] if has_versions else []
     files = night.runner.run(RewindProfiles, project.store, spec, tasks, partitions)
     past = Partition[None](inputs.past_fingerprint, tuple(sorted(files, key=lambda file: file.shard)))
     return PAST.put(snapshot, {ALL: past})
