@@ -36,18 +36,19 @@ from profiles.columns import COLUMNS
 _NO_NAME = pa.array(['""'])
 
 
-def tally(events: pa.Table) -> pa.Table:
-    """Fold the events, each with its `day`, that a profile cannot tell apart into one row with a `count`.
+def tally(events: pa.Table, days: Ints | int) -> pa.Table:
+    """Fold the events of a day that a profile cannot tell apart into one row with a `day` and a `count`.
 
     A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
     since their duplicates may be in another block.
     """
     names = ["user", *(ATTRIBUTE + name for name in attribute_names(events)), "type", "item", "category"]
-    events = events.select([*names, "day", "value", "id", "time", "part"]).combine_chunks()
+    events = events.select([*names, "value", "id", "time", "part"]).combine_chunks()
     unfolded = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
-    days, codes = whole(events["day"]).to_numpy(), (encode(events[name])[0] for name in names)
+    days, codes = np.broadcast_to(days, len(events)), (encode(events[name])[0] for name in names)
     numbers, firsts = group(days, *codes, np.cumsum(unfolded) * unfolded)
-    return events.take(firsts).append_column("count", pa.array(np.bincount(numbers, minlength=len(firsts))))
+    counts = np.bincount(numbers, minlength=len(firsts))
+    return events.take(firsts).append_column("day", [days[firsts]]).append_column("count", [counts])
 
 
 class DailyProfiles:

@@ -170,7 +170,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
             events = read_by_person(self.store, [file], self.spec.naming, self._people)
             events = events.filter(pc.is_in(events["type"].cast(pa.string()), types))
             is_wanted = may_convert(events, waiting) & (calendar.days(times_of(events)) == day)
-            tallies.append(tally_events(events.filter(is_wanted)))
+            tallies.append(tally_events(events.filter(is_wanted), day))
         events = without_duplicates(pa.concat_tables(tallies, promote_options="default").combine_chunks())
         if not len(events):
             return

@@ -57,7 +57,7 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
         rows, versions = map(np.concatenate, zip(*self._placed.versions.events(events), strict=True))
         events = with_persons(events.take(rows), encoded(pa.array(versions).cast(pa.string())))
         events = name_events(compact(events), spec.naming)
-        tallies = tally(events.append_column("day", [calendar.days(times_of(events))]))
+        tallies = tally(events, calendar.days(times_of(events)))
         users, numbers = encode(tallies["user"])
         parts = self._placed.heir_parts[numbers.cast(pa.int64()).to_numpy()][users]
         yield from ((part, Block(0, block)) for part, block in split_by(tallies, parts))

@@ -78,9 +78,9 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         days = self._days(events)
         # Patches are small, so those of all days travel together, as if they were the first's.
         orders = np.where(np.isin(days, patched), min(patched, default=0), days)
-        for day, rows in split_by(events.append_column("day", [days]), orders):
+        for day, rows in split_by(events, orders):
             if day in self.spec.days or day in self.spec.patched:
-                tallies = tally(rows)
+                tallies = tally(rows, self._days(rows))
                 users, names = encode(tallies["user"])
                 for part, block in split_by(tallies, parts_of(names, self.spec.partitions)[users]):
                     yield part, Block(day, block)

@@ -25,8 +25,7 @@ def profiles_of(rows):
     *fields, device = zip(*rows, strict=True)
     columns = dict(zip(("user", "type", "item", "category", "value"), fields, strict=True))
     events = pa.table({name: columns.get(name, [None] * len(rows)) for name in EVENTS.names}, EVENTS)
-    events = events.append_column("attribute:device", pa.array(device, NAME))
-    return DailyProfiles([tally(events.append_column("day", [[0] * len(rows)]))])
+    return DailyProfiles([tally(events.append_column("attribute:device", pa.array(device, NAME)), 0)])
 
 
 def days_of(table):

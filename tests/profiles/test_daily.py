@@ -19,7 +19,7 @@ def tally_of(rows, attributes, ids=None):
     events = pa.table({name: columns.get(name) or [None] * len(rows) for name in EVENTS.names}, EVENTS)
     for name, column in zip(attributes, values, strict=False):
         events = events.append_column(f"attribute:{name}", pa.array(column, NAME))
-    return tally(events.append_column("day", [[0] * len(rows)]))
+    return tally(events, 0)
 
 
 def profiles_of(*tallies):

@@ -33,15 +33,8 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
     todo, timeout = plan.days.stale, settings.sessions.longest_gap
     sign_ins = plan.days.kept
     devices = {name: DEVICES.of(snapshot)[name] for name in sign_ins}
-    spec = LinkSpec(
-        settings.identity,
-        timeout,
-        settings.timezone,
-        frozenset(todo),
-        _files(sign_ins),
-        _files(devices),
-        plan.month,
-    )
+    stored = _files(sign_ins), _files(devices)
+    spec = LinkSpec(settings.identity, timeout, settings.timezone, frozenset(todo), *stored, plan.month)
     tasks = [*event_tasks(plan.index.on(todo)), []]
     results = night.runner.run(LinkDevices, night.project.store, spec, tasks, len(KEYS))
     (made,) = (each for each in results if isinstance(each, Linked))
