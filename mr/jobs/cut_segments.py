@@ -24,7 +24,7 @@ from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from mr.steps.cut_piece import CutRules, Cutter, Entry, Piece
 from storage.files import File
-from targeting.models.segments import Bound, apart, down_to, in_ranges, ranked, shares_of
+from targeting.models.segments import Bound, by_key, down_to, in_ranges, ranked, shares_of
 from targeting.results.arms import DRAWS, unlinked
 
 # The orders of blocks after the first shuffle. Each earlier publication has its own, from the last on.
@@ -128,7 +128,7 @@ class CutSegments(Job[CutSpec, CutTask, Piece]):
 
     def _spread(self, number: int, order: int, table: pa.Table, keys: Ints) -> Iterator[tuple[int, Block]]:
         """Every key gets a block, though it be empty, so each reducer finds all that it expects."""
-        for own, rows in enumerate(apart(table, keys, self.spec.width(self.spec.cuts[number]))):
+        for own, rows in enumerate(by_key(table, keys, self.spec.width(self.spec.cuts[number]))):
             yield self._key(number, own), Block(order, rows)
 
     def _key(self, number: int, own: int) -> int:

@@ -30,7 +30,7 @@ from profiles.daily import tally as tally_events
 from profiles.daily import without_duplicates
 from storage.files import File
 from storage.people import Links
-from targeting.models.segments import apart, shares_of
+from targeting.models.segments import by_key, shares_of
 from targeting.results.arms import Heirs, unlinked
 from targeting.results.base_rates import base_rates
 from targeting.results.conversions import CONVERSIONS, by_user, conversions, may_convert
@@ -182,7 +182,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
     def _by_person(self, number: int, day: int, rows: pa.Table) -> Iterator[tuple[int, Block]]:
         shares, tables = self.spec.cases[number].shares, [rows]
         if shares > 1:
-            tables = apart(rows, shares_of(self._heirs(whole(rows["user"])), shares), shares)
+            tables = by_key(rows, shares_of(self._heirs(whole(rows["user"])), shares), shares)
         return ((self._key(number, share), Block(day, table)) for share, table in enumerate(tables))
 
     def _to_all(self, number: int, block: Block) -> Iterator[tuple[int, Block]]:

@@ -55,7 +55,7 @@ def in_ranges(scored: pa.Table, bounds: Sequence[Bound]) -> list[pa.Table]:
     both = pa.concat_tables([scored, pa.Table.from_pylist(bounds, scored.schema)])
     order = pc.sort_indices(both, _order(both)).to_numpy()
     is_bound = order >= len(scored)
-    return apart(scored.take(order[~is_bound]), np.cumsum(is_bound)[~is_bound], len(bounds) + 1)
+    return by_key(scored.take(order[~is_bound]), np.cumsum(is_bound)[~is_bound], len(bounds) + 1)
 
 
 def shares_of(persons: pa.StringArray, shares: int) -> Ints:
@@ -65,7 +65,7 @@ def shares_of(persons: pa.StringArray, shares: int) -> Ints:
     return (mix(mix(hash_names(persons))) % np.uint64(shares)).astype(np.int64)
 
 
-def apart(table: pa.Table, keys: Ints, count: int) -> list[pa.Table]:
+def by_key(table: pa.Table, keys: Ints, count: int) -> list[pa.Table]:
     """The rows with each key from 0 to before `count`, in their order."""
     if count == 1:
         return [table]
