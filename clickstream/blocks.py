@@ -143,7 +143,8 @@ def sort_order(*columns: Ints) -> Ints:
     """The stable order of rows by these columns, the first most significant.
 
     It equals `np.lexsort` and is several times as fast: as many columns as fit are packed into one
-    word above the row number, and numpy sorts plain words with vector instructions.
+    word above the row number, and numpy sorts plain words with vector instructions. Keys of up to 16
+    bits it sorts faster still, by counting.
 
     >>> sort_order(np.array([1, 0, 1]), np.array([5, 9, 2])).tolist()
     [1, 2, 0]
@@ -156,6 +157,13 @@ def sort_order(*columns: Ints) -> Ints:
     widths = [(int(column.max()) - low).bit_length() for column, low in zip(columns, lows, strict=True)]
     if max(widths) + row_bits > 63:
         return np.lexsort(columns[::-1])
+    if sum(widths) <= 16:
+        keys = np.zeros(rows, np.min_scalar_type((1 << sum(widths)) - 1))
+        for column, low, width in zip(columns, lows, widths, strict=True):
+            if width:
+                keys <<= width
+                keys |= np.subtract(column, low, dtype=np.int64).astype(keys.dtype)
+        return np.argsort(keys, kind="stable")
 
     order: Ints | None = None
     waiting = list(zip(columns, lows, widths, strict=True))

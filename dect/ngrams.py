@@ -29,8 +29,8 @@ def count_paths(sessions: Sessions, batches: Ints, order: int, exits: bool) -> S
         deep_enough = depth[at] >= length
         at, suffix = at[deep_enough], suffix[deep_enough]
         oldest = tokens[at - length]
-        # The sort is stable and sessions ascend in time, so a path's visits stay in time order.
-        by_path = sort_order(suffix, oldest)
+        # The sort is stable, so the visits of each shorter path stay together, and in time order.
+        by_path = sort_order(oldest)
         at = at[by_path]
         new_path = changes(suffix[by_path], oldest[by_path])
         suffix = np.cumsum(new_path) - 1

@@ -46,12 +46,13 @@ class Piece:
 
     def __init__(self, sessions: Sessions, column: Ints) -> None:
         self.sessions, self.column = sessions, column
-        self._groups: dict[Slicing, Ints] = {}
+        self._cells: dict[Slicing, Ints] = {}
 
-    def groups(self, slicing: Slicing) -> Ints:
-        if slicing not in self._groups:
-            self._groups[slicing] = slicing.groups(self.sessions)
-        return self._groups[slicing]
+    def cells(self, slicing: Slicing, columns: int) -> Ints:
+        """Each session's group and column, as one number."""
+        if slicing not in self._cells:
+            self._cells[slicing] = slicing.groups(self.sessions) * columns + self.column
+        return self._cells[slicing]
 
 
 class Counter:
@@ -64,10 +65,10 @@ class Counter:
 
     def add(self, piece: Piece, sessions: Ints, rows: Ints | int, totals: Ints | None = None) -> None:
         """Count each of these sessions in its row."""
-        column = piece.column[sessions]
         for slicing, (counts, sums) in self.counts.items():
             _, size, width = counts.shape
-            cells = (np.asarray(rows, np.int64) * size + piece.groups(slicing)[sessions]) * width + column
+            cells = piece.cells(slicing, width).take(sessions)
+            cells += np.multiply(rows, size * width, dtype=np.int64)
             counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
             if totals is not None:
                 sums += sum_by(cells, totals, sums.size).reshape(sums.shape)

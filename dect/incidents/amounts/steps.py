@@ -6,14 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from clickstream.actions import Action
-from clickstream.blocks import Ints, Mask, sum_by
+from clickstream.blocks import Ints, Mask, changes, sort_order, spans, sum_by
 from clickstream.sessions.session import Sessions
 from dect.grid import Floats, ratio
 from dect.incidents.amounts.counter import Counter, Piece, Slicing
 from dect.incidents.counting import Audience
 from dect.locate import Slice
-from dect.ngrams import count_paths
-from dect.paths import Step
+from dect.paths import EDGE, FIRST_NAME, Paths, Step
 from dect.series import Series
 
 _MOST_STEPS = 500
@@ -31,7 +30,7 @@ class StepSurvey:
 
     def __init__(self, goal: Action | None, exits: bool) -> None:
         self._goal, self.exits = goal, exits
-        self._steps = Series.empty("count", "sessions")
+        self._steps = Series.empty("sessions")
         self._sizes = np.zeros(2, np.int64)  # the sessions without a conversion, and with
 
     def add(self, sessions: Sessions) -> None:
@@ -42,7 +41,9 @@ class StepSurvey:
         )
         self._sizes += np.bincount(converted, minlength=2)
         taken = _taken(sessions, self.exits)
-        own = Series.summed(taken.paths, taken.row, converted[taken.time], taken.values)
+        counts = np.bincount(2 * taken.row + converted[taken.time])
+        cells = np.flatnonzero(counts)
+        own = Series(taken.paths, cells // 2, cells % 2, {"sessions": counts[cells]})
         self._steps = Series.merge([self._steps, own])
         self._steps, _ = self.best(_STEPS_HELD)
 
@@ -100,9 +101,10 @@ class StepCounter:
         ranked = np.sort(np.concatenate([[0], *(each.ravel() for each in merits.values())]))
         names = self._steps.to_arrow().to_pylist()
         for slicing, merit in merits.items():
-            for step, number in np.argwhere(merit > ranked[-_MOST_ROWS - 1 :][0]).tolist():
-                counts = self._taken.counts[slicing][0, step, number], offered[slicing][step, number]
-                yield names[step], slicing.slices[number], np.stack(counts)
+            cells = np.nonzero(merit > ranked[-_MOST_ROWS - 1 :][0])
+            counts = np.stack([self._taken.counts[slicing][0][cells], offered[slicing][cells]], axis=1)
+            for (step, number), each in zip(np.transpose(cells).tolist(), counts, strict=True):
+                yield names[step], slicing.slices[number], each
 
     def _distinct(self, slicing: Slicing) -> Mask:
         """Which groups are slices, and of a pair, small enough to hide in both their wider ones."""
@@ -117,5 +119,16 @@ class StepCounter:
 
 def _taken(sessions: Sessions, exits: bool) -> Series:
     """The steps, with the numbers of the sessions that took them in place of times."""
-    series = count_paths(sessions, np.arange(len(sessions)), 1, exits)
-    return series.take(np.flatnonzero(series.paths.orders == 1))
+    owners = np.repeat(np.arange(len(sessions)), np.diff(sessions.offsets) + 1)
+    pages, targets = np.full((2, len(owners)), EDGE, np.int32)
+    at = spans(sessions.offsets[:-1] + np.arange(len(sessions)), np.diff(sessions.offsets))
+    pages[at + 1] = targets[at] = sessions.steps + FIRST_NAME
+    if not exits:
+        owners, pages, targets = owners[at], pages[at], targets[at]
+    order = sort_order(targets)  # two narrow sorts are quicker than a wide one
+    order = order[sort_order(pages[order])]  # stable, so a session's repeats of a step lie together
+    owners, pages, targets = owners[order], pages[order], targets[order]
+    opens = changes(pages, targets)
+    kept = opens | changes(owners)
+    paths = Paths(sessions.names, np.column_stack([pages[opens], targets[opens]]))
+    return Series(paths, np.cumsum(opens[kept]) - 1, owners[kept], {})

@@ -129,8 +129,8 @@ def tally(
         (Key("step", page, target), who, counts)
         for (page, target), who, counts in (steps.rows() if steps else ())
     ]
-    keys = [key._replace(who=msgspec.json.encode(who).decode()) for key, who, _ in rows]
-    return Tally(keys, first, np.stack([counts for _, _, counts in rows], axis=1))
+    keys = [Key(*key[:-1], msgspec.json.encode(who).decode()) for key, who, _ in rows]
+    return Tally(keys, first, np.array([counts for _, _, counts in rows]).swapaxes(0, 1))
 
 
 def _count(
