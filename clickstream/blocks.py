@@ -201,6 +201,22 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
     return numbers, order[opens]
 
 
+def combined(first: Ints, *others: Ints) -> Ints:
+    """One small code for each distinct row of these codes, which hashing finds sooner than `group` does.
+
+    >>> combined(np.array([7, 0, 7, 7]), np.array([1, 1, ABSENT, 1])).tolist()
+    [0, 1, 2, 0]
+    """
+    words = first.astype(np.int64) - ABSENT
+    for codes in others:
+        base = int(codes.max(initial=0)) + 1 - ABSENT
+        if (int(words.max(initial=0)) + 1) * base >= 1 << 63:
+            words = encode(pa.array(words))[0].astype(np.int64)
+        words *= base
+        words += codes - ABSENT
+    return encode(pa.array(words))[0] if others else first
+
+
 def sum_by(groups: Ints, values: Ints, size: int) -> Ints:
     totals = np.zeros(size, np.int64)
     np.add.at(totals, groups, values.astype(np.int64, copy=False))

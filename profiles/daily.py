@@ -15,6 +15,7 @@ from clickstream.blocks import (
     Ints,
     alphabetical,
     changes,
+    combined,
     encode,
     from_codes,
     group,
@@ -42,11 +43,15 @@ def tally(events: pa.Table, days: Ints | int) -> pa.Table:
     A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
     since their duplicates may be in another block.
     """
-    names = ["user", *(ATTRIBUTE + name for name in attribute_names(events)), "type", "item", "category"]
-    events = events.select([*names, "value", "id", "time", "part"]).combine_chunks()
+    who, what = (
+        ["user", *(ATTRIBUTE + name for name in attribute_names(events))],
+        ["type", "item", "category"],
+    )
+    events = events.select([*who, *what, "value", "id", "time", "part"]).combine_chunks()
     unfolded = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
-    days, codes = np.broadcast_to(days, len(events)), (encode(events[name])[0] for name in names)
-    numbers, firsts = group(days, *codes, np.cumsum(unfolded) * unfolded)
+    days, codes = np.broadcast_to(days, len(events)), (encode(events[name])[0] for name in what)
+    visitors = combined(*(encode(events[name])[0] for name in who))
+    numbers, firsts = group(days, visitors, *codes, np.cumsum(unfolded) * unfolded)
     counts = np.bincount(numbers, minlength=len(firsts))
     return events.take(firsts).append_column("day", [days[firsts]]).append_column("count", [counts])
 

@@ -33,6 +33,7 @@ def people() -> None:
         nights = []
         for name, setting, logs in sides:
             (project := Project(name, setting + campaigns)).configure()
+            project.trodden("run")  # other campaigns are other goals, for which all days are counted anew
             nights.append(partial(project.one_more, max(logs.iterdir()), *options))
         ours, without = in_turn(*nights)
         compare(f"{work}: 5% first sign in, against no accounts", ours.seconds, without.seconds, "s", must)

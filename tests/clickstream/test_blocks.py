@@ -3,12 +3,23 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickstream.blocks import group, sort_order, split_by
+from clickstream.blocks import combined, group, sort_order, split_by
 
 numbers = st.sampled_from([0, 1, 2, -5, 2**31, 2**40, 2**57, -(2**61), 2**61])
 tables = st.integers(1, 5).flatmap(
     lambda width: st.lists(st.tuples(*[numbers] * width), min_size=1, max_size=40)
 )
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 1, 255, 2**31 - 2])] * 4), max_size=40))
+def test_rows_get_one_code_each_however_wide_their_own(rows):
+    distinct = list(dict.fromkeys(rows))
+    assert combined(*np.array(rows, np.int32).reshape(-1, 4).T).tolist() == list(map(distinct.index, rows))
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 14, 254, 255, 65534])] * 2), min_size=1, max_size=6))
+def test_narrow_rows_sort_as_tuples_do_up_to_the_last_bit(rows):
+    assert sort_order(*np.array(rows).T).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
 
 
 @given(tables)

@@ -71,18 +71,16 @@ class StepCounter:
             if len(split.values) > 2
         ]
         slicings = [*singles, *map(Slicing, combinations(common[:_MOST_PAIRED], 2))]
-        self._sessions, self._taken, self._offered = (
-            Counter(rows, slicings, columns) for rows in (1, len(self._steps), len(self._pages))
-        )
+        self._sessions = Counter(1, slicings, columns)
+        # After those of the steps, each page has a row for all its other next steps.
+        self._taken = Counter(len(self._steps) + len(self._pages), slicings, columns)
 
     def add(self, piece: Piece) -> None:
         taken = _taken(piece.sessions, self._exits)
         self._sessions.add(piece, np.arange(len(piece.sessions)), 0)
-        for counter, rows in (
-            (self._taken, self._steps.find(taken.paths)[taken.row]),
-            (self._offered, self._pages.find(taken.paths.without_targets())[taken.row]),
-        ):
-            counter.add(piece, taken.time[rows >= 0], rows[rows >= 0])
+        steps, pages = self._steps.find(taken.paths), self._pages.find(taken.paths.without_targets())
+        rows = np.where((steps < 0) & (pages >= 0), len(self._steps) + pages, steps)[taken.row]
+        self._taken.add(piece, taken.time[rows >= 0], rows[rows >= 0])
 
     def rows(self) -> Iterator[tuple[list[Step], Slice, Ints]]:
         """Each step in each slice, with the sessions that took it and their sum over the page's next steps.
@@ -90,9 +88,10 @@ class StepCounter:
         A slice is chosen by what it was offered and not by what it took, which may be the fault.
         """
         everyone, *slicings = self._taken.counts
-        offered = {each: counts[0, self._page_of] for each, counts in self._offered.counts.items()}
+        taken = {each: counts[0, : len(self._steps)] for each, counts in self._taken.counts.items()}
+        offered = {each: self._offered(counts[0]) for each, counts in self._taken.counts.items()}
         whole = offered[everyone].sum(axis=2)
-        rate = ratio(self._taken.counts[everyone][0].sum(axis=2), whole)
+        rate = ratio(taken[everyone].sum(axis=2), whole)
         merits = {}
         for slicing in slicings:
             own = offered[slicing].sum(axis=2)
@@ -102,9 +101,16 @@ class StepCounter:
         names = self._steps.to_arrow().to_pylist()
         for slicing, merit in merits.items():
             cells = np.nonzero(merit > ranked[-_MOST_ROWS - 1 :][0])
-            counts = np.stack([self._taken.counts[slicing][0][cells], offered[slicing][cells]], axis=1)
+            counts = np.stack([taken[slicing][cells], offered[slicing][cells]], axis=1)
             for (step, number), each in zip(np.transpose(cells).tolist(), counts, strict=True):
                 yield names[step], slicing.slices[number], each
+
+    def _offered(self, counts: Ints) -> Ints:
+        """For each step, the sum of all rows of its page."""
+        by_page = counts[len(self._steps) :].copy()
+        for step, page in enumerate(self._page_of.tolist()):
+            by_page[page] += counts[step]
+        return by_page[self._page_of]
 
     def _distinct(self, slicing: Slicing) -> Mask:
         """Which groups are slices, and of a pair, small enough to hide in both their wider ones."""

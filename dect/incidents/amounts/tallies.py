@@ -1,6 +1,6 @@
 """The days' tallies, side by side on the grid."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Tallies:
         self.known: dict[str, int] = {}
         self._numbers: dict[Key, int] = {}
         self._days: list[_Day] = []
-        sizes = Counter[Key]()
+        sizes = np.zeros(0, np.int64)
         for day in days:
             start = day.first - grid.first // grid.width
             first, stop = max(start, 0), min(start + day.counts.shape[2], len(grid))
@@ -34,8 +34,9 @@ class Tallies:
                 continue
             for name in {name for key in day.keys if key.measure == "traffic" for name in key.slice}:
                 self.known.setdefault(name, stop if self._days else 0)
-            sizes.update(dict(zip(day.keys, day.counts[0].sum(axis=1).tolist(), strict=True)))
             numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in day.keys])
+            sizes = np.pad(sizes, (0, len(self._numbers) - len(sizes)))
+            np.add.at(sizes, numbers, day.counts[0].sum(axis=1))
             counts = day.counts[:, np.argsort(numbers), first - start : stop - start]
             self._days.append(
                 _Day(np.sort(numbers), slice(first, stop), counts.astype(np.min_scalar_type(counts.max())))
@@ -43,10 +44,10 @@ class Tallies:
 
         changed = {name: int(np.searchsorted(grid.edges, time)) for name, time in (seams or {}).items()}
         self.known = {name: max(first, changed.get(name, 0)) for name, first in sorted(self.known.items())}
-        self.keys: dict[str, list[Key]] = defaultdict(
-            list
-        )  # by measure: everyone's first, then by their sessions
-        for key in sorted(sizes, key=lambda key: (bool(key.slice), -sizes[key], str(key))):
+        # By measure: everyone's first, then by their sessions.
+        self.keys: dict[str, list[Key]] = defaultdict(list)
+        size_of = dict(zip(self._numbers, sizes.tolist(), strict=True))
+        for key in sorted(size_of, key=lambda key: (bool(key.slice), -size_of[key], str(key))):
             self.keys[key.measure].append(key)
 
     def of(self, keys: Sequence[Key]) -> tuple[Ints, Ints]:
