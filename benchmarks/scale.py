@@ -124,8 +124,7 @@ def report(config: Path, costs: dict[str, Cost]) -> None:
     print(f"\n{'dataset':<20}stored B/event  files        rows")
     for dataset, size in sizes.items():
         print(f"{dataset:<20}{size / events:14.1f}{counts[dataset]:7}{rows[dataset]:12,}")
-    commit = max(Path(store.locate("commits")).iterdir())
-    print(f"\ncommit: {commit.stat().st_size / len(files):.0f} bytes a file")
+    print(f"\nmanifests: {sizes['manifests'] / len(files):.0f} bytes a file")
     print(f"driver: {time.process_time():.1f} CPU s, {peak_memory(resource.RUSAGE_SELF) / 1024:.0f} MB")
 
 
