@@ -10,6 +10,7 @@ import json
 import resource
 import runpy
 import sys
+import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -50,7 +51,7 @@ class Meter:
     def __init__(self, folder: Path) -> None:
         self.costs: dict[str, Cost] = defaultdict(Cost)
         self._reports = folder / "tasks.jsonl"
-        self._job = ""
+        self._job, self._lock = "", threading.Lock()
 
     def attach(self, stack: ExitStack) -> None:
         run, gather, run_in_pool = Runner.run, pool._gather, pool.PoolRunner._run_in_pool
@@ -66,7 +67,8 @@ class Meter:
             step_itself(runner, step, number)
 
         def shuffle(lines, destination):
-            self.costs[self._job].shuffled += sum(line.length for line in lines)
+            with self._lock:
+                self.costs[self._job].shuffled += sum(line.length for line in lines)
             gather(lines, destination)
 
         def run_tasks(runner, tasks):

@@ -16,6 +16,7 @@ Hashes = NDArray[np.uint64]
 
 NAME = pa.dictionary(pa.int32(), pa.string())
 ABSENT = -1  # the code of a null
+_ROWS_PER_NAME = 32
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -30,7 +31,13 @@ def encode(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.StringArray]:
     array = whole(column)
     if not pa.types.is_dictionary(array.type):
         array = array.dictionary_encode()
-    return array.indices.fill_null(ABSENT).to_numpy(), array.dictionary
+    return filled(array.indices, ABSENT), array.dictionary
+
+
+def filled(numbers: pa.Array, instead: int) -> Ints:
+    """Arrow's integers for numpy, with one in place of null."""
+    values: Ints = (numbers.fill_null(instead) if numbers.null_count else numbers).to_numpy()
+    return values
 
 
 def codes_of(names: pa.DictionaryArray) -> NDArray[np.int32]:
@@ -153,6 +160,8 @@ def sort_order(*columns: Ints) -> Ints:
     if rows == 0:
         return np.arange(0)
     row_bits = (rows - 1).bit_length()
+    while len(columns) > 1 and (columns[-1][1:] >= columns[-1][:-1]).all():
+        columns = columns[:-1]  # the sort is stable, so it keeps that order
     lows = [int(column.min()) for column in columns]
     widths = [(int(column.max()) - low).bit_length() for column, low in zip(columns, lows, strict=True)]
     if max(widths) + row_bits > 63:
@@ -202,19 +211,28 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
 
 
 def combined(first: Ints, *others: Ints) -> Ints:
-    """One small code for each distinct row of these codes, which hashing finds sooner than `group` does.
+    """One small code for each distinct row of these codes, found sooner than by `group`.
 
     >>> combined(np.array([7, 0, 7, 7]), np.array([1, 1, ABSENT, 1])).tolist()
-    [0, 1, 2, 0]
+    [8, 1, 9, 8]
     """
-    words = first.astype(np.int64) - ABSENT
+    if not others:
+        return first
+    words = np.zeros(len(first), np.int64)
     for codes in others:
         base = int(codes.max(initial=0)) + 1 - ABSENT
         if (int(words.max(initial=0)) + 1) * base >= 1 << 63:
             words = encode(pa.array(words))[0].astype(np.int64)
         words *= base
-        words += codes - ABSENT
-    return encode(pa.array(words))[0] if others else first
+        words += codes
+        words -= ABSENT
+    # Most rows that agree in the first agree in all, and keep that code.
+    codes, size = first.astype(np.int64) - ABSENT, int(first.max(initial=0)) + 1 - ABSENT
+    usual = np.zeros(size, np.int64)
+    usual[codes] = words
+    odd = np.flatnonzero(usual.take(codes) != words)
+    codes[odd] = size + group(codes[odd], encode(pa.array(words[odd]))[0])[0]
+    return codes
 
 
 def sum_by(groups: Ints, values: Ints, size: int) -> Ints:
@@ -260,9 +278,26 @@ def rows_by(keys: Ints) -> Iterator[tuple[int, Ints]]:
 
 def split_by(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
     """Each distinct key, ascending, with its rows as a compact table."""
+    return ((key, compact(rows)) for key, rows in _split(table, keys))
+
+
+def deal_out(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
+    """`split_by` for the shuffle, where a few unused names cost less to send than to find."""
+    for key, rows in _split(table, keys):
+        columns = [
+            _compact_column(column) if _names_in(column) * _ROWS_PER_NAME > len(rows) else column
+            for column in rows.columns
+        ]
+        yield key, pa.Table.from_arrays(columns, schema=rows.schema)
+
+
+def _split(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
     table = table.combine_chunks()
-    for key, rows in rows_by(keys):
-        yield key, compact(table if len(rows) == len(table) else table.take(rows))
+    return ((key, table if len(rows) == len(table) else table.take(rows)) for key, rows in rows_by(keys))
+
+
+def _names_in(column: pa.ChunkedArray) -> int:
+    return len(whole(column).dictionary) if pa.types.is_dictionary(column.type) else 0
 
 
 def times_of(table: pa.Table, column: str = "time") -> Ints:

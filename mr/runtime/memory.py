@@ -4,7 +4,7 @@ import ctypes
 import gc
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # see mallopt(3)
 _KEPT, _LARGEST_KEPT = 128 << 20, 32 << 20
 
 
@@ -14,4 +14,5 @@ def prepare_for_arrays() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, _KEPT)
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
+        mallopt(_M_ARENA_MAX, 1)  # or each thread would fault in a heap of its own
     gc.freeze()  # a collection would touch, and so copy, every page of the driver's objects

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +17,7 @@ from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner
 
 from clickstream.errors import TroddenError
+from clickstream.threads import CORES
 from mr.runtime.memory import prepare_for_arrays
 from mr.runtime.protocol import hadoop_partition
 
@@ -55,10 +56,10 @@ class _LikeHadoop:
         for path in outputs:
             for line in _index(path):
                 shares[hadoop_partition(line.key.partition(b"\t")[0], reducers)].append(line)
-        for number, lines in enumerate(shares):
-            _gather(sorted(lines), _task_input(self, "reducer", step_num, number))
-        for path in outputs:
-            path.unlink()
+        inputs = [_task_input(self, "reducer", step_num, number) for number in range(reducers)]
+        with ThreadPoolExecutor(self._num_cores()) as threads:
+            list(threads.map(_gather, map(sorted, shares), inputs))
+            list(threads.map(Path.unlink, outputs))
 
     def _split_reducer_input(self: Any, step_num: int) -> int:
         return int(self._jobconf_for_step(step_num)["mapreduce.job.reduces"])
@@ -90,7 +91,8 @@ class _Pooled:
     def _run_in_pool(self: Any, tasks: list[Callable[[], None]]) -> None:
         workers = min(self._num_cores(), len(tasks))
         before = set(multiprocessing.active_children())
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (tasks,)) as pool:
+        share = tasks, self._num_cores() // workers
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, share) as pool:
             try:
                 futures = [pool.submit(_run, number) for number in range(len(tasks))]
                 for done, future in enumerate(as_completed(futures), 1):
@@ -141,8 +143,9 @@ def _gather(lines: list[_Line], destination: Path) -> None:
             output.write(os.pread(inputs[line.path].fileno(), line.length, line.offset))
 
 
-def _start(tasks: list[Callable[[], None]]) -> None:
+def _start(tasks: list[Callable[[], None]], cores: int) -> None:
     _tasks[:] = tasks
+    CORES.set(cores)
     pa.set_cpu_count(1)
     prepare_for_arrays()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C, and ends its workers

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickstream.attributes import attribute_names
-from clickstream.blocks import compact, encode, split_by, times_of
+from clickstream.blocks import compact, deal_out, encode, split_by, times_of
 from clickstream.event import concat_events
 from clickstream.sessions.sessionize import cut_sessions
 from clickstream.time.calendar import Calendar, day_name
@@ -55,7 +55,7 @@ class BatchSessions(Step):
             if start <= last and first < stop:
                 rows = during(events, start, stop)
                 days = self._calendar.days(times_of(rows))
-                for key, block in split_by(rows, days * bands + user_shards(rows, shards) % bands):
+                for key, block in deal_out(rows, days * bands + user_shards(rows, shards) % bands):
                     yield number * bands + key % bands, Block(key // bands, block)
 
     def _batch_band(self, run: int, band: int, blocks: Iterator[Block]) -> Iterator[Batched]:

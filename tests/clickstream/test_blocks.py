@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickstream.blocks import combined, group, sort_order, split_by
+from clickstream.blocks import combined, deal_out, group, sort_order, split_by
 
 numbers = st.sampled_from([0, 1, 2, -5, 2**31, 2**40, 2**57, -(2**61), 2**61])
 tables = st.integers(1, 5).flatmap(
@@ -11,10 +11,10 @@ tables = st.integers(1, 5).flatmap(
 )
 
 
-@given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 1, 255, 2**31 - 2])] * 4), max_size=40))
+@given(st.lists(st.tuples(st.integers(-1, 2), *[st.sampled_from([-1, 0, 255, 2**31 - 2])] * 3), max_size=40))
 def test_rows_get_one_code_each_however_wide_their_own(rows):
-    distinct = list(dict.fromkeys(rows))
-    assert combined(*np.array(rows, np.int32).reshape(-1, 4).T).tolist() == list(map(distinct.index, rows))
+    codes = combined(*np.array(rows, np.int32).reshape(-1, 4).T).tolist()
+    assert len(set(codes)) == len(set(rows)) == len(set(zip(codes, rows, strict=True)))
 
 
 @given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 14, 254, 255, 65534])] * 2), min_size=1, max_size=6))
@@ -38,3 +38,11 @@ def test_a_split_takes_no_other_rows_names_along():
     assert parts[0]["name"].to_pylist() == parts[0]["name"].chunk(0).dictionary.to_pylist() == ["b", "c"]
     assert parts[1]["name"].to_pylist() == ["a", None, "a"]
     assert parts[1]["name"].chunk(0).dictionary.to_pylist() == ["a"]
+
+
+def test_dealing_out_leaves_behind_only_names_that_would_weigh():
+    columns = {"device": ["phone", "desk"] * 100, "user": list(map(str, range(200)))}
+    table = pa.table({name: pa.array(values).dictionary_encode() for name, values in columns.items()})
+    for key, rows in deal_out(table, np.arange(200) % 2):
+        assert rows.to_pydict() == {name: values[key::2] for name, values in columns.items()}
+        assert [len(column.chunk(0).dictionary) for column in rows.columns] == [2, 100]
