@@ -14,7 +14,7 @@ from storage.files import File, checksum
 from storage.packing import Choose, pack, unpack
 
 DATA = "data"
-PARQUET, PACKED = ".parquet", ".arrow"
+PARQUET, PACKED = ".parquet", ".packed"
 REMEDY = "`trodden run --rebuild` mends the store"
 _ZSTD_LEVEL = 1
 _LINES_PER_FRAME = 2048
