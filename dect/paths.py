@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -65,8 +66,15 @@ class Paths:
         codes, names = encode(steps)
         width = int(lengths.max(initial=1))
         symbols = np.zeros((len(lengths), width), np.int32)
-        is_filled = np.arange(width, 0, -1) <= np.arange(width + 1)[:, None]  # by length
-        symbols.ravel()[np.flatnonzero(is_filled.take(lengths, axis=0))] = codes + FIRST_NAME
+        if (lengths[1:] >= lengths[:-1]).all():  # as stored paths are: each length is then one block
+            rows = np.searchsorted(lengths, np.arange(width + 1), "right").tolist()
+            for length, (first, stop) in enumerate(pairwise(rows), 1):
+                own, codes = np.split(codes, [(stop - first) * length])
+                for back in range(1, length + 1):
+                    np.add(own[length - back :: length], FIRST_NAME, out=symbols[first:stop, -back])
+        else:
+            is_filled = np.arange(width, 0, -1) <= np.arange(width + 1)[:, None]  # by length
+            symbols.ravel()[np.flatnonzero(is_filled.take(lengths, axis=0))] = codes + FIRST_NAME
         return cls(names, symbols)
 
     def to_arrow(self) -> pa.ListArray:
@@ -120,25 +128,29 @@ class Paths:
         return group(*self.symbols.T[:-1])[0]
 
     def find(self, wanted: "Paths") -> Ints:
-        """The first row that holds each wanted path, or -1.
+        """The first row that holds each wanted path, or -1."""
+        return self._rows_holding(self.symbols, wanted.symbols, self._recoding(wanted))
 
-        As many symbols as fit are packed into a word. Where more remain, the word's row stands for it.
-        """
-        places = pc.index_in(wanted.names, self.names).fill_null(len(self.names)).to_numpy()
-        recode, base = np.concatenate([[PAD, EDGE], places + FIRST_NAME]), FIRST_NAME + len(self.names) + 1
-        ours: Ints = np.zeros(len(self), np.int64)
+    def _recoding(self, other: "Paths") -> Ints:
+        """Our symbol for each of theirs. For a name that we lack, one that no path holds."""
+        places = pc.index_in(other.names, self.names).fill_null(len(self.names)).to_numpy()
+        return np.concatenate([[PAD, EDGE], places + FIRST_NAME])
+
+    def _rows_holding(self, symbols: Ints, wanted: Ints, recode: Ints) -> Ints:
+        """As many symbols as fit are packed into a word. Where more remain, the word's row stands for it."""
+        ours: Ints = np.zeros(len(symbols), np.int64)
         theirs: Ints = np.zeros(len(wanted), np.int64)
-        limit = 1
-        for back in range(1, max(self.width, wanted.width) + 1):
+        limit, base = 1, FIRST_NAME + len(self.names) + 1
+        for back in range(1, max(symbols.shape[1], wanted.shape[1]) + 1):
             if limit * base >= 1 << 63:
-                ours, theirs, limit = _rows_of(ours, ours) + 1, _rows_of(theirs, ours) + 1, len(self) + 1
+                ours, theirs, limit = _rows_of(ours, ours) + 1, _rows_of(theirs, ours) + 1, len(ours) + 1
             ours *= base
             theirs *= base
             limit *= base
-            if back <= self.width:
-                ours += self.symbols[:, -back]
-            if back <= wanted.width:
-                theirs += recode.take(wanted.symbols[:, -back])
+            if back <= symbols.shape[1]:
+                ours += symbols[:, -back]
+            if back <= wanted.shape[1]:
+                theirs += recode.take(wanted[:, -back])
         return _rows_of(theirs, ours)
 
     def shares_context(self, others: "Paths") -> Mask:
@@ -175,6 +187,29 @@ class Paths:
         wanted = [PAD] * (self.width - 1 - len(context)) + [self.symbol(step) for step in context]
         matches: Mask = (self.symbols[:, :-1] == np.array(wanted, np.int32)).all(axis=1)
         return matches
+
+
+class Sieve:
+    """Some paths and their distinct contexts, which are looked for together in many digests."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.contexts, self.context_of = paths.without_targets().distinct()
+        self._base = FIRST_NAME + len(paths.names) + 1
+        self._words = self.context_of * self._base + paths.symbols[:, -1]
+
+    def find(self, others: Paths) -> tuple[Ints, Ints]:
+        """For each of the others, the first row with its path and the row of its context, or -1.
+
+        >>> sieve = Sieve(Paths.of([["/a", "/b"], ["/b"]]))
+        >>> [rows.tolist() for rows in sieve.find(Paths.of([["/b"], ["/a", "/c"], ["/c", "/b"]]))]
+        [[1, -1, -1], [0, 1, -1]]
+        """
+        own, recode = self.contexts, self.contexts._recoding(others)
+        contexts = own._rows_holding(own.symbols[:, :-1], others.symbols[:, :-1], recode)
+        rows, near = np.full(len(others), -1), np.flatnonzero(contexts >= 0)
+        words = contexts[near] * self._base + recode.take(others.symbols[:, -1][near])
+        rows[near] = _rows_of(words, self._words)
+        return rows, contexts
 
 
 def _rows_of(words: Ints, among: Ints) -> Ints:

@@ -87,7 +87,17 @@ class Series:
         values = {name: column[entries] for name, column in self.values.items()}
         return Series(self.paths.take(row[opens]), np.cumsum(opens) - 1, self.time[entries], values)
 
+    def narrowed(self) -> "Series":
+        """The same in half the memory, if its numbers allow."""
+        values = {name: _narrowed(column) for name, column in self.values.items()}
+        return Series(self.paths, _narrowed(self.row), _narrowed(self.time), values)
+
     def during(self, times: range) -> "Series":
         if not len(self.time) or (times.start <= self.time.min() and self.time.max() < times.stop):
             return self
         return self.where((self.time >= times.start) & (self.time < times.stop))
+
+
+def _narrowed(numbers: Ints) -> Ints:
+    fits = max(-numbers.min(initial=0), numbers.max(initial=0)) < 1 << 30
+    return numbers.astype(np.int32) if fits else numbers

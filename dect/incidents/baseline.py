@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from clickstream.blocks import Ints, Mask
+from clickstream.threads import side_by_side
 from dect.grid import Floats, Grid, chunks, running
 from dect.incidents.contrast import Contrast, Stretches, Sums, early_columns
 from dect.incidents.noise import Noise
@@ -84,7 +85,9 @@ class Baseline:
             self._refit(rows)
 
     def _refit(self, rows: Ints) -> None:
-        for chunk in (rows[some] for some in chunks(len(rows))):
+        def refit(chunk: Ints) -> None:
             taken, offered = self.counts(chunk)
             self.odds[chunk] = odds = usual_odds(taken, offered, self._shifts[chunk], self.grid)
             self.sums.expected[chunk] = running(offered * expit(odds))
+
+        side_by_side(refit, (rows[some] for some in chunks(len(rows))))

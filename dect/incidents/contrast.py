@@ -1,11 +1,12 @@
 """Comparing a stretch of a path with a reference stretch, by likelihood ratio."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from clickstream.blocks import Ints, Mask
+from clickstream.blocks import Ints, Mask, group
 from dect.grid import Floats, Grid, running
 
 _TINY = 1e-9  # keeps empty stretches out of divisions and logarithms
@@ -107,5 +108,12 @@ class Stretches:
 
     def contrast(self, sums: Sums) -> Contrast:
         """Each path in each stretch, given the paths' running sums."""
-        inside = sums.between(self.start, self.stop)
-        return contrast(inside, sums.between(self.reference_start, self.reference_stop))
+        (starts, stops), own = self._references
+        references = Sums(*(each.take(own, axis=-1, mode="clip") for each in sums.between(starts, stops)))
+        return contrast(sums.between(self.start, self.stop), references)
+
+    @cached_property
+    def _references(self) -> tuple[tuple[Ints, Ints], Ints]:
+        """The distinct ones, and each stretch's own. Most that start together share one."""
+        own, firsts = group(self.reference_start, self.reference_stop)
+        return (self.reference_start[firsts], self.reference_stop[firsts]), own

@@ -19,12 +19,14 @@ moderated variance of limma's `squeezeVar` (https://rdrr.io/pkg/limma/man/squeez
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import nnls
 
 from clickstream.blocks import Ints
+from clickstream.threads import side_by_side
 from dect.grid import HOUR, Floats, Grid, chunks, ratio
 from dect.incidents.contrast import Contrast, Stretches, Sums
 
@@ -76,7 +78,7 @@ class Noise:
     def of(cls, sums: Sums, grid: Grid, *, by_path: bool) -> Self:
         """From the running sums of the listed paths. Unless `by_path`, each gets the site's noise."""
         lengths = sorted({min(grid.per_day, grid.columns_in(hours * HOUR)) for hours in _HOURS})
-        scales = [_measure(sums, grid, length, _LAG) for length in lengths]
+        scales = side_by_side(lambda length: _measure(sums, grid, length, _LAG), lengths)
         wobble = np.stack([scale.wobble for scale in scales], axis=1)
         if not by_path:
             wobble[:] = [scale.site_wobble for scale in scales]
@@ -99,7 +101,7 @@ class Noise:
         blend = np.stack([np.interp(np.log(days), np.log(self.days), row) for row in np.eye(len(self.days))])
         weights = blend / np.maximum(days, 1)
         weights[-1] += 1 / reference_days
-        return StretchNoise(self, blend, weights, (days + reference_days) / 3)
+        return StretchNoise(self, *map(_single, (blend, weights, (days + reference_days) / 3)))
 
 
 @dataclass(frozen=True)
@@ -111,12 +113,13 @@ class StretchNoise:
     weights: Floats  # how much of each length's wobble is left in a contrast
     distance: Floats  # the means of a random walk over a and then b days differ by (a + b) / 3 days of drift
 
-    @property
+    @cached_property
     def dispersion(self) -> Floats:
-        return self.noise.dispersion @ self.blend
+        return _single(self.noise.dispersion) @ self.blend
 
     def wobble(self, rows: slice | Ints | list[int]) -> Floats:
-        return self.noise.wobble[rows] @ self.weights + self.noise.drift[rows, None] * self.distance
+        wobble, drift = _single(self.noise.wobble[rows]), _single(self.noise.drift[rows, None])
+        return wobble @ self.weights + drift * self.distance
 
     def squares(self, found: Contrast, rows: slice | Ints | list[int]) -> Floats:
         """Each contrast as the square of a standard normal score.
@@ -129,9 +132,14 @@ class StretchNoise:
         squares = (
             shift * found.deviance / (shift * self.dispersion + found.deviance * self.wobble(rows) + 1e-12)
         )
-        freedom = self.noise.freedom[rows] @ self.blend
+        freedom = _single(self.noise.freedom[rows]) @ self.blend
         normal: Floats = (freedom - 0.5) * np.log1p(squares / freedom)
         return normal
+
+
+def _single(values: Floats) -> Floats:
+    """As contrasts are: one double among them would make all the arithmetic twice as slow."""
+    return values.astype(np.float32)
 
 
 def _measure(sums: Sums, grid: Grid, length: int, lag: int) -> _Scale:

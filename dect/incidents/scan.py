@@ -1,9 +1,12 @@
 """Testing each path in stretches of many lengths, with one budget of false alarms for all the tests."""
 
+from itertools import pairwise, starmap
+
 import numpy as np
 from scipy.special import ndtri
 
 from clickstream.blocks import Ints, Mask, changes
+from clickstream.threads import side_by_side
 from clickstream.time.lengths import DAY
 from dect.grid import HOUR, Floats, Grid
 from dect.incidents.baseline import Baseline
@@ -23,7 +26,7 @@ NEARLY = -0.5  # standard errors short of the threshold, which a change may lose
 _WITHIN_REACH = -1.0  # likewise, which it may lose by straddling the tested stretches
 _PRICE_OF_BOUNDS = 0.2  # what chance gains by choosing a stretch's bounds; measured on sites with no change
 _BOUNDS_TRIED = 12  # on each side of a start or a stop
-_CELLS = 60_000  # tested at once, to stay in the processor's cache
+_CELLS = 100_000  # tested at once, to stay in the processor's cache
 
 
 class Scan:
@@ -88,8 +91,7 @@ class Scan:
         self._outdated[rows] = False
         firsts = np.flatnonzero(changes(self._contexts[rows]))
         cuts = firsts[changes(firsts * len(self._length_of) // _CELLS)]
-        for chunk in np.split(rows, cuts)[1:]:
-            self._test(chunk)
+        side_by_side(self._test, np.split(rows, cuts)[1:])
         is_close = (self.margin[rows] > _WITHIN_REACH) & (self.margin[rows] <= _PRICE_OF_BOUNDS)
         for row in rows[is_close & ~self.collective[rows]].tolist():
             self._decide(row)
@@ -107,20 +109,22 @@ class Scan:
         self.start[row], self.stop[row] = stretches.start[best], stretches.stop[best]
 
     def _fewest_in(self, stretches: Stretches) -> Floats:
-        return np.maximum(_FEWEST_SESSIONS, self._fewest_a_day * stretches.days)
+        return np.maximum(_FEWEST_SESSIONS, self._fewest_a_day * stretches.days).astype(np.float32)
 
     def _test(self, rows: Ints) -> None:
         found = self._stretches.contrast(self._baseline.sums.of(rows))
         squares = self._noise.squares(found, rows)
         scores = np.sqrt(squares)
         notable = _is_notable(found, self._fewest)
-        margins = scores * notable + ndtri(np.minimum(self._levels[rows] / 2, 0.01))[:, self._length_of]
+        quantiles = ndtri(np.minimum(self._levels[rows] / 2, 0.01)).astype(np.float32)
+        margins = scores * notable + quantiles.take(self._length_of, axis=1)
         best = margins.argmax(axis=1)
         each = np.arange(len(rows))
         self._record(rows, best, margins[each, best], scores[each, best], collective=False)
 
-        for targets in np.split(each, np.flatnonzero(changes(self._contexts[rows]))[1:]):
-            if len(targets) >= _FEWEST_TARGETS and self.margin[rows[targets]].max() <= 0:
+        edges = [*np.flatnonzero(changes(self._contexts[rows])).tolist(), len(rows)]
+        for targets in starmap(slice, pairwise(edges)):
+            if len(rows[targets]) >= _FEWEST_TARGETS and self.margin[rows[targets]].max() <= 0:
                 self._test_context(rows[targets], Contrast(*(a[targets] for a in found)), squares[targets])
 
     def _test_context(self, rows: Ints, found: Contrast, squares: Floats) -> None:
@@ -128,7 +132,7 @@ class Scan:
         passing = 1 - found.expected / np.maximum(found.offered, 1)
         variance = found.expected * passing
         counted = variance >= _LEAST_VARIANCE
-        targets = np.maximum(counted.sum(axis=0), 1)
+        targets = np.maximum(counted.sum(axis=0, dtype=np.float32), 1)
         # Noise beyond the binomial may move all targets as one, which leaves fewer degrees of freedom.
         wobble = self._noise.wobble(rows) * variance
         shared = (counted * (1 - 1 / (self._noise.dispersion + wobble))).sum(axis=0)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import Ints, whole
+from clickstream.blocks import Ints, Mask, whole
 from dect.gaps import complete_columns
 from dect.grid import Floats, Grid, chunks, ratio
 from dect.incidents.watched import Watched, busy_paths
@@ -50,7 +50,7 @@ class Shortlist:
     def of_watched(cls, watched: Watched, grid: Grid) -> "Shortlist":
         suspicion, complete = np.zeros(len(watched)), complete_columns(grid)
         for rows in chunks(len(watched)):
-            suspicion[rows] = _suspicion(watched.taken[rows] * complete, watched.offered[rows] * complete)
+            suspicion[rows] = _suspicion(watched.taken[rows], watched.offered[rows], complete)
         return cls(watched, suspicion.round(3), len(watched), int(watched.taken.sum()))._trimmed(grid)
 
     def merge(self, other: "Shortlist", grid: Grid) -> "Shortlist":
@@ -94,21 +94,23 @@ class Shortlist:
         return Shortlist(self.watched.take(rows), self.suspicion[rows], self.tested, self.traffic)
 
 
-def _suspicion(taken: Ints, offered: Ints) -> Floats:
+def _suspicion(taken: Ints, offered: Ints, complete: Mask) -> Floats:
     """How far each path strays from its overall share, in stretches of 1, 2, 4... columns."""
-    share = ratio(taken.sum(axis=1), offered.sum(axis=1)).astype(np.float32)[:, None]
+    counts = np.array([taken, offered], np.float32)
+    counts[..., ~complete] = 0
+    share = ratio(*counts.sum(axis=2, dtype=np.float64)).astype(np.float32)[:, None]
     angle = np.arcsin(np.sqrt(share))  # the angle of a share has the variance 1/4n, whatever the share
     noise = _NOISE**2 * share * (1 - share)
 
     def strongest(hits: Floats, trials: Floats) -> Floats:
         distance = np.arcsin(np.sqrt(np.minimum(1, hits / np.maximum(trials, 1)))) - angle
-        squares: Floats = (4 * distance**2 * trials / (1 + noise * trials)).max(axis=1)
+        squares: Floats = 4 * (distance**2 * trials / (1 + noise * trials)).max(axis=1)
         return squares
 
-    counts = np.stack([taken, offered]).astype(np.float32)
     squares = strongest(*counts)
     while counts.shape[-1] > 2:
-        counts = np.pad(counts, ((0, 0), (0, 0), (counts.shape[-1] % 2, 0)))
+        if counts.shape[-1] % 2:
+            counts = np.concatenate([np.zeros_like(counts[..., :1]), counts], axis=2)
         pairs = counts[..., :-1] + counts[..., 1:]
         squares = np.maximum(squares, strongest(*pairs))
         counts = pairs[..., ::2]

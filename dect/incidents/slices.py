@@ -4,19 +4,23 @@ A fault for one country hides in a step's total just as one on a long path hides
 the search treats the two alike, and names whichever makes the page's counts most likely.
 """
 
+from functools import reduce
+
 import msgspec
 import numpy as np
 
 from clickstream.blocks import Ints, Mask
+from clickstream.threads import side_by_side
 from dect.grid import Grid
 from dect.incidents.amounts.tallies import Tallies
+from dect.incidents.amounts.tally import Key
 from dect.incidents.incident import Path
 from dect.incidents.shortlist import Shortlist
 from dect.incidents.watched import FEWEST_A_DAY, Watched
 from dect.locate import Slice
 from dect.paths import Paths
 
-_CELLS_LOADED = 2_000_000  # steps times columns, at once
+_CELLS_LOADED = 500_000  # steps times columns, at once
 _SUSPECT = 5.0  # standard errors; there are so many sliced steps that the threshold of each is higher still
 _FEWEST_DAYS = 5
 _MARK = "page:where "  # begins no step's name, in which `page:` is followed by `page:` or `event:`
@@ -25,14 +29,17 @@ _MARK = "page:where "  # begins no step's name, in which `page:` is followed by 
 def sliced_steps(tallies: Tallies) -> Shortlist:
     """Only the suspects are listed: everyone's paths show the site's noise."""
     grid, keys = tallies.grid, tallies.keys["step"]
-    shortlist, size = Shortlist.empty(grid), max(1, _CELLS_LOADED // len(grid))
-    for load in (keys[first : first + size] for first in range(0, len(keys), size)):
+
+    def suspects(load: list[Key]) -> Shortlist:
         taken, offered = tallies.of(load)
         paths = Paths.of([(_MARK + key.who, key.name, key.detail) for key in load])
         steps = Watched(paths, taken, offered, taken, offered)
         steps = steps.take((grid.by_day(taken).max(axis=1) >= FEWEST_A_DAY) & _is_regular(offered, grid))
-        shortlist = shortlist.merge(Shortlist.of_watched(steps, grid).suspects(_SUSPECT), grid)
-    return shortlist
+        return Shortlist.of_watched(steps, grid).suspects(_SUSPECT)
+
+    size = max(1, _CELLS_LOADED // len(grid))
+    parts = side_by_side(suspects, (keys[first : first + size] for first in range(0, len(keys), size)))
+    return reduce(lambda one, other: one.merge(other, grid), parts, Shortlist.empty(grid))
 
 
 def _is_regular(offered: Ints, grid: Grid) -> Mask:

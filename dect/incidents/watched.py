@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from clickstream.blocks import Ints, Mask, sum_by, whole
 from dect.grid import Grid, add_up
-from dect.paths import Paths
+from dect.paths import Paths, Sieve
 from dect.series import Series
 
 FEWEST_A_DAY = 12  # sessions; a path that never has as many is not watched
@@ -34,18 +34,18 @@ class Watched:
     @classmethod
     def of(cls, paths: Paths, digests: Iterable[Series], grid: Grid) -> Self:
         """Lay out these paths from digests, of which one is held at a time."""
-        contexts, context_of = paths.without_targets().distinct()
+        sieve = Sieve(paths)
         kind = np.int32 if grid.sessions.max() < _MOST_SESSIONS_IN_32_BITS else np.int64
         taken, count = np.zeros((2, len(paths), len(grid)), kind)
-        offered, context_count = np.zeros((2, len(contexts), len(grid)), kind)
+        offered, context_count = np.zeros((2, len(sieve.contexts), len(grid)), kind)
         for digest in digests if len(paths) else ():
             digest = digest.during(grid.span)
             columns = grid.columns(digest.time)
             values = digest.values["sessions"], digest.values["count"]
-            add_up(paths.find(digest.paths), digest.row, columns, values, (taken, count))
-            rows = contexts.find(digest.paths.without_targets())
-            add_up(rows, digest.row, columns, values, (offered, context_count))
-        return cls(paths, taken, offered[context_of], count, context_count[context_of])
+            rows, contexts = sieve.find(digest.paths)
+            add_up(rows, digest.row, columns, values, (taken, count))
+            add_up(contexts, digest.row, columns, values, (offered, context_count))
+        return cls(paths, taken, offered[sieve.context_of], count, context_count[sieve.context_of])
 
     def take(self, rows: Ints | Mask) -> "Watched":
         return Watched(self.paths.take(rows), *(getattr(self, name)[rows] for name in _MATRICES))

@@ -1,6 +1,6 @@
 """Reading one day's stored sessions in a task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -13,5 +13,5 @@ class SessionDay(Struct, frozen=True, tag=True):
     day: int
     files: tuple[File, ...]  # no user is in two
 
-    def read(self, store: Store) -> Iterator[Sessions]:
-        return (Sessions.from_table(store.read_table(file)) for file in self.files)
+    def read(self, store: Store, columns: Sequence[str] | None = None) -> Iterator[Sessions]:
+        return (Sessions.from_table(store.read_table(file, columns)) for file in self.files)

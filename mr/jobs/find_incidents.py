@@ -11,6 +11,8 @@ from functools import cached_property, partial
 from msgspec import Struct
 
 from clickstream.actions import Goal
+from clickstream.attributes import ATTRIBUTE
+from clickstream.sessions.session import MARK_COLUMNS, STEP_COLUMNS
 from clickstream.time.calendar import day_name
 from dect.grid import Grid
 from dect.incidents.amounts.tallies import Tallies
@@ -26,12 +28,14 @@ from mr.runtime.protocol import Block, note, read_note
 from storage.files import File
 
 _TALLY = -1  # as a block's order; a shortlist's is its shard
+_PATHS_HELD = 2_000_000  # of a shard's digests, in about 130 MB. With more, they are read again as needed
 
 
 class IncidentSpec(Struct, frozen=True):
     history: History
     goals: list[Goal]
     exits: bool
+    attributes: list[str]  # that any session has
     reader_seams: list[int]  # the times from which logs were read in another way
     attribute_seams: dict[str, int]  # and the last such time for each attribute
     tallies: dict[int, File]  # by day, those that still hold
@@ -53,18 +57,21 @@ class FindIncidents(Job[IncidentSpec, Shard | SessionDay, Searched]):
     def mapper(self, _: None, task: Shard | SessionDay) -> Iterator[tuple[int, Block]]:
         if isinstance(task, SessionDay):
             actions = list(dict.fromkeys(goal.conversion for goal in self.spec.goals))
-            table = tally(
-                partial(task.read, self.store), self._grid.batches, actions, self.spec.exits
-            ).to_table()
-            file = self.store.write_table(f"tallies/day={day_name(task.day)}", table)
+            columns = [*STEP_COLUMNS, *MARK_COLUMNS, *(ATTRIBUTE + name for name in self.spec.attributes)]
+            parts = partial(task.read, self.store, columns)
+            table = tally(parts, self._grid.batches, actions, self.spec.exits).to_table()
+            file = self.store.write_packed(f"tallies/day={day_name(task.day)}", table)
             yield 0, note({task.day: file}, _TALLY)
             return
 
         def digests() -> Iterator[Series]:
             return (Series.from_table(self.store.read_table(file)) for file in task.digests)
 
+        fits = sum(file.rows for file in task.digests) <= _PATHS_HELD
+        held = [each.narrowed() for each in digests()] if fits else None
         kept = Paths.from_arrow(self.store.read_table(task.tree, ["path"])["path"])
-        yield 0, Block(task.tree.shard, Shortlist.of(digests, kept, self._grid).to_table())
+        shortlist = Shortlist.of(lambda: held or digests(), kept, self._grid)
+        yield 0, Block(task.tree.shard, shortlist.to_table())
 
     def reducer(self, _: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Searched]]:
         spec, files, shortlist = self.spec, dict(self.spec.tallies), Shortlist.empty(self._grid)

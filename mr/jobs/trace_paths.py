@@ -10,7 +10,7 @@ from clickstream.blocks import Ints, Mask
 from clickstream.time.calendar import Batches, Calendar
 from dect.decomposition import decompose
 from dect.grid import Floats, Grid, add_up, ratio
-from dect.paths import Paths, Step
+from dect.paths import Paths, Sieve, Step
 from dect.series import Series
 from mr.runtime.job import Job
 from storage.files import File
@@ -69,19 +69,18 @@ class TracePaths(Job[TraceSpec, TraceTask, Traced]):
 
     def mapper(self, _: None, task: TraceTask) -> Iterator[tuple[None, Traced]]:
         grid, wanted = self._grid, task.wanted
-        paths = Paths.of([each.path for each in wanted])
-        contexts, context_of = paths.without_targets().distinct()
+        sieve = Sieve(Paths.of([each.path for each in wanted]))
+        context_of = sieve.context_of
         is_fine = np.array([each.decomposed or each.by_column for each in wanted])
         period_of = np.searchsorted(self.spec.periods, np.arange(len(grid)), "right") - 1
         counts = _Sums(is_fine, period_of)
-        context_counts = _Sums(np.isin(np.arange(len(contexts)), context_of[is_fine]), period_of)
+        context_counts = _Sums(np.isin(np.arange(len(sieve.contexts)), context_of[is_fine]), period_of)
 
         for file in task.digests:
             digest = Series.from_table(self.store.read_table(file, ["path", "batch", "count"]))
             digest = digest.during(grid.span)
-            columns = grid.columns(digest.time)
-            context_counts.add(contexts.find(digest.paths.without_targets()), digest, columns)
-            counts.add(paths.find(digest.paths), digest, columns)
+            for sums, rows in zip((counts, context_counts), sieve.find(digest.paths), strict=True):
+                sums.add(rows, digest, grid)
 
         traced = [
             Traced(each.path, counts.by_period[row].tolist(), context_counts.by_period[context].tolist())
@@ -115,11 +114,13 @@ class _Sums:
         self._fine = np.zeros((is_fine.sum(), len(period_of)), np.int64)
         self.by_period = np.zeros((len(is_fine), period_of[-1] + 1), np.int64)
 
-    def add(self, rows: Ints, digest: Series, columns: Ints) -> None:
-        """`rows` has one for each of the digest's paths, or -1, and `columns` one for each entry."""
-        counts, fine_rows = [digest.values["count"]], np.append(self._fine_row, -1)[rows]
-        add_up(rows, digest.row, self._period_of.take(columns), counts, [self.by_period])
-        add_up(fine_rows, digest.row, columns, counts, [self._fine])
+    def add(self, rows: Ints, digest: Series, grid: Grid) -> None:
+        """`rows` has one for each of the digest's paths, or -1."""
+        entries = np.flatnonzero((rows >= 0).take(digest.row))
+        owners, columns = digest.row.take(entries), grid.columns(digest.time.take(entries))
+        counts, fine_rows = [digest.values["count"].take(entries)], np.append(self._fine_row, -1)[rows]
+        add_up(rows, owners, self._period_of.take(columns), counts, [self.by_period])
+        add_up(fine_rows, owners, columns, counts, [self._fine])
 
     def by_column(self, rows: Ints) -> Ints:
         return self._fine[self._fine_row[rows]]

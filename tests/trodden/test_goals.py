@@ -79,7 +79,7 @@ def test_a_compared_funnel_says_who(shop, per):
 
 def test_a_night_reads_only_its_own_sessions_and_equals_a_rebuild(shop, monkeypatch):
     read, days = SessionDay.read, set()
-    monkeypatch.setattr(SessionDay, "read", lambda self, store: days.add(self.day) or read(self, store))
+    monkeypatch.setattr(SessionDay, "read", lambda self, *more: days.add(self.day) or read(self, *more))
     (shop.folder / "15.csv").rename(shop.logs / "15.csv")
     trodden.run(only="anomalies", workers=1, config=shop.config)
     assert 1 <= len(days) <= 2

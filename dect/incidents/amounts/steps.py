@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from clickstream.actions import Action
 from clickstream.blocks import Ints, Mask, changes, sort_order, spans, sum_by
 from clickstream.sessions.session import Sessions
 from dect.grid import Floats, ratio
-from dect.incidents.amounts.counter import Counter, Piece, Slicing
+from dect.incidents.amounts.counter import Counted, Counter, Piece, Slicing
 from dect.incidents.counting import Audience
-from dect.locate import Slice
-from dect.paths import EDGE, FIRST_NAME, Paths, Step
+from dect.paths import EDGE, FIRST_NAME, Paths, Sieve
 from dect.series import Series
 
 _MOST_STEPS = 500
@@ -28,24 +28,24 @@ _PAIRS = 0.02, 0.25  # of the sessions. A larger pair shows well enough in its v
 class StepSurvey:
     """The steps that most sessions take, and those that most conversions pass through."""
 
-    def __init__(self, goal: Action | None, exits: bool) -> None:
-        self._goal, self.exits = goal, exits
+    def __init__(self, goal: Action | None) -> None:
+        self._goal = goal
         self._steps = Series.empty("sessions")
         self._sizes = np.zeros(2, np.int64)  # the sessions without a conversion, and with
 
-    def add(self, sessions: Sessions) -> None:
+    def add(self, sessions: Sessions, taken: Series) -> None:
         converted = (
             np.minimum(sessions.reached(self._goal)[0], 1)
             if self._goal
             else np.zeros(len(sessions), np.int64)
         )
         self._sizes += np.bincount(converted, minlength=2)
-        taken = _taken(sessions, self.exits)
         counts = np.bincount(2 * taken.row + converted[taken.time])
         cells = np.flatnonzero(counts)
         own = Series(taken.paths, cells // 2, cells % 2, {"sessions": counts[cells]})
-        self._steps = Series.merge([self._steps, own])
-        self._steps, _ = self.best(_STEPS_HELD)
+        self._steps = Series.merge([self._steps, own]) if len(self._steps.paths) else own
+        if len(self._steps.paths) > _STEPS_HELD:
+            self._steps, _ = self.best(_STEPS_HELD)
 
     def best(self, most: int) -> tuple[Series, Floats]:
         """Those steps, and for each how much a session that takes it matters."""
@@ -53,7 +53,8 @@ class StepSurvey:
         sessions = sum_by(steps.row, steps.values["sessions"], len(steps.paths))
         conversions = sum_by(steps.row, steps.values["sessions"] * steps.time, len(steps.paths))
         merit = sessions / self._sizes.sum() + conversions / max(self._sizes[1], 1)
-        rows = np.lexsort((steps.paths.alphabetical(), -merit))[:most]
+        rows = np.flatnonzero(merit >= np.sort(merit)[-most:][0])
+        rows = rows[np.lexsort((steps.paths.take(rows).alphabetical(), -merit[rows]))[:most]]
         return steps.take(rows), (merit / sessions)[rows]
 
 
@@ -63,8 +64,8 @@ class StepCounter:
     ) -> None:
         """`singles` are the slicings by no attribute, which comes first, and by each one."""
         steps, self._weights = survey.best(_MOST_STEPS)
-        self._steps, self._exits = steps.paths.compact(), survey.exits
-        self._pages, self._page_of = self._steps.without_targets().distinct()
+        paths = steps.paths.compact()
+        self._sieve, self.names = Sieve(paths), paths.to_arrow().to_pylist()
         common = [
             split
             for split in audience.splits(round(1 / _COMMON), _COMMON * audience.size)
@@ -73,49 +74,51 @@ class StepCounter:
         slicings = [*singles, *map(Slicing, combinations(common[:_MOST_PAIRED], 2))]
         self._sessions = Counter(1, slicings, columns)
         # After those of the steps, each page has a row for all its other next steps.
-        self._taken = Counter(len(self._steps) + len(self._pages), slicings, columns)
+        self._taken = Counter(len(self.names) + len(self._sieve.contexts), slicings, columns)
 
-    def add(self, piece: Piece) -> None:
-        taken = _taken(piece.sessions, self._exits)
+    def add(self, piece: Piece, taken: Series) -> None:
         self._sessions.add(piece, np.arange(len(piece.sessions)), 0)
-        steps, pages = self._steps.find(taken.paths), self._pages.find(taken.paths.without_targets())
-        rows = np.where((steps < 0) & (pages >= 0), len(self._steps) + pages, steps)[taken.row]
+        steps, pages = self._sieve.find(taken.paths)
+        rows = np.where((steps < 0) & (pages >= 0), len(self.names) + pages, steps)[taken.row]
         self._taken.add(piece, taken.time[rows >= 0], rows[rows >= 0])
 
-    def rows(self) -> Iterator[tuple[list[Step], Slice, Ints]]:
+    def counted(self) -> Iterator[Counted]:
         """Each step in each slice, with the sessions that took it and their sum over the page's next steps.
 
         A slice is chosen by what it was offered and not by what it took, which may be the fault.
         """
         everyone, *slicings = self._taken.counts
-        taken = {each: counts[0, : len(self._steps)] for each, counts in self._taken.counts.items()}
+        taken = {each: counts[0, : len(self.names)] for each, counts in self._taken.counts.items()}
         offered = {each: self._offered(counts[0]) for each, counts in self._taken.counts.items()}
-        whole = offered[everyone].sum(axis=2)
+        page_of = self._sieve.context_of
+        whole = offered[everyone].sum(axis=2)[page_of]
         rate = ratio(taken[everyone].sum(axis=2), whole)
         merits = {}
         for slicing in slicings:
-            own = offered[slicing].sum(axis=2)
+            own = offered[slicing].sum(axis=2)[page_of]
             fits = self._distinct(slicing) & (own <= _NEARLY_ALL * whole) & (own * rate >= _FEWEST_DUE)
             merits[slicing] = own * rate * self._weights[:, None] * fits
-        ranked = np.sort(np.concatenate([[0], *(each.ravel() for each in merits.values())]))
-        names = self._steps.to_arrow().to_pylist()
+        ranked = np.sort(np.concatenate([[0], *(each[each > 0] for each in merits.values())]))
         for slicing, merit in merits.items():
-            cells = np.nonzero(merit > ranked[-_MOST_ROWS - 1 :][0])
-            counts = np.stack([taken[slicing][cells], offered[slicing][cells]], axis=1)
-            for (step, number), each in zip(np.transpose(cells).tolist(), counts, strict=True):
-                yield names[step], slicing.slices[number], each
+            steps, numbers = np.nonzero(merit > ranked[-_MOST_ROWS - 1 :][0])
+            counts = np.stack([taken[slicing][steps, numbers], offered[slicing][page_of[steps], numbers]])
+            yield Counted(steps, slicing.slices[numbers], counts)
 
     def _offered(self, counts: Ints) -> Ints:
-        """For each step, the sum of all rows of its page."""
-        by_page = counts[len(self._steps) :].copy()
-        for step, page in enumerate(self._page_of.tolist()):
-            by_page[page] += counts[step]
-        return by_page[self._page_of]
+        """For each page, the sum of all its rows."""
+        pages = np.arange(len(self._sieve.contexts))
+        cells = (
+            np.ones(len(counts), np.int64),
+            np.append(self._sieve.context_of, pages),
+            np.arange(len(counts) + 1),
+        )
+        sums: Ints = csc_array(cells) @ counts.reshape(len(counts), -1)
+        return sums.reshape(len(pages), *counts.shape[1:])
 
     def _distinct(self, slicing: Slicing) -> Mask:
         """Which groups are slices, and of a pair, small enough to hide in both their wider ones."""
         sizes = self._sessions.counts[slicing][0, 0].sum(axis=1).reshape(slicing.shape)
-        distinct = np.isin(np.arange(sizes.size), list(slicing.slices))
+        distinct = slicing.is_slice
         if sizes.ndim == 2:
             wider = np.minimum(sizes.sum(axis=0), sizes.sum(axis=1)[:, None])
             share = sizes / sizes.sum()
@@ -123,7 +126,7 @@ class StepCounter:
         return distinct
 
 
-def _taken(sessions: Sessions, exits: bool) -> Series:
+def steps_taken(sessions: Sessions, exits: bool) -> Series:
     """The steps, with the numbers of the sessions that took them in place of times."""
     owners = np.repeat(np.arange(len(sessions)), np.diff(sessions.offsets) + 1)
     pages, targets = np.full((2, len(owners)), EDGE, np.int32)
@@ -132,8 +135,8 @@ def _taken(sessions: Sessions, exits: bool) -> Series:
     if not exits:
         owners, pages, targets = owners[at], pages[at], targets[at]
     order = sort_order(targets)  # two narrow sorts are quicker than a wide one
-    order = order[sort_order(pages[order])]  # stable, so a session's repeats of a step lie together
-    owners, pages, targets = owners[order], pages[order], targets[order]
+    order = order.take(sort_order(pages.take(order)))  # stable, so a session's repeats lie together
+    owners, pages, targets = owners.take(order), pages.take(order), targets.take(order)
     opens = changes(pages, targets)
     kept = opens | changes(owners)
     paths = Paths(sessions.names, np.column_stack([pages[opens], targets[opens]]))

@@ -4,7 +4,8 @@ Its size has a bound, whatever the traffic and however many pages, types and val
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import product
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -12,15 +13,16 @@ import numpy as np
 import pyarrow as pa
 
 from clickstream.actions import Action
-from clickstream.blocks import Ints, group, lists, unlist
+from clickstream.blocks import Ints, group, lists, unlist, whole
 from clickstream.sessions.session import Sessions
 from clickstream.slices import Split
 from clickstream.time.calendar import Batches
 from dect.incidents.amounts.counter import Counter, Piece, Slicing
-from dect.incidents.amounts.steps import StepCounter, StepSurvey
+from dect.incidents.amounts.steps import StepCounter, StepSurvey, steps_taken
 from dect.incidents.counting import MOST_REPEATS, VALUE_BINS, Audience, Census, Occurrences, value_bins
 from dect.incidents.history import column_numbers
 from dect.locate import Slice
+from dect.series import Series
 
 _MOST_VALUES = 200  # of an attribute, whose sessions are counted: any that has 0.5% of them is among these
 _MOST_SLICES = 20  # of those, in which all else is counted too: any that has 5%
@@ -63,12 +65,10 @@ def _slice(text: str) -> Slice:
 
 
 SCHEMA = pa.schema(
-    {
-        **dict.fromkeys(Key._fields, pa.string()),
-        "first": pa.int64(),
-        **dict.fromkeys(("sessions", "total"), pa.list_(pa.int64())),
-    }
+    {"key": pa.string(), "first": pa.int64(), **dict.fromkeys(("sessions", "total"), pa.list_(pa.int64()))}
 )
+# Days have much the same keys.
+_read_key = lru_cache(1 << 16)(msgspec.json.Decoder(Key).decode)
 
 
 class Tally(NamedTuple):
@@ -78,28 +78,40 @@ class Tally(NamedTuple):
 
     def to_table(self) -> pa.Table:
         _, rows, width = self.counts.shape
-        keys = (pa.array(each, pa.string()) for each in zip(*self.keys, strict=True))
+        keys = pa.array(map(msgspec.json.encode, self.keys), pa.string())
         series = (lists(np.arange(rows + 1) * width, each.ravel()) for each in self.counts)
-        return pa.table([*keys, np.full(rows, self.first), *series], schema=SCHEMA)
+        return pa.table([keys, np.full(rows, self.first), *series], schema=SCHEMA)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> "Tally":
-        keys = list(map(Key._make, zip(*(table[name].to_pylist() for name in Key._fields), strict=True)))
+        keys = list(map(_read_key, whole(table["key"]).to_numpy(zero_copy_only=False)))
         counts = np.stack([unlist(table[name])[1].to_numpy() for name in ("sessions", "total")])
         return cls(keys, table["first"][0].as_py(), counts.reshape(2, len(keys), -1))
+
+
+class _Part:
+    """Some of the day's sessions, with what both readings need of them."""
+
+    def __init__(self, sessions: Sessions, exits: bool) -> None:
+        self.sessions, self.occurrences, self._exits = sessions, Occurrences(sessions), exits
+
+    @cached_property
+    def steps(self) -> Series:
+        return steps_taken(self.sessions, self._exits)
 
 
 def tally(
     parts: Callable[[], Iterable[Sessions]], batches: Batches, goals: Sequence[Action], exits: bool
 ) -> Tally:
-    """`parts` gives the day's sessions in one piece or more. It is read twice, a piece at a time."""
-    audience, census, survey, ends = Audience(), Census(), StepSurvey(next(iter(goals), None), exits), []
-    for sessions in parts():
-        audience.add(sessions)
-        census.add(Occurrences(sessions).types)
-        ends += column_numbers(batches, sessions.start[[0, -1]]).tolist()
-        if sessions.attributes:
-            survey.add(sessions)
+    """`parts` gives the day's sessions, a piece at a time. With more than one, it is read twice."""
+    audience, census, survey, ends = Audience(), Census(), StepSurvey(next(iter(goals), None)), []
+    for part in (_Part(each, exits) for each in parts()):
+        audience.add(part.sessions)
+        census.add(part.occurrences.types)
+        ends += column_numbers(batches, part.sessions.start[[0, -1]]).tolist()
+        if part.sessions.attributes:
+            survey.add(part.sessions, part.steps)
+    again = [part] if len(part.sessions) == audience.size else (_Part(each, exits) for each in parts())
 
     first, width, everyone = min(ends), max(ends) - min(ends) + 1, Slicing()
     types = list(dict.fromkeys([*(goal.type for goal in goals), *census.commonest(_MOST_TYPES)]))
@@ -114,33 +126,34 @@ def tally(
     }
     counters = {measure: Counter(len(keys), slicings, width) for measure, (keys, slicings) in listed.items()}
     steps = StepCounter(survey, audience, singles, width) if len(singles) > 1 else None
-    for sessions in parts():
-        piece = Piece(sessions, column_numbers(batches, sessions.start) - first)
-        _count(piece, counters, types, goals)
+    for part in again:
+        piece = Piece(part.sessions, column_numbers(batches, part.sessions.start) - first, width)
+        _count(piece, part.occurrences, counters, types, goals)
         if steps:
-            steps.add(piece)
+            steps.add(piece, part.steps)
 
-    rows = [
-        (keys[row], who, counts)
-        for measure, (keys, _) in listed.items()
-        for row, who, counts in counters[measure].rows()
+    found = [(keys, each) for measure, (keys, _) in listed.items() for each in counters[measure].counted()]
+    if steps:
+        found += product([[Key("step", *names) for names in steps.names]], steps.counted())
+    keys = [
+        Key(key.measure, key.name, key.detail, who)
+        for by_row, (rows, slices, _) in found
+        for key, who in zip(map(by_row.__getitem__, rows.tolist()), slices, strict=True)
     ]
-    rows += [
-        (Key("step", page, target), who, counts)
-        for (page, target), who, counts in (steps.rows() if steps else ())
-    ]
-    keys = [Key(*key[:-1], msgspec.json.encode(who).decode()) for key, who, _ in rows]
-    return Tally(keys, first, np.array([counts for _, _, counts in rows]).swapaxes(0, 1))
+    return Tally(keys, first, np.concatenate([each.counts for _, each in found], axis=1))
 
 
 def _count(
-    piece: Piece, counters: dict[str, Counter], types: list[str | None], goals: Sequence[Action]
+    piece: Piece,
+    occurrences: Occurrences,
+    counters: dict[str, Counter],
+    types: list[str | None],
+    goals: Sequence[Action],
 ) -> None:
     sessions = piece.sessions
     for measure in ("traffic", "sessions"):
         counters[measure].add(piece, np.arange(len(sessions)), 0)
 
-    occurrences = Occurrences(sessions)
     kinds = Split("type", [*types, None]).groups(occurrences.types)
     session, kinds = occurrences.session[kinds < len(types)], kinds[kinds < len(types)]
     numbers, firsts = group(session, kinds)

@@ -22,7 +22,7 @@ from trodden.datasets.evidence import EVIDENCE, TALLIES
 from trodden.datasets.goals import goals_of, unit_of
 from trodden.datasets.incidents import INCIDENT_IDS, INCIDENTS, SearchFacts
 from trodden.datasets.seams import seams
-from trodden.datasets.sessions import SESSIONS
+from trodden.datasets.sessions import SESSIONS, known_attributes
 from trodden.datasets.tree import TREE, tree_files
 from trodden.nightly.stages.base import Days, Night
 from trodden.project import Project
@@ -66,9 +66,8 @@ def _search(night: Night, snapshot: Snapshot, history: History, grid: Grid) -> t
     shards = [Shard(tree, digests[tree.shard]) for tree in tree_files(snapshot)]
     joins = seams(snapshot, project.calendar)
     by_attribute = {name: seam.time for seam in joins for name in seam.attributes}
-    spec = IncidentSpec(
-        history, goals, exits, [seam.time for seam in joins if seam.reader], by_attribute, days.kept
-    )
+    attributes, of_readers = known_attributes(project, snapshot), [seam.time for seam in joins if seam.reader]
+    spec = IncidentSpec(history, goals, exits, attributes, of_readers, by_attribute, days.kept)
     tasks: list[Shard | SessionDay] = [*shards, *days.stale]
     (result,) = night.runner.run(FindIncidents, project.store, spec, tasks)
     return days.finished(snapshot, result.tallies), result

@@ -1,0 +1,42 @@
+"""A day's tally against plain counting."""
+
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from benchmarks.in_memory import ORDERS
+from benchmarks.planted_shop import Shop
+from clickstream.time.calendar import Batches, Calendar
+from dect.grid import HOUR
+from dect.incidents.amounts.tally import Tally, tally
+
+
+@pytest.mark.parametrize("exits", [False, True])
+def test_the_sessions_and_steps_of_each_slice(exits):
+    sessions = Shop(3, sessions_a_day=3000, days=1).sessions
+    made = tally([sessions].copy, Batches(Calendar("UTC"), HOUR), [ORDERS.conversion], exits)
+    keys, first, counts = Tally.from_table(made.to_table())
+
+    pages = sessions.names.take(sessions.steps).to_pylist()
+    ways = [[None, *pages[start:stop], *[None] * exits] for start, stop in pairwise(sessions.offsets)]
+    steps = [set(pairwise(way)) for way in ways]
+    hours = (sessions.start // HOUR - first).tolist()
+    attributes = {name: values.to_pylist() for name, values in sessions.attributes.items()}
+
+    def by_hour(key, amount):
+        sums = Counter()
+        for number, hour in enumerate(hours):
+            if all(attributes[name][number] == value for name, value in key.slice.items()):
+                sums[hour] += amount(steps[number], key)
+        return [sums[hour] for hour in range(counts.shape[2])]
+
+    checked = Counter()
+    for key, (having, total) in zip(keys, counts.swapaxes(0, 1).tolist(), strict=True):
+        if key.measure == "traffic":
+            assert having == by_hour(key, lambda own, key: 1), key
+        elif key.measure == "step":
+            assert having == by_hour(key, lambda own, key: (key.name, key.detail) in own), key
+            assert total == by_hour(key, lambda own, key: sum(page == key.name for page, _ in own)), key
+        checked[key.measure, len(key.slice)] += 1
+    assert checked["traffic", 1] and checked["step", 1] and checked["step", 2]
