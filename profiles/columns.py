@@ -42,6 +42,8 @@ def by_hash(tables: Sequence[pa.Table], without: Ints | None = None) -> pa.Table
 
 def share(table: pa.Table, number: int, count: int) -> pa.Table:
     """The rows in one of `count` equal ranges of the hashes. Those of `count` split those of its factors."""
+    if count == 1:
+        return table
     hashes = whole(table["hash"]).to_numpy()
     start, stop = (
         int(np.searchsorted(hashes, np.uint64((edge << 64) // count))) if edge < count else len(hashes)

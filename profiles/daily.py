@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
+    ABSENT,
     Ints,
     alphabetical,
     changes,
     combined,
     encode,
-    from_codes,
     group,
     hash_names,
     lists,
@@ -114,20 +114,23 @@ class _Section:
 
     def text(self, title: str, user_count: int) -> pa.StringArray:
         """For each user `,"title":{"type":{"name":sum,...},...}`, or nothing. Attributes have no type."""
-        is_typed, kinds = title != "attributes", len(self.quoted_types)
+        is_typed = title != "attributes"
         opening = _joined(self.quoted_types, ":{") if is_typed else pa.array([""])
         leads = pa.concat_arrays(
             [pa.array([","]), _joined("},", opening), _joined(f',"{title}":{{', opening)]
         )
-        new_user = changes(self.users)
-        lead = leads.take(np.where(changes(self.users, self.types), 1 + self.types + new_user * kinds, 0))
+        is_first = changes(self.users)
+        lead = changes(self.users, self.types) * (1 + self.types + is_first * len(self.quoted_types))
+        # Few entries differ, so each is written once and then copied.
+        (sums, amounts), is_last = encode(pa.array(self.sums)), np.roll(is_first, -1)
+        shape = len(leads), len(self.quoted_names), len(amounts), 2
+        codes, distinct = encode(pa.array(np.ravel_multi_index((lead, self.names, sums, is_last), shape)))
+        lead, names, sums, closing = np.unravel_index(distinct.to_numpy(), shape)
         is_float = self.sums.dtype == np.float64
-        sums = pa.array(map(repr, self.sums.tolist())) if is_float else pa.array(self.sums).cast(pa.string())
-        entries = _joined(lead, self.quoted_names.take(self.names), ":", sums)
-
-        counts = np.bincount(self.users, minlength=user_count)
-        closing = pa.array(["", "}}" if is_typed else "}"]).take(np.minimum(counts, 1))
-        return _joined(pc.binary_join(lists(offsets_of(counts), entries), ""), closing)
+        amounts = pa.array(map(repr, amounts.to_pylist())) if is_float else amounts.cast(pa.string())
+        closings = pa.array(["", "}}" if is_typed else "}"]).take(closing)
+        entries = _joined(leads.take(lead), self.quoted_names.take(names), ":", amounts.take(sums), closings)
+        return _end_to_end(entries.take(codes), offsets_of(np.bincount(self.users, minlength=user_count)))
 
     def keys(self) -> pa.DictionaryArray:
         pairs = pa.array(self.types * np.int64(len(self.quoted_names)) + self.names).dictionary_encode()
@@ -150,21 +153,26 @@ def _attributes(rows: pa.Table, users: Ints) -> _Section | None:
     """Each is named "name=value"."""
     if not (names := attribute_names(rows)):
         return None
-    columns = [encode(rows[ATTRIBUTE + name]) for name in names]
-    # A tally has a user's rows with equal attributes side by side, so most users fold into one.
-    runs = np.flatnonzero(changes(users, *(codes for codes, _ in columns)))
-    counts = np.add.reduceat(whole(rows["count"]).to_numpy(), runs)
-    pairs = pa.chunked_array(
-        from_codes(_joined(f"{name}=", values), codes[runs].astype(np.int32))
-        for name, (codes, values) in zip(names, columns, strict=True)
-    ).combine_chunks()
-    if not len(known := np.flatnonzero(mask_of(pairs.is_valid()))):
-        return None
-    pairs, users, counts = pairs.take(known), users[runs][known % len(runs)], counts[known % len(runs)]
+    columns = {name: encode(rows[ATTRIBUTE + name]) for name in sorted(names, key=lambda name: f"{name}=")}
+    pairs = [_joined(f"{name}=", values) for name, (_, values) in columns.items()]
+    firsts = offsets_of(np.array(list(map(len, pairs))))
+    pairs = pa.concat_arrays(pairs)
+    by_name = pc.sort_indices(pairs).to_numpy()
+    ranks = np.argsort(by_name)
 
-    numbers, firsts = group(users, alphabetical(pairs))
-    codes, sums = encode(pairs)[0][firsts], sum_by(numbers, counts, len(firsts))
-    return _Section(users[firsts], np.zeros_like(firsts), _NO_NAME, codes, _quoted(pairs.dictionary), sums)
+    # A tally has a user's rows with equal attributes side by side, so most users fold into one.
+    runs = np.flatnonzero(changes(users, *(codes for codes, _ in columns.values())))
+    counts, by_user = np.add.reduceat(whole(rows["count"]).to_numpy(), runs), sort_order(users[runs])
+    codes = np.column_stack([codes[runs[by_user]] for codes, _ in columns.values()])
+    run, column = np.nonzero(codes != ABSENT)
+    if not len(run):
+        return None
+    keys = users[runs[by_user]][run] * len(pairs) + ranks[codes[run, column] + firsts[column]]
+    order = np.argsort(keys, kind="stable")  # quick, since only the entries of users with several runs move
+    opens = np.flatnonzero(changes(keys[order]))
+    users, codes = np.divmod(keys[order[opens]], len(pairs))
+    sums = np.add.reduceat(counts[by_user][run[order]], opens)
+    return _Section(users, np.zeros_like(users), _NO_NAME, codes, _quoted(pairs.take(by_name)), sums)
 
 
 def _sums(rows: pa.Table, users: Ints, name: str, amount: str, *, having: str) -> _Section | None:
@@ -202,3 +210,10 @@ def _quoted(names: pa.StringArray) -> pa.StringArray:
 
 def _joined(*pieces: pa.Array | str) -> pa.StringArray:
     return pc.binary_join_element_wise(*pieces, "")
+
+
+def _end_to_end(texts: pa.StringArray, offsets: Ints) -> pa.StringArray:
+    """The texts between each two offsets as one, in the same memory. They are no slice, and none is null."""
+    _, starts, letters = texts.buffers()
+    bounds = np.frombuffer(starts, np.int32, len(texts) + 1).take(offsets)
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(bounds), letters)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Ints, Mask, changes, compact, encode, encoded, split_by, times_of
+from clickstream.blocks import Ints, Mask, changes, compact, deal_out, encode, encoded, times_of
 from clickstream.identity.people import People
 from clickstream.identity.versions import Versions
 from clickstream.naming.pages import name_events
@@ -60,7 +60,7 @@ class RewindProfiles(Job[RewindSpec, EventTask, File]):
         tallies = tally(events, calendar.days(times_of(events)))
         users, numbers = encode(tallies["user"])
         parts = self._placed.heir_parts[numbers.cast(pa.int64()).to_numpy()][users]
-        yield from ((part, Block(0, block)) for part, block in split_by(tallies, parts))
+        yield from ((part, Block(0, block)) for part, block in deal_out(tallies, parts))
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, File]]:
         (versions, own_parts, _, is_first), tables = self._placed, []

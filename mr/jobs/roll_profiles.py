@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Ints, Mask, encode, split_by, times_of
+from clickstream.blocks import Ints, Mask, deal_out, encode, rows_by, times_of
 from clickstream.identity.people import People
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
@@ -78,11 +78,11 @@ class RollProfiles(Job[ProfileSpec, EventTask, Profiled]):
         days = self._days(events)
         # Patches are small, so those of all days travel together, as if they were the first's.
         orders = np.where(np.isin(days, patched), min(patched, default=0), days)
-        for day, rows in split_by(events, orders):
+        for day, rows in rows_by(orders):
             if day in self.spec.days or day in self.spec.patched:
-                tallies = tally(rows, self._days(rows))
+                tallies = tally(events if len(rows) == len(events) else events.take(rows), days[rows])
                 users, names = encode(tallies["user"])
-                for part, block in split_by(tallies, parts_of(names, self.spec.partitions)[users]):
+                for part, block in deal_out(tallies, parts_of(names, self.spec.partitions)[users]):
                     yield part, Block(day, block)
 
     def reducer(self, part: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Profiled]]:
