@@ -1,8 +1,8 @@
 """Many bags of named amounts as one sparse matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -49,9 +49,10 @@ class Bags:
     @classmethod
     def of_lists(cls, made: Sequence[Sequence[Feature]]) -> Self:
         """A bag for each list, which counts its features."""
-        columns = sorted({feature for features in made for feature in features})
-        index = {column: position for position, column in enumerate(columns)}
-        flat = np.array([index[feature] for features in made for feature in features], np.int32)
+        features = list(chain.from_iterable(made))
+        columns = in_order(features)
+        index = dict(zip(columns, count(), strict=False))
+        flat = np.fromiter(map(index.__getitem__, features), np.int32, len(features))
         cells = (np.ones(len(flat)), flat, np.cumsum([0, *map(len, made)], dtype=np.int32))
         matrix = sparse.csr_array(cells, (len(made), len(columns)))
         matrix.sum_duplicates()
@@ -59,7 +60,7 @@ class Bags:
 
     @classmethod
     def stack(cls, blocks: Sequence["Bags"]) -> Self:
-        columns = sorted({column for block in blocks for column in block.columns})
+        columns = in_order(chain.from_iterable(block.columns for block in blocks))
         return cls(sparse.vstack([block.aligned(columns) for block in blocks], format="csr"), columns)
 
     def take(self, rows: Ints) -> Self:
@@ -73,13 +74,20 @@ class Bags:
 
     def aligned(self, columns: Sequence[Feature]) -> sparse.csr_array:
         """The matrix with other columns, which are sorted: those it lacks are empty, and the rest go."""
-        index = {column: position for position, column in enumerate(columns)}
-        positions = np.array([index.get(column, -1) for column in self.columns], np.int32)
+        if columns == self.columns:
+            return self.matrix
+        index = dict(zip(columns, count(), strict=False))
+        positions = np.fromiter(map(index.get, self.columns, repeat(-1)), np.int32, len(self.columns))
         matrix = self.matrix
         if (positions < 0).any():
             matrix, positions = matrix[:, np.flatnonzero(positions >= 0)], positions[positions >= 0]
         cells = (matrix.data, positions[matrix.indices], matrix.indptr)
         return sparse.csr_array(cells, (matrix.shape[0], len(columns)))
+
+
+def in_order(features: Iterable[Feature]) -> list[Feature]:
+    """Each once. They mostly come in order, which a set would lose and a sort makes use of."""
+    return sorted(dict.fromkeys(features))
 
 
 def _encode(texts: list[str]) -> tuple[Ints, list[str]]:

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from operator import add
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import json
 from scipy import sparse
 
-from clickstream.blocks import Ints, decode, encode, offsets_of, unlist
+from clickstream.blocks import Ints, encode, offsets_of, unlist
 from modules.api import Day
-from modules.bags import Bags
+from modules.bags import Bags, in_order
 from modules.builtin import Feature
 from profiles.columns import SECTIONS
 
@@ -59,7 +61,7 @@ class Features:
 
     def __init__(self, factors: Sequence[tuple[Bags, Bags]]) -> None:
         """Each pair is some days' amounts, and the features that each of their columns stands for."""
-        self.columns = sorted({column for _, made in factors for column in made.columns})
+        self.columns = in_order(chain.from_iterable(made.columns for _, made in factors))
         self._factors = [(amounts.matrix, made.aligned(self.columns)) for amounts, made in factors]
 
     def take(self, rows: Ints) -> Bags:
@@ -74,11 +76,17 @@ def _section(table: pa.Table, section: str, rows: Ints) -> Bags:
     if section not in table.column_names or not any(len(each.values) for each in table[section].chunks):
         return Bags(sparse.csr_array((len(rows), 0)), [])
     lengths, keys = unlist(table[section])
-    codes, names = encode(decode(*encode(keys)))
-    columns = _KEYS.decode(f"[{','.join(names.to_pylist())}]")
+    codes, names = encode(keys)
+    used = np.flatnonzero(np.bincount(codes, minlength=len(names)))
+    used = used[pc.sort_indices(names.take(used)).to_numpy()]  # as text, which is nearly their order
+    columns = _KEYS.decode(f"[{','.join(names.take(used).to_pylist())}]")
     order = sorted(range(len(columns)), key=columns.__getitem__)
-    amounts = unlist(table[f"{section}_sums"])[1].to_numpy().astype(np.float64)
-    cells = (amounts, np.argsort(order).astype(np.int32)[codes], offsets_of(lengths).astype(np.int32))
+    places = np.zeros(len(names), np.int32)
+    places[used[order]] = np.arange(len(used))
+
+    sums = [each.flatten().to_numpy() for each in table[f"{section}_sums"].chunks]
+    amounts = np.concatenate(sums, dtype=np.float64)
+    cells = (amounts, places.take(codes), offsets_of(lengths).astype(np.int32))
     return Bags(sparse.csr_array(cells, (len(table), len(columns)))[rows], [columns[at] for at in order])
 
 

@@ -23,6 +23,8 @@ from modules.days import DayBags, Features
 from modules.plugins import ModuleError, Plugin, describe
 from profiles.codec import to_json
 
+_FeaturesOf = Callable[[str, str], list[Feature]]
+
 
 class Chain(Struct, frozen=True, kw_only=True):
     """All that a host is made from, as plain data that a task can be sent."""
@@ -36,14 +38,8 @@ class Host:
     """Runs the built-in modules and then the user's own, in the order of the settings."""
 
     def __init__(self, chain: Chain) -> None:
-        self.builtins: list[Builtin] = [
-            Items(),
-            PageClusters(chain.cluster_depth),
-            QueryTerms(),
-            Categories(chain.categories),
-        ]
+        self.builtins, self._of_item = _builtins(chain.cluster_depth, json.encode(chain.categories))
         self.plugins: list[tuple[Plugin, Module]] = [(plugin, plugin.load()) for plugin in chain.plugins]
-        self._of_item = lru_cache(maxsize=1 << 16)(self._features_of_item)
 
     def process(self, record: Record) -> Record:
         for builtin in self.builtins:
@@ -79,15 +75,23 @@ class Host:
 
     def builtin_features(self, days: DayBags) -> Features:
         """What the built-in modules make of these days, asking them once for each distinct name."""
-        sections: list[tuple[Bags, Callable[[str, str], list[Feature]]]] = [
+        sections: list[tuple[Bags, _FeaturesOf]] = [
             (days.categories, self._features_of_category),
             (days.attributes, lambda _, pair: [(ATTRIBUTE, pair)]),
         ]
         sections = [(days.counts, self._of_item), *(each for each in sections if each[0].columns)]
         return Features([(bags, Bags.of_lists(list(starmap(of, bags.columns)))) for bags, of in sections])
 
-    def _features_of_item(self, event_type: str, item: str) -> list[Feature]:
-        return [feature for builtin in self.builtins for feature in builtin.of_item(event_type, item)]
-
     def _features_of_category(self, event_type: str, category: str) -> list[Feature]:
         return [feature for builtin in self.builtins for feature in builtin.of_category(event_type, category)]
+
+
+@lru_cache(maxsize=1)  # a process's tasks each make a host, and meet the same items
+def _builtins(cluster_depth: int, categories: bytes) -> tuple[list[Builtin], _FeaturesOf]:
+    builtins = [Items(), PageClusters(cluster_depth), QueryTerms(), Categories(json.decode(categories))]
+
+    @lru_cache(maxsize=1 << 16)
+    def of_item(event_type: str, item: str) -> list[Feature]:
+        return [feature for builtin in builtins for feature in builtin.of_item(event_type, item)]
+
+    return builtins, of_item

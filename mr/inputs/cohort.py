@@ -20,7 +20,7 @@ from targeting.examples.sampling import Examples, Sample, Sampling
 from targeting.examples.timeline import Timeline
 
 # In users' days. A part with more than a load is read several times, so memory never follows the users.
-_LOAD, _BLOCK = 500_000, 100_000
+_LOAD, _BLOCK = 500_000, 250_000
 _HOSTED_BLOCK = 4000  # with a user's module, whose windows share no days
 
 

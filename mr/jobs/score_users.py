@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clickstream.blocks import Ints
+from clickstream.threads import side_by_side
 from mr.inputs.cohort import Cohort, Part
 from mr.inputs.segments import read_scorer, read_scores, score_column, scores_of
 from mr.runtime.job import Job
@@ -168,7 +169,8 @@ class ScoreUsers(Job[ScoreSpec, Part, Scored]):
         for scores in read_scores(self.store, files if entries else [], _columns(entries)):
             for entry, best in zip(entries, leaders, strict=True):
                 best.offer(scores_of(scores, entry.campaign.name, entry.columns))
-        return [self._cutter.cut(entry, best.table) for entry, best in zip(entries, leaders, strict=True)]
+        cut = self._cutter.cut
+        return side_by_side(lambda at: cut(entries[at], leaders[at].table), range(len(entries)))
 
 
 def _columns(entries: list[Entry]) -> list[str]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 from msgspec import Struct
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from clickstream.blocks import Mask
+from clickstream.blocks import Ints, Mask
 from targeting.matrices import Floats
 
 _MIN_SLOPE = 0.01  # above zero, so that the ranking stays
@@ -14,6 +14,8 @@ _POSITIVES_PER_KNOT = 40
 _MAX_KNOTS = 10  # for each class
 _BINS = 1000
 _STIFFNESS = 0.5
+_MAX_STEPS, _CLOSE_ENOUGH = 50, 1e-4  # of the loss, which is in nats
+_DAMPING = 1e-9  # keeps the curvature positive where the classes do not overlap
 _UNSEEN = 0.5  # the positives and negatives assumed where there are none
 
 
@@ -55,8 +57,6 @@ class Calibration(Struct, frozen=True):
 
 def calibrate(scores: Floats, positive: Mask) -> Calibration:
     """The curve for these held-out examples, as they were sampled. Few positives give a straight one."""
-    from scipy.optimize import minimize
-
     low, high = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 0.0)
     if positive.all() or not positive.any() or high - low < 1e-9:
         return Calibration([low - 1, high + 1], [low - 1, high + 1])
@@ -68,17 +68,37 @@ def calibrate(scores: Floats, positive: Mask) -> Calibration:
     bins = (np.interp(scores, knots, np.linspace(0, _BINS, len(knots)))).astype(np.int64)
     examples, positives, sums = (np.bincount(bins, each) for each in (None, positive, scores))
     ramps = np.clip((sums / np.maximum(examples, 1))[:, None] - knots[:-1], 0, np.diff(knots))
-    widths = np.diff(knots)
+    level, *slopes = _fit(ramps, examples, positives)
+    return Calibration(knots.tolist(), np.cumsum(np.append(level, slopes * np.diff(knots))).tolist())
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        level, slopes = parameters[0], parameters[1:]
-        logits = level + ramps @ slopes
-        errors = examples * expit(logits) - positives
-        bends = np.diff(slopes, prepend=1)
-        value = examples @ np.logaddexp(0, logits) - positives @ logits + _STIFFNESS * bends @ bends / 2
-        return value, np.append(errors.sum(), ramps.T @ errors - _STIFFNESS * np.diff(bends, append=0))
 
-    start = np.append(np.log(positive.mean()) - (np.median(scores) - low), np.ones(len(widths)))
-    bounds = [(None, None), *[(_MIN_SLOPE, None)] * len(widths)]
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return Calibration(knots.tolist(), np.cumsum(np.append(best[0], best[1:] * widths)).tolist())
+def _fit(ramps: Floats, examples: Ints, positives: Ints) -> Floats:
+    """The level and each ramp's slope, at which the log loss and the cost of the bends are least.
+
+    Each step of Newton's method is a least-squares problem, in which no slope may fall below the least.
+    """
+    from scipy.optimize import lsq_linear
+
+    inputs, size = np.column_stack([np.ones(len(ramps)), ramps]), ramps.shape[1]
+    # The first slope bends from 1, and each other from the one before it.
+    bends = np.sqrt(_STIFFNESS) * np.column_stack([np.zeros(size), np.eye(size) - np.eye(size, k=-1)])
+    straight, least = np.append(0, np.ones(size)), np.append(-np.inf, np.full(size, _MIN_SLOPE))
+
+    def loss(fitted: Floats) -> float:
+        logits, bent = inputs @ fitted, bends @ (fitted - straight)
+        return float(examples @ np.logaddexp(0, logits) - positives @ logits + bent @ bent / 2)
+
+    fitted = np.append(logit(positives.sum() / examples.sum()), least[1:])
+    for _ in range(_MAX_STEPS):
+        chance = expit(inputs @ fitted)
+        gradient = inputs.T @ (examples * chance - positives) + bends.T @ bends @ (fitted - straight)
+        curvature = (inputs.T * (examples * chance * (1 - chance))) @ inputs + bends.T @ bends
+        root = np.linalg.cholesky(curvature + np.diag(_DAMPING * (1 + curvature.diagonal())))
+        step = lsq_linear(root.T, np.linalg.solve(root, -gradient), (least - fitted, np.inf), "bvls").x
+        if -gradient @ step < _CLOSE_ENOUGH:
+            break
+        current = loss(fitted)
+        while loss(fitted + step) > current:
+            step /= 2
+        fitted = fitted + step
+    return fitted

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from clickstream.blocks import Ints, Mask, changes, mask_of
 from targeting.examples.activity import Activity
@@ -80,7 +81,7 @@ class Labeller:
         """Who did this in so many days before each day."""
         return np.zeros_like(self.active) if action is None else self._within(self.rows(action), -days, 0)
 
-    def _ahead(self, rows: Ints, counts: Mask | bool = True) -> Mask:
+    def _ahead(self, rows: Ints, counts: Mask | None = None) -> Mask:
         """Who has one of these rows in each day's target window, as the person that they turned out to be."""
         activity, own = self._activity, self._within(rows, 0, self._timeline.horizon, counts)
         if activity.current == len(activity):
@@ -97,16 +98,19 @@ class Labeller:
         unseen[self._activity.heirs[users], days] = False
         return self.active | unseen
 
-    def _within(self, rows: Ints, start: int, stop: int, counts: Mask | bool = True) -> Mask:
+    def _within(self, rows: Ints, start: int, stop: int, counts: Mask | None = None) -> Mask:
         """Who has one of these rows from `start` to before `stop` days after each day."""
-        found = np.zeros((len(self._activity), len(self._days)), np.bool_)
+        found = np.zeros((len(self._activity), -(-len(self._days) // 64)), np.uint64)
         if len(rows):
             dates, owners = self._activity.dates[rows], self._activity.owners[rows]
             after = np.arange(dates.min(), dates.max() + 1)[:, None] - self._days
-            hits = ((start <= after) & (after < stop)).take(dates - dates.min(), axis=0) & counts
+            hits = _words((start <= after) & (after < stop)).take(dates - dates.min(), axis=0)
+            if counts is not None:
+                hits &= _words(counts)
             firsts = np.flatnonzero(changes(owners))
-            found[owners[firsts]] = _any_of_runs(hits, firsts)
-        return found
+            for column, words in zip(found.T, hits.T, strict=True):
+                column[owners[firsts]] = np.bitwise_or.reduceat(words, firsts)
+        return np.unpackbits(found.view(np.uint8), axis=1, count=len(self._days)).view(np.bool_)
 
     def _last_done(self, action: Action, rows: Ints) -> Ints:
         """The last date of the action by the same user, on or before each row's."""
@@ -116,9 +120,8 @@ class Labeller:
         return np.where((last >= 0) & (owners[last] == owners[rows]), dates[last], np.iinfo(np.int64).min)
 
 
-def _any_of_runs(flags: Mask, firsts: Ints) -> Mask:
-    """For each run of rows and each column. Eight flags go as one word, which numpy reduces far faster."""
-    padded = np.zeros((len(flags), -(-flags.shape[1] // 8) * 8), np.bool_)
+def _words(flags: Mask) -> NDArray[np.uint64]:
+    """Each row's flags as the bits of words, which numpy reduces far faster."""
+    padded = np.zeros((len(flags), -(-flags.shape[1] // 64) * 64), np.bool_)
     padded[:, : flags.shape[1]] = flags
-    words = np.column_stack([np.bitwise_or.reduceat(each, firsts) for each in padded.view(np.uint64).T])
-    return words.view(np.bool_)[:, : flags.shape[1]]
+    return np.packbits(padded, axis=1).view(np.uint64)

@@ -26,8 +26,7 @@ class Design:
 
     def __init__(self, examples: Examples, weigher: Weigher, subjects: Sequence[Subject] = ()) -> None:
         self.examples, self.weigher, self.subjects = examples, weigher, list(subjects)
-        weighted = weigher.weigh(examples.histories)
-        common = np.flatnonzero(_users_having(examples) >= _MIN_USERS)
+        weighted, common = weigher.weigh(examples.histories), _common(examples)
         self.features: Matrix = weighted.matrix[:, common]
         self.names: list[Feature] = [weighted.columns[column] for column in common.tolist()]
         self.habits = habits.measure(examples.histories, subjects)
@@ -77,9 +76,14 @@ class Recipe(Protocol):
         """Learn a campaign, using no label of the users in one fold."""
 
 
-def _users_having(examples: Examples) -> Ints:
-    ages = examples.histories.ages
+def _common(examples: Examples) -> Ints:
+    """The features that enough users have."""
+    ages, matrix = examples.histories.ages, examples.histories.days.matrix
     users = np.unique(examples.users, return_inverse=True)[1].astype(np.int32)
     cells = (np.ones(ages.nnz), (np.repeat(users, np.diff(ages.indptr)), ages.indices))
     days = sparse.csr_array(cells, (len(examples), ages.shape[1]))
-    return rows_having(days @ presence(examples.histories.days.matrix))
+    # Every day is in some window. Most features are on more days than fewer users have together.
+    is_common = rows_having(matrix) > (_MIN_USERS - 1) * np.diff(days.indptr).max(initial=0)
+    doubtful = np.flatnonzero(~is_common)
+    is_common[doubtful] = rows_having(days @ presence(matrix[:, doubtful])) >= _MIN_USERS
+    return np.flatnonzero(is_common)

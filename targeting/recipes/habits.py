@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from clickstream.threads import side_by_side
 from modules.builtin import ITEM, split_type
 from targeting.examples.histories import Histories
 from targeting.examples.subjects import Subject, amounts_of, is_builtin
@@ -25,8 +26,9 @@ _MAX_OWN_FEATURES = 16
 def measure(histories: Histories, subjects: Sequence[Subject]) -> Matrix:
     """A row for each window, and `MEASURES` columns for each subject in turn."""
     amounts = amounts_of(histories.days, subjects)
-    parts = [histories.decayed(decay) @ presence(amounts) for decay in DECAYS]
-    parts.append(histories.decayed(_AMOUNT_DECAY) @ amounts)
+    present = presence(amounts)
+    factors = [*((decay, present) for decay in DECAYS), (_AMOUNT_DECAY, amounts)]
+    parts = side_by_side(lambda each: histories.decayed(each[0]) @ each[1], factors)
     by_subject = np.arange(MEASURES * len(subjects)).reshape(MEASURES, -1).T.ravel()
     habits = sparse.hstack(parts, format="csr")[:, by_subject]
     habits.sort_indices()

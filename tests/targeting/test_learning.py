@@ -7,6 +7,8 @@ from modules.host import Chain
 from modules.plugins import Plugin
 from targeting.models.model import Model, Scorer
 from targeting.models.reasons import Explainer
+from targeting.recipes.design import Design
+from targeting.recipes.weighting import Weigher
 from targeting.settings import Action, Campaign
 from tests.targeting.shops import PLANTED, TENTS, Study, activity_of, latest, simulate
 
@@ -138,3 +140,11 @@ def test_a_model_is_plain_data(small):
     model, _ = study.train()
     again = msgspec.json.decode(msgspec.json.encode(model), type=Model)
     assert np.array_equal(scored(study, again)[1], scored(study, model)[1])
+
+
+def test_a_feature_of_fewer_than_three_users_is_left_out_however_often_they_have_it(small):
+    users = sorted({user for user, *_ in small})
+    rare = [(user, day, "page", f"/of-{n}") for n in (1, 2, 3) for user in users[:n] for day in range(35)]
+    study = Study.of(activity_of(small + rare))
+    names = Design(study.examples, Weigher("sum")).names
+    assert [name for _, name in names if name.startswith("/of-")] == ["/of-3"]
