@@ -10,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from clickstream.blocks import Ints, encode, group, names_at, whole
+from clickstream.blocks import ABSENT, Ints, encode, group, names_at, whole
 from clickstream.slices import OTHER, Split
 from dect.funnels.progress import Progress
 
 MOST_VALUES = 8
 _MOST_DISTINCT = 2000  # in one piece. An attribute with more is some kind of id
 _KEYS = ("attribute", "value", "period", "reached", "taken")
-_CROWDED = -1  # as a period: the attribute had too many values to count
+CELLS = pa.schema(
+    {**dict.fromkeys(_KEYS[:2], pa.string()), **dict.fromkeys([*_KEYS[2:], "count"], pa.int64())}
+)
+_CROWDED = -1  # as the steps reached: the attribute had too many values to count
 
 
 class Group(Struct, frozen=True):
@@ -37,8 +40,9 @@ def cells_of(
     tables = []
     for name, column in [(None, pa.nulls(len(periods), pa.string())), *attributes.items()]:
         codes, values = encode(column)
-        crowded = len(np.unique(codes)) > _MOST_DISTINCT
-        keys = (0 * codes - 1, 0 * periods + _CROWDED, *progress) if crowded else (codes, periods, *progress)
+        keys = [codes, periods, *progress]
+        if np.count_nonzero(np.bincount(codes - ABSENT)) > _MOST_DISTINCT:
+            keys[0], keys[2] = np.full(len(codes), ABSENT), np.full(len(codes), _CROWDED)
         numbers, firsts = group(*keys)
         value, *others = (key[firsts].astype(np.int64) for key in keys)
         labels = (
@@ -46,13 +50,13 @@ def cells_of(
             names_at(values, value).cast(pa.string()),
         )
         sums = np.bincount(numbers, counts).astype(np.int64)
-        tables.append(pa.table([*labels, *others, sums], [*_KEYS, "count"]))
+        tables.append(pa.table([*labels, *others, sums], schema=CELLS))
     return pa.concat_tables(tables)
 
 
 def add_cells(cells: Iterable[pa.Table]) -> pa.Table:
     sums = pa.concat_tables(cells).group_by(_KEYS, use_threads=False).aggregate([("count", "sum")])
-    return sums.rename_columns({"count_sum": "count"}).select([*_KEYS, "count"])
+    return sums.rename_columns({"count_sum": "count"}).select(CELLS.names)
 
 
 def groups_of(cells: pa.Table, steps: int, periods: int) -> Iterator[Group]:
@@ -60,7 +64,7 @@ def groups_of(cells: pa.Table, steps: int, periods: int) -> Iterator[Group]:
     yield _group(None, None, cells.filter(cells["attribute"].is_null()), steps, periods)
     for name in cells["attribute"].drop_null().unique().sort().to_pylist():
         own = cells.filter(pc.field("attribute") == name)
-        if pc.min(own["period"]).as_py() == _CROWDED:
+        if pc.min(own["reached"]).as_py() == _CROWDED:
             continue
         sizes = own.group_by("value", use_threads=False).aggregate([("count", "sum")])
         ranked = sizes.sort_by([("count_sum", "descending"), ("value", "ascending")])["value"]

@@ -1,27 +1,32 @@
-"""Job: the funnels and the daily conversions that the report shows. Sessions in; their counts out."""
+"""Job: the funnels and the daily conversions that the report shows. Sessions in; their counts out.
+
+What is counted by day is kept, so that the next night reads only the days that are new or have changed.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 
 from clickstream.actions import Action
 from clickstream.attributes import ATTRIBUTE
-from clickstream.blocks import Ints, Mask, encoded, times_of
+from clickstream.blocks import Ints, Mask, encoded, times_of, whole
 from clickstream.sessions.session import MARK_COLUMNS, STEP_COLUMNS, TIME_COLUMNS, Sessions
 from clickstream.slices import Condition, attribute_of
-from dect.funnels.breakdown import Group, add_cells, cells_of, groups_of
+from dect.funnels.breakdown import CELLS, Group, add_cells, cells_of, groups_of
 from dect.funnels.progress import Funnel, Progress, session_progress
-from dect.grid import HOUR
+from dect.grid import HOUR, Floats
 from dect.locate import Slice
+from mr.inputs.sessions import SessionDay
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from storage.files import File
 
-WHO, WITHIN, OUTSIDE = "who", "within", "outside"  # the attribute that `Wanted.who` makes, and its values
+WHO, INSIDE, OUTSIDE = "who", "inside", "outside"  # the attribute that `Wanted.who` makes, and its values
 HOURS = 25  # in the longest day
-_TOTALS = 0  # the key before those of the funnels
+TOTALS = 0  # the key before those of the funnels
 _BLOCKS_PER_MERGE = 32
 
 
@@ -32,13 +37,23 @@ class Wanted(Struct, frozen=True):
     who: list[Slice] = []
 
 
+class Kept(Struct, frozen=True):
+    """An earlier night's counts, whose `period` is the number of a day."""
+
+    file: File
+    days: frozenset[int]  # for which they still hold
+
+
 class FunnelSpec(Struct, frozen=True):
+    first_day: int
     days: list[int]  # their edges
     goals: list[Action]
     wanted: list[Wanted]
+    kept: dict[int, Kept]  # by key
+    to_keep: frozenset[int]  # keys whose periods are those days
 
 
-class Totals(Struct, frozen=True, tag=True):
+class Totals(Struct, frozen=True):
     hours: list[list[int]]  # sessions by day, and by whole hours since it began
     # By goal and day. A conversion is a session, and `squares` are those of each one's value.
     conversions: list[list[float]]
@@ -46,77 +61,109 @@ class Totals(Struct, frozen=True, tag=True):
     squares: list[list[float]]
 
 
-class Counted(Struct, frozen=True, tag=True):
-    number: int  # among those wanted
-    groups: list[Group]
+class Counted(Struct, frozen=True):
+    key: int
+    file: File | None  # to keep
+    totals: Totals | None = None
+    groups: list[Group] = []
 
 
-class CountFunnels(Job[FunnelSpec, list[File], Totals | Counted]):
-    def mapper(self, _: None, task: list[File]) -> Iterator[tuple[int, Block]]:
-        wanted = self.spec.wanted
-        names = {name for each in wanted for names in (each.attributes, *each.who) for name in names}
-        columns = [*STEP_COLUMNS, *MARK_COLUMNS, *(ATTRIBUTE + name for name in sorted(names))]
-        columns += TIME_COLUMNS * any(each.funnel.is_timed for each in wanted)
-        for file in task:
-            table = self.store.read_table(file, columns)
+class CountFunnels(Job[FunnelSpec, list[SessionDay], Counted]):
+    """An empty task wakes the keys that have kept counts."""
+
+    def mapper(self, _: None, task: list[SessionDay]) -> Iterator[tuple[int, Block]]:
+        if not task:
+            yield from ((key, Block(0, self._still_held(kept))) for key, kept in self.spec.kept.items())
+        for day, file in ((each.day, file) for each in task for file in each.files):
+            held = {key for key, kept in self.spec.kept.items() if day in kept.days}
+            wanted = {key: each for key, each in enumerate(self.spec.wanted, TOTALS + 1) if key not in held}
+            table = self.store.read_table(file, _columns(list(wanted.values())))
             sessions = Sessions.from_table(table)
-            yield _TOTALS, Block(0, self._totals(sessions))
-            for key, each in enumerate(wanted, _TOTALS + 1):
-                if (cells := _cells(each, table, sessions)) is not None:
-                    yield key, Block(0, cells)
+            if TOTALS not in held:
+                yield TOTALS, Block(file.shard, self._totals(sessions))
+            for key, each in wanted.items():
+                yield key, Block(0, _cells(each, table, sessions))
 
-    def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Totals | Counted]]:
-        if key == _TOTALS:
-            yield None, self._summed(blocks)
+    def reducer(self, key: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Counted]]:
+        if key == TOTALS:
+            table, totals = self._summed(blocks)
+            yield None, Counted(key, self._keep(key, table), totals)
             return
-        cells = []
+        cells, wanted = [], self.spec.wanted[key - 1]
         for block in blocks:
             cells.append(block.table)
             if len(cells) == _BLOCKS_PER_MERGE:
                 cells = [add_cells(cells)]
-        wanted = self.spec.wanted[key - 1]
-        groups = groups_of(add_cells(cells), len(wanted.funnel.steps), len(wanted.edges) - 1)
-        yield None, Counted(key - 1, list(groups))
+        table = add_cells(cells)
+        groups = groups_of(table, len(wanted.funnel.steps), len(wanted.edges) - 1) if len(table) else ()
+        yield None, Counted(key, self._keep(key, table), groups=list(groups))
+
+    def _keep(self, key: int, table: pa.Table) -> File | None:
+        if key not in self.spec.to_keep:
+            return None
+        table = table.sort_by([(name, "ascending") for name in table.column_names])
+        return self.store.write_table("funnel_counts", _moved(table, self.spec.first_day))
+
+    def _still_held(self, kept: Kept) -> pa.Table:
+        table = self.store.read_table(kept.file)
+        return _moved(table.filter(pc.field("period").isin(list(kept.days))), -self.spec.first_day)
 
     def _totals(self, sessions: Sessions) -> pa.Table:
-        """One column: the fields of `Totals`, flat."""
         edges = np.array(self.spec.days)
         (day, inside), days = _periods(edges, sessions.start), len(edges) - 1
         day = day[inside]
         hour = np.minimum((sessions.start[inside] - edges[day]) // HOUR, HOURS - 1)
-        sums = [np.bincount(day * HOURS + hour, minlength=days * HOURS)]
+        sums = [np.bincount(day * HOURS + hour, minlength=days * HOURS).reshape(days, HOURS)]
         for goal in self.spec.goals:
             events, value = sessions.reached(goal)
             sums += [np.bincount(day, each[inside], days) for each in (events > 0, value, value**2)]
-        return pa.table({"sums": np.concatenate(sums, dtype=np.float64)})
+        return _sparse(np.column_stack(sums).astype(np.float64))
 
-    def _summed(self, blocks: Iterator[Block]) -> Totals:
-        days = len(self.spec.days) - 1
-        # The last digits of money vary with the order of the sums.
-        sums = np.round(sum(block.table["sums"].to_numpy() for block in blocks), 2)
-        hours, by_goal = np.split(sums, [days * HOURS])
-        by_measure = by_goal.reshape(len(self.spec.goals), 3, days).swapaxes(0, 1)
-        return Totals(hours.reshape(days, HOURS).astype(np.int64).tolist(), *by_measure.tolist())
+    def _summed(self, blocks: Iterator[Block]) -> tuple[pa.Table, Totals]:
+        days, goals = len(self.spec.days) - 1, len(self.spec.goals)
+        sums = np.zeros((days, HOURS + 3 * goals))
+        for block in blocks:
+            period, place, amount = (whole(column).to_numpy() for column in block.table.columns)
+            sums[period, place] += amount
+        sums = sums.round(2)  # the last digits of money vary with the order of the sums
+        by_measure = sums[:, HOURS:].reshape(days, goals, 3).T
+        return _sparse(sums), Totals(sums[:, :HOURS].astype(np.int64).tolist(), *by_measure.tolist())
+
+
+def _columns(wanted: list[Wanted]) -> list[str]:
+    names = {name for each in wanted for names in (each.attributes, *each.who) for name in names}
+    columns = [*STEP_COLUMNS, *MARK_COLUMNS, *(ATTRIBUTE + name for name in sorted(names))]
+    return [*columns, *TIME_COLUMNS * any(each.funnel.is_timed for each in wanted)]
+
+
+def _sparse(sums: Floats) -> pa.Table:
+    """`sums` has a row for each day: its hours, and then each goal's three fields of `Totals`."""
+    period, place = np.nonzero(sums)
+    return pa.table({"period": period, "place": place, "amount": sums[period, place]})
+
+
+def _moved(table: pa.Table, periods: int) -> pa.Table:
+    return table.set_column(table.column_names.index("period"), "period", pc.add(table["period"], periods))
 
 
 def _periods(edges: Ints, times: Ints) -> tuple[Ints, Mask]:
     return np.searchsorted(edges, times, "right") - 1, (times >= edges[0]) & (times < edges[-1])
 
 
-def _cells(wanted: Wanted, table: pa.Table, sessions: Sessions) -> pa.Table | None:
+def _cells(wanted: Wanted, table: pa.Table, sessions: Sessions) -> pa.Table:
     periods, inside = _periods(np.array(wanted.edges), times_of(table, "start"))
     if not inside.any():
-        return None
+        return CELLS.empty_table()
     progress = session_progress(sessions, wanted.funnel)
     if not len(rows := np.flatnonzero(inside & (progress.reached > 0))):
-        return None
+        return CELLS.empty_table()
     attributes = {name: attribute_of(table, name).take(rows) for name in wanted.attributes}
     if wanted.who:
         meets = [
             [Condition(name, (value,)).holds(table) for name, value in each.items()] for each in wanted.who
         ]
         within = np.any([np.all(each, axis=0) for each in meets], axis=0)
-        attributes[WHO] = encoded(pa.array(np.where(within[rows], WITHIN, OUTSIDE), pa.string()))
+        attributes[WHO] = encoded(pa.array(np.where(within[rows], INSIDE, OUTSIDE), pa.string()))
     return cells_of(Progress(*(depths[rows] for depths in progress)), periods[rows], attributes)
 
 

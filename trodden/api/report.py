@@ -32,13 +32,9 @@ def _report(project: Project, snapshot: Snapshot) -> bytes:
     if file := current(project, snapshot):
         return project.store.read(file)
     from trodden.report.compose import compose
+    from trodden.report.draft import Draft
 
     # A reader starts no cluster, whichever runner the nights use.
     with open_runner(RunnerSettings(), project.folder, lambda done, total: None) as runner:
-        return compose(
-            project,
-            snapshot,
-            runner,
-            instant(datetime.now(UTC)),
-            rows_since(project, snapshot, snapshot).added,
-        )
+        draft = Draft(project, snapshot, runner, instant(datetime.now(UTC)))
+        return compose(draft, rows_since(project, snapshot, snapshot).added)

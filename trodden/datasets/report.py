@@ -1,4 +1,4 @@
-"""The report, which each commit copies to a stable name."""
+"""The report, which each commit copies to a stable name, and the counts that it keeps."""
 
 from msgspec import Struct
 
@@ -21,4 +21,9 @@ REPORT = Derived(
     is_exported=True,
     is_reproducible=False,
     version=2,
+)
+
+# By day, what the report shows of each funnel and of all sessions. The facts are each day's fingerprint.
+FUNNEL_COUNTS = Derived(
+    name="funnel_counts", stage="report", schema=None, facts=dict[int, str], is_reproducible=False
 )

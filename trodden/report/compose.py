@@ -8,13 +8,10 @@ from clickstream.amounts import currency_sign
 from clickstream.time.calendar import date_of, day_number
 from dect.grid import Grid
 from dect.incidents.history import FINEST
-from mr.runtime.runners import Runner
-from storage.snapshot import Snapshot
 from trodden.datasets.digests import sessions_by_batch
 from trodden.datasets.goals import goals_of
 from trodden.datasets.incidents import search_facts
 from trodden.datasets.sessions import SESSIONS
-from trodden.project import Project
 from trodden.report import wording
 from trodden.report.campaigns import best_of, campaigns
 from trodden.report.clicks import Clicks, clicks
@@ -27,7 +24,6 @@ from trodden.report.paths import choose_paths, explorer, trace
 from trodden.report.periods import DAYS, local
 from trodden.report.verdict import verdict
 from trodden.report.vitals import Vitals, vitals
-from trodden.state.freshness import data_end
 from trodden.state.health import Status, status_of
 
 _MICROSECONDS = 1000  # in a millisecond, by which a browser tells the time
@@ -44,12 +40,10 @@ class _Traffic:
     clicks: Clicks = field(default_factory=Clicks)
 
 
-def compose(
-    project: Project, snapshot: Snapshot, runner: Runner, now: int, added: Mapping[str, int]
-) -> bytes:
-    """It starts a few jobs, which write nothing to the store."""
-    settings, end = project.settings, data_end(project, snapshot)
-    draft, status = Draft(project, snapshot, runner, now, end), status_of(project, snapshot)
+def compose(draft: Draft, added: Mapping[str, int]) -> bytes:
+    """It starts a few jobs. In a night they write the draft's `funnel_counts`, and otherwise nothing."""
+    project, snapshot, end = draft.project, draft.snapshot, draft.data_end
+    settings, status = project.settings, status_of(project, snapshot)
     sessions = sessions_by_batch(snapshot)
     grid = Grid.of(project.batches, sessions, days=DAYS, finest=FINEST) if sessions else None
     period = _period(draft, status, grid)
@@ -59,7 +53,7 @@ def compose(
     return render(
         period=period,
         timezone=settings.timezone,
-        made=local(now, project.calendar),
+        made=local(draft.now, project.calendar),
         data_end=end and local(end, project.calendar),
         verdict=verdict(traffic.stories, traffic.vitals, data_health, models, bool(search.watched)),
         vitals=traffic.vitals,

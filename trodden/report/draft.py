@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from dect.paths import Step
 from mr.runtime.runners import Runner
 from storage.snapshot import Snapshot
+from trodden.datasets.base import Partition
 from trodden.project import Project
 from trodden.report.wording import step_name
+from trodden.state.freshness import data_end
 
 Json = dict[str, Any]
 
@@ -21,10 +24,15 @@ class Draft:
     snapshot: Snapshot
     runner: Runner
     now: int
-    data_end: int | None  # the time of the newest event that can be trusted
     charts: list[Json] = field(default_factory=list)  # as assets/chart.js draws them
     left_out: list[tuple[str, str]] = field(default_factory=list)  # what, and the command that has it
+    funnel_counts: dict[str, Partition[dict[int, str]]] = field(default_factory=dict)  # for the next night
     _steps: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def data_end(self) -> int | None:
+        """The time of the newest event that can be trusted."""
+        return data_end(self.project, self.snapshot)
 
     def add_chart(self, title: str, **chart: object) -> int:
         """The number by which a template places the chart. A screen reader says its title."""

@@ -21,20 +21,18 @@ from dect.grid import Floats, ratio
 from dect.incidents.incident import Incident
 from dect.incidents.wording import audience
 from dect.rates import plain
-from mr.jobs import count_funnels
-from mr.jobs.count_funnels import Counted, CountFunnels, FunnelSpec, Totals, Wanted
-from mr.runtime.bundles import bundles
+from mr.jobs.count_funnels import INSIDE, OUTSIDE, Wanted
 from trodden.datasets.asking import Asker
 from trodden.datasets.funnels import JourneyReader, funnel_of
-from trodden.datasets.sessions import SESSIONS, known_attributes, session_files
+from trodden.datasets.sessions import SESSIONS, known_attributes
 from trodden.report.addresses import address
 from trodden.report.draft import Draft, Json, rounded
+from trodden.report.funnel_counts import count_funnels
 from trodden.report.periods import WEEK, Timeline
 from trodden.report.ways import Ways, goal_step
 from trodden.report.wording import capital, counted, marked, percent, step_name
 
 MOST_GOALS, _MOST_NAMED, _MOST_ATTRIBUTES = 4, 12, 12
-_SESSIONS_PER_TASK = 100_000
 _FINISHERS_A_DAY, _WEEKS_FROM = 10, 28  # with fewer of the one and so many days, a point is a week
 _FEWEST_ENTRANTS, _LEAST_COVER = 10, 0.25  # for a value to be named, and for an attribute's to be worth it
 _STANDS_OUT, _FAR_BELOW = 4, 0.85  # standard errors, and times the others' rate
@@ -93,12 +91,12 @@ class Funnels:
             for each in incidents
             if each.start >= self._edges[0] and (steps := ways.from_incident(each))
         ]
-        wanted = [Wanted(each.funnel, self._edges.tolist(), self._attributes) for each in of_sessions]
-        wanted += [
+        daily = [Wanted(each.funnel, self._edges.tolist(), self._attributes) for each in of_sessions]
+        others = [
             Wanted(Funnel(steps), [each.start - WEEK, each.start, each.end], who=[] if each.mix else each.who)
             for each, steps in onward
         ]
-        self.totals, counts = self._count(goals, wanted)
+        self.totals, counts = count_funnels(draft, days, [goal.conversion for goal in goals], daily, others)
 
         found = iter(counts)
         self.views = [
@@ -109,18 +107,6 @@ class Funnels:
         if self._attributes and asked:
             note = f"In a funnel, all but an attribute's {MOST_VALUES} commonest values."
             draft.left_out.append((note, "trodden funnel --split NAME"))
-
-    def _count(self, goals: Sequence[Goal], wanted: list[Wanted]) -> tuple[Totals, list[list[Group]]]:
-        """A funnel that nobody entered has no groups."""
-        draft, days = self._draft, self._days
-        spec = FunnelSpec(self._edges.tolist(), [goal.conversion for goal in goals], wanted)
-        files = session_files(draft.snapshot, range(days.start - WEEK // DAY, days.stop))
-        tasks = bundles(files, lambda file: file.rows, _SESSIONS_PER_TASK)
-        reducers = min(len(wanted) + 1, draft.runner.workers)
-        results = draft.runner.run(CountFunnels, draft.project.store, spec, tasks, reducers)
-        groups = {each.number: each.groups for each in results if isinstance(each, Counted)}
-        totals = next(each for each in results if isinstance(each, Totals))
-        return totals, [groups.get(number, []) for number in range(len(wanted))]
 
     def _of_users(self, funnel: Funnel) -> list[Group]:
         """As the command does it: from the events, in a job of its own."""
@@ -296,14 +282,14 @@ def _weakest(
 def _comparison(incident: Incident, steps: Sequence[str], groups: list[Group]) -> Comparison | None:
     by_value = {group.value: np.array(group.reached) for group in groups}
     is_sliced = len(groups) > 1
-    if (own := by_value.get(count_funnels.WITHIN if is_sliced else None)) is None:
+    if (own := by_value.get(INSIDE if is_sliced else None)) is None:
         return None
     if (own == own[0]).all():  # it happened at the goal, or after it
         return None
     before, during = own.T
     columns = {"Since it began" if incident.ongoing else "While it lasted": during, "The week before": before}
-    if count_funnels.OUTSIDE in by_value:
-        columns["Everyone else, meanwhile"] = by_value[count_funnels.OUTSIDE][:, 1]
+    if OUTSIDE in by_value:
+        columns["Everyone else, meanwhile"] = by_value[OUTSIDE][:, 1]
     behind = np.append(0, _shortfall(during[1:], during[:-1], before[1:], before[:-1]))
     worst = int(behind.argmax()) if behind.max() >= _STANDS_OUT else None
     return Comparison({name: _ladder(steps, counts) for name, counts in columns.items()}, worst)

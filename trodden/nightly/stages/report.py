@@ -7,7 +7,7 @@ from storage.snapshot import Snapshot
 from trodden import __version__
 from trodden.datasets.base import Partition, Partitioned
 from trodden.datasets.registry import all_datasets
-from trodden.datasets.report import REPORT, REPORT_NAME, ReportFacts
+from trodden.datasets.report import FUNNEL_COUNTS, REPORT, REPORT_NAME, ReportFacts
 from trodden.nightly.stages.base import Night
 from trodden.project import Project
 from trodden.state.health import status_of
@@ -19,11 +19,12 @@ def stale(project: Project, snapshot: Snapshot) -> str | None:
 
 def build(night: Night, snapshot: Snapshot) -> Snapshot:
     from trodden.report.compose import compose
+    from trodden.report.draft import Draft
 
     project, facts = night.project, rows_since(night.project, snapshot, night.before)
-    file = project.store.write(
-        "report", ".html", compose(project, snapshot, night.runner, night.now, facts.added)
-    )
+    draft = Draft(project, snapshot, night.runner, night.now)
+    file = project.store.write("report", ".html", compose(draft, facts.added))
+    snapshot = FUNNEL_COUNTS.put(snapshot, draft.funnel_counts)
     return REPORT.put(snapshot, {REPORT_NAME: Partition(_fingerprint(project, snapshot), (file,), facts)})
 
 
@@ -49,7 +50,7 @@ def _fingerprint(project: Project, snapshot: Snapshot) -> str:
     shown = {
         name: [partition.fingerprint for partition in dataset.of(snapshot).values()]
         for name, dataset in all_datasets().items()
-        if isinstance(dataset, Partitioned) and not dataset.is_exported
+        if isinstance(dataset, Partitioned) and not dataset.is_exported and dataset is not FUNNEL_COUNTS
     }
     status = status_of(project, snapshot)
     behind = [part for part in status.behind if part != "report"]
