@@ -1,6 +1,7 @@
 """Whole-array operations on blocks of rows, in which names stand as small integers."""
 
 from collections.abc import Iterator, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,12 @@ def encoded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     return whole(column).dictionary_encode().cast(NAME)
 
 
+def indexed_by(names: pa.DictionaryArray, index_type: pa.DataType) -> pa.DictionaryArray:
+    """With codes of another type, which holds them all. A cast of the whole would check every name again."""
+    indices = names.indices.cast(index_type, safe=False)
+    return pa.DictionaryArray.from_arrays(indices, names.dictionary, safe=False)
+
+
 def plain(column: pa.Array) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
@@ -64,9 +71,12 @@ def decode(codes: Ints, names: pa.StringArray) -> pa.DictionaryArray:
     positions = codes.astype(np.intp, copy=False)
     used = np.zeros(len(names) + 1, np.bool_)
     used[positions] = True
-    new_codes = np.cumsum(used, dtype=np.int32) - 1
-    new_codes[ABSENT] = ABSENT
-    return from_codes(names.filter(pa.array(used[:-1])), new_codes.take(positions))
+    kept = np.flatnonzero(used[:-1])
+    if len(kept) == len(names):
+        return from_codes(names, codes.astype(np.int32))
+    new_codes = np.empty(len(used), np.int32)
+    new_codes[kept], new_codes[ABSENT] = np.arange(len(kept)), ABSENT
+    return from_codes(names.take(kept), new_codes.take(positions))
 
 
 def names_at(values: pa.Array, codes: Ints) -> pa.DictionaryArray:
@@ -218,17 +228,18 @@ def combined(first: Ints, *others: Ints) -> Ints:
     """
     if not others:
         return first
-    words = np.zeros(len(first), np.int64)
-    for codes in others:
-        base = int(codes.max(initial=0)) + 1 - ABSENT
-        if (int(words.max(initial=0)) + 1) * base >= 1 << 63:
-            words = encode(pa.array(words))[0].astype(np.int64)
+    bases = [int(codes.max(initial=0)) + 1 - ABSENT for codes in others]
+    words: Ints = np.zeros(len(first), np.int32 if prod(bases) < 1 << 31 else np.int64)
+    size = 1
+    for codes, base in zip(others, bases, strict=True):
+        if size * base >= 1 << 63:
+            words, size = encode(pa.array(words))[0].astype(np.int64), len(words)
         words *= base
         words += codes
-        words -= ABSENT
+        size *= base
     # Most rows that agree in the first agree in all, and keep that code.
     codes, size = first.astype(np.int64) - ABSENT, int(first.max(initial=0)) + 1 - ABSENT
-    usual = np.zeros(size, np.int64)
+    usual = np.zeros(size, words.dtype)
     usual[codes] = words
     odd = np.flatnonzero(usual.take(codes) != words)
     codes[odd] = size + group(codes[odd], encode(pa.array(words[odd]))[0])[0]
@@ -284,20 +295,23 @@ def split_by(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
 def deal_out(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
     """`split_by` for the shuffle, where a few unused names cost less to send than to find."""
     for key, rows in _split(table, keys):
-        columns = [
-            _compact_column(column) if _names_in(column) * _ROWS_PER_NAME > len(rows) else column
-            for column in rows.columns
-        ]
+        columns = [_dealt(whole(column)) for column in rows.columns]
         yield key, pa.Table.from_arrays(columns, schema=rows.schema)
+
+
+def _dealt(column: pa.Array) -> pa.Array:
+    if not pa.types.is_dictionary(column.type) or len(column.dictionary) * _ROWS_PER_NAME <= len(column):
+        return column
+    column = _compact_column(column)
+    if not pa.types.is_struct((values := column.dictionary).type):
+        return column
+    values = pa.StructArray.from_arrays(list(map(_dealt, values.flatten())), fields=list(values.type))
+    return pa.DictionaryArray.from_arrays(column.indices, values, safe=False)
 
 
 def _split(table: pa.Table, keys: Ints) -> Iterator[tuple[int, pa.Table]]:
     table = table.combine_chunks()
     return ((key, table if len(rows) == len(table) else table.take(rows)) for key, rows in rows_by(keys))
-
-
-def _names_in(column: pa.ChunkedArray) -> int:
-    return len(whole(column).dictionary) if pa.types.is_dictionary(column.type) else 0
 
 
 def times_of(table: pa.Table, column: str = "time") -> Ints:

@@ -181,7 +181,7 @@ class Split:
         codes, names = encode(column)
         values = pa.concat_arrays([names, pa.nulls(1, pa.string())])
         found = pc.index_in(values, pa.array(self.values, pa.string()))
-        groups: Ints = found.fill_null(max(len(self.values) - 1, 0)).to_numpy().astype(np.int64)[codes]
+        groups: Ints = found.fill_null(max(len(self.values) - 1, 0)).to_numpy().astype(np.int64).take(codes)
         return groups
 
 

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import NAME, Ints, unlist, whole
+from clickstream.blocks import NAME, Ints, indexed_by, unlist, whole
 
 Choose = Callable[[pa.Table], pa.Table]  # takes some rows, going by their names and not their numbers
 
@@ -71,7 +71,7 @@ def unpack(data: bytes, columns: Sequence[str] | None = None, choose: Choose | N
 
 def _narrowed(array: pa.Array) -> tuple[pa.Array, dict[bytes, bytes]]:
     if array.type == NAME and len(array.dictionary) <= np.iinfo(np.int16).max:
-        return _indexed_by(array, _SHORT_NAME), {}
+        return indexed_by(array, _SHORT_NAME.index_type), {}
     if array.type != pa.int64() or array.null_count or not len(array):
         return array, {}
     numbers = array.to_numpy()
@@ -85,15 +85,9 @@ def _widened(array: pa.Array, metadata: dict[bytes, bytes]) -> pa.Array:
     if pa.types.is_list(array.type):
         return pa.ListArray.from_arrays(array.offsets, _widened(array.values, metadata))
     if array.type == _SHORT_NAME:
-        return _indexed_by(array, NAME)
+        return indexed_by(array, NAME.index_type)
     if _LEAST not in metadata:
         return array
     numbers = array.to_numpy().astype(np.int64)
     numbers += int(metadata[_LEAST])
     return pa.array(numbers)
-
-
-def _indexed_by(names: pa.DictionaryArray, kind: pa.DictionaryType) -> pa.DictionaryArray:
-    """A cast of the whole would check every name again."""
-    indices = names.indices.cast(kind.index_type, safe=False)
-    return pa.DictionaryArray.from_arrays(indices, names.dictionary, safe=False)

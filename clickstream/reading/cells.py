@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clickstream.blocks import Integers, Mask, encoded
+from clickstream.attributes import ATTRIBUTE
+from clickstream.blocks import Integers, Mask, encoded, whole
 
 BATCH_ROWS = 150_000
 BATCH_BYTES = 32 << 20
@@ -90,4 +91,6 @@ def _joined_column(role: str, stretches: list[Cells]) -> pa.Array:
     pieces = [cells.columns.get(role, pa.nulls(len(cells.lines), pa.string())) for cells in stretches]
     if len({piece.type for piece in pieces}) > 1:
         pieces = [encoded(piece) for piece in pieces]
+    elif role.startswith(ATTRIBUTE) and pieces[0].type == pa.string():
+        return whole(pa.chunked_array(pieces).dictionary_encode())  # codes are less to copy than texts
     return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)

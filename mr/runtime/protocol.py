@@ -6,11 +6,15 @@ import msgspec
 import pyarrow as pa
 from pybase64 import b64decode, b64encode
 
+from clickstream.blocks import NAME, indexed_by, whole
+
 T = TypeVar("T")
 
 _ORDER_ZERO = 1 << 63  # so that negative orders sort as text too
 _LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+_NARROW = pa.uint8(), pa.uint16()
+_WORTH_NARROWING = 50_000  # rows; in fewer, the calls cost more than they save
 
 
 class Block(NamedTuple):
@@ -44,12 +48,12 @@ class BlockProtocol:
         _, position, payload = line.split(b"\t", 2)
         key, order = (int(number, 16) for number in position.split(b":"))
         table = pa.ipc.open_stream(b64decode(payload, validate=True), options=_ONE_THREAD).read_all()
-        return key, Block(order - _ORDER_ZERO, table)
+        return key, Block(order - _ORDER_ZERO, _widened(table))
 
     def write(self, key: int, block: Block) -> bytes:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, block.table.schema, options=_LZ4) as stream:
-            stream.write_table(block.table)
+        sink, table = pa.BufferOutputStream(), _narrowed(block.table)
+        with pa.ipc.new_stream(sink, table.schema, options=_LZ4) as stream:
+            stream.write_table(table)
         token = reducer_token(key % self._reducers, self._reducers)
         return b"%b\t%016x:%016x\t%b" % (
             token,
@@ -57,6 +61,23 @@ class BlockProtocol:
             block.order + _ORDER_ZERO,
             b64encode(memoryview(sink.getvalue()).cast("B")),
         )
+
+
+def _narrowed(table: pa.Table) -> pa.Table:
+    """Codes in as few bytes as hold them, which are quicker to compress than their zeros would be."""
+    for place, column in enumerate(table.columns if len(table) >= _WORTH_NARROWING else []):
+        if column.type == NAME and column.num_chunks == 1:
+            fitting = (kind for kind in _NARROW if len(column.chunk(0).dictionary) <= 1 << kind.bit_width)
+            if kind := next(fitting, None):
+                table = table.set_column(place, table.field(place).name, indexed_by(column.chunk(0), kind))
+    return table
+
+
+def _widened(table: pa.Table) -> pa.Table:
+    for place, field in enumerate(table.schema if len(table) >= _WORTH_NARROWING else []):
+        if pa.types.is_dictionary(field.type) and field.type.index_type in _NARROW:
+            table = table.set_column(place, field.name, indexed_by(whole(table[place]), NAME.index_type))
+    return table
 
 
 def hadoop_partition(token: bytes, reducers: int) -> int:

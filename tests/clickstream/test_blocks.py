@@ -46,3 +46,11 @@ def test_dealing_out_leaves_behind_only_names_that_would_weigh():
     for key, rows in deal_out(table, np.arange(200) % 2):
         assert rows.to_pydict() == {name: values[key::2] for name, values in columns.items()}
         assert [len(column.chunk(0).dictionary) for column in rows.columns] == [2, 100]
+
+
+def test_dealing_out_also_looks_inside_a_dictionary_of_rows():
+    cards = pa.table({"card": pa.array([*map(str, range(199)), None]).dictionary_encode()}).to_struct_array()
+    table = pa.table({"visitor": pa.DictionaryArray.from_arrays(np.arange(400) // 2, cards.chunk(0))})
+    for key, rows in deal_out(table, np.arange(400) // 200):
+        assert rows.to_pylist() == table.slice(200 * key, 200).to_pylist()
+        assert len(rows["visitor"].chunk(0).dictionary.field("card").dictionary) == 100 - key

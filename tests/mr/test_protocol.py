@@ -28,6 +28,13 @@ def test_lines_sort_as_their_numbers_do_and_come_back_equal():
     assert [wire.read(line) for line in lines] == [(key, Block(order, TABLE)) for key, order in pairs]
 
 
+@pytest.mark.parametrize("names", [0, 128, 256, 257, 65_536, 65_537])
+def test_a_large_block_comes_back_equal_however_many_names_it_has(names):
+    column = pa.array([*map(str, range(names)), *[None] * 50_000], pa.string()).dictionary_encode()
+    wire, block = BlockProtocol(1), Block(0, pa.table({"name": column, "place": range(len(column))}))
+    assert wire.read(wire.write(0, block)) == (0, block)
+
+
 @pytest.mark.parametrize("line", [b'["a\\tb"]', b'120\t["a\\tb"]', b'["a\\tb"]\t'])
 def test_json_lines_are_read_as_hadoop_hands_them_over(line):
     assert JsonProtocol(list[str]).read(line) == (None, ["a\tb"])
