@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
@@ -16,8 +17,9 @@ from clickstream.blocks import (
     Ints,
     alphabetical,
     changes,
-    combined,
+    decode,
     encode,
+    filled,
     group,
     hash_names,
     lists,
@@ -25,35 +27,15 @@ from clickstream.blocks import (
     offsets_of,
     sort_order,
     sum_by,
-    times_of,
     whole,
 )
-from clickstream.event import concat_events
-from clickstream.sessions.ordering import first_of_each_id
 from clickstream.time.calendar import day_name
 from profiles.codec import to_json
 from profiles.columns import COLUMNS
+from profiles.tally import VISITOR, Gathered
 
 _NO_NAME = pa.array(['""'])
-
-
-def tally(events: pa.Table, days: Ints | int) -> pa.Table:
-    """Fold the events of a day that a profile cannot tell apart into one row with a `day` and a `count`.
-
-    A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
-    since their duplicates may be in another block.
-    """
-    who, what = (
-        ["user", *(ATTRIBUTE + name for name in attribute_names(events))],
-        ["type", "item", "category"],
-    )
-    events = events.select([*who, *what, "value", "id", "time", "part"]).combine_chunks()
-    unfolded = pc.or_(events["id"].is_valid(), events["value"].is_valid()).to_numpy()
-    days, codes = np.broadcast_to(days, len(events)), (encode(events[name])[0] for name in what)
-    visitors = combined(*(encode(events[name])[0] for name in who))
-    numbers, firsts = group(days, visitors, *codes, np.cumsum(unfolded) * unfolded)
-    counts = np.bincount(numbers, minlength=len(firsts))
-    return events.take(firsts).append_column("day", [days[firsts]]).append_column("count", [counts])
+_ESCAPED = bytes(range(0x20)) + b'"\\'
 
 
 class DailyProfiles:
@@ -61,7 +43,7 @@ class DailyProfiles:
 
     def __init__(self, tallies: Iterable[pa.Table]) -> None:
         """There is at least one."""
-        rows = without_duplicates(concat_events(tallies).combine_chunks())
+        rows, visitors = Gathered.of(tallies)
         (codes, names), days = encode(rows["user"]), whole(rows["day"]).to_numpy()
         hashes = hash_names(names)
         users, firsts = group(days, np.argsort(np.argsort(hashes, kind="stable"))[codes])
@@ -69,7 +51,7 @@ class DailyProfiles:
         self.days: Ints = days[firsts]
         # In the order of the JSON's keys.
         self._sections = {
-            "attributes": _attributes(rows, users),
+            "attributes": _attributes(rows, visitors, users),
             "categories": _sums(rows, users, "category", "count", having="category"),
             "counts": _sums(rows, users, "item", "count", having="type"),
             "values": _sums(rows, users, "item", "value", having="value"),
@@ -116,63 +98,75 @@ class _Section:
         """For each user `,"title":{"type":{"name":sum,...},...}`, or nothing. Attributes have no type."""
         is_typed = title != "attributes"
         opening = _joined(self.quoted_types, ":{") if is_typed else pa.array([""])
-        leads = pa.concat_arrays(
-            [pa.array([","]), _joined("},", opening), _joined(f',"{title}":{{', opening)]
+        # After a sum comes a comma, the next type, or the end.
+        ends = pa.concat_arrays([pa.array([",", "}}" if is_typed else "}"]), _joined("},", opening)])
+        firsts, turns = np.flatnonzero(changes(self.users)), np.flatnonzero(changes(self.types))
+        end = np.zeros(len(self.users), np.int64)
+        end[turns - 1] = 2 + self.types[turns]
+        end[firsts - 1] = 1
+        sums, floats = encode(pa.array(self.sums)) if self.sums.dtype == np.float64 else (self.sums, None)
+        codes, distinct = encode(pa.array(sums * np.int64(len(ends)) + end))
+        sums, end = np.divmod(distinct.to_numpy(), len(ends))
+        amounts = (
+            pa.array(map(repr, floats.to_pylist())).take(sums) if floats else pa.array(sums).cast("string")
         )
-        is_first = changes(self.users)
-        lead = changes(self.users, self.types) * (1 + self.types + is_first * len(self.quoted_types))
-        # Few entries differ, so each is written once and then copied.
-        (sums, amounts), is_last = encode(pa.array(self.sums)), np.roll(is_first, -1)
-        shape = len(leads), len(self.quoted_names), len(amounts), 2
-        codes, distinct = encode(pa.array(np.ravel_multi_index((lead, self.names, sums, is_last), shape)))
-        lead, names, sums, closing = np.unravel_index(distinct.to_numpy(), shape)
-        is_float = self.sums.dtype == np.float64
-        amounts = pa.array(map(repr, amounts.to_pylist())) if is_float else amounts.cast(pa.string())
-        closings = pa.array(["", "}}" if is_typed else "}"]).take(closing)
-        entries = _joined(leads.take(lead), self.quoted_names.take(names), ":", amounts.take(sums), closings)
-        return _end_to_end(entries.take(codes), offsets_of(np.bincount(self.users, minlength=user_count)))
+
+        # An entry is two pieces, and a user's first has a third. Few differ, so each is written only once.
+        pieces = [
+            self.quoted_names,
+            _joined(":", amounts, ends.take(end)),
+            _joined(f',"{title}":{{', opening),
+        ]
+        _, to_sums, to_openings, _ = offsets_of(np.array(list(map(len, pieces))))
+        chosen = np.column_stack([self.names, codes + to_sums]).ravel()
+        chosen = np.insert(chosen, 2 * firsts, self.types[firsts] + to_openings)
+        entries = np.bincount(self.users, minlength=user_count)
+        return _end_to_end(pa.concat_arrays(pieces).take(chosen), offsets_of(2 * entries + (entries > 0)))
 
     def keys(self) -> pa.DictionaryArray:
+        if len(self.quoted_types) == 1:
+            keys = _joined(f"[{self.quoted_types[0]},", self.quoted_names, "]")
+            return decode(self.names, keys)
         pairs = pa.array(self.types * np.int64(len(self.quoted_names)) + self.names).dictionary_encode()
         types, names = np.divmod(pairs.dictionary.to_numpy(), len(self.quoted_names))
         keys = _joined("[", self.quoted_types.take(types), ",", self.quoted_names.take(names), "]")
         return pa.DictionaryArray.from_arrays(pairs.indices, keys, safe=False)
 
 
-def without_duplicates(rows: pa.Table) -> pa.Table:
-    if rows["id"].null_count == len(rows):
-        return rows
-    # Duplicates may differ in what is no part of their identity: the choice must not follow arrival.
-    attributes = (-alphabetical(rows[ATTRIBUTE + name]) for name in attribute_names(rows))
-    rows = rows.take(sort_order(alphabetical(rows["category"]), alphabetical(rows["value"]), *attributes))
-    identity = [encode(rows[name])[0] for name in ("user", "type", "item")]
-    return rows.filter(first_of_each_id(encode(rows["id"])[0], *identity, times_of(rows)))
-
-
-def _attributes(rows: pa.Table, users: Ints) -> _Section | None:
+def _attributes(rows: pa.Table, visitors: pa.Table, users: Ints) -> _Section | None:
     """Each is named "name=value"."""
-    if not (names := attribute_names(rows)):
+    names = sorted(attribute_names(visitors), key=lambda name: f"{name}=")
+    columns = [encode(visitors[ATTRIBUTE + name]) for name in names]
+    if not any(len(values) for _, values in columns):
         return None
-    columns = {name: encode(rows[ATTRIBUTE + name]) for name in sorted(names, key=lambda name: f"{name}=")}
-    pairs = [_joined(f"{name}=", values) for name, (_, values) in columns.items()]
-    firsts = offsets_of(np.array(list(map(len, pairs))))
-    pairs = pa.concat_arrays(pairs)
+    sizes = np.array([len(values) for _, values in columns])
+    values = pa.concat_arrays([values for _, values in columns])
+    pairs = _joined(pa.array(names).take(np.repeat(np.arange(len(names)), sizes)), "=", values)
     by_name = pc.sort_indices(pairs).to_numpy()
     ranks = np.argsort(by_name)
 
-    # A tally has a user's rows with equal attributes side by side, so most users fold into one.
-    runs = np.flatnonzero(changes(users, *(codes for codes, _ in columns.values())))
-    counts, by_user = np.add.reduceat(whole(rows["count"]).to_numpy(), runs), sort_order(users[runs])
-    codes = np.column_stack([codes[runs[by_user]] for codes, _ in columns.values()])
-    run, column = np.nonzero(codes != ABSENT)
-    if not len(run):
+    # A visitor's rows are mostly side by side.
+    places = filled(whole(rows[VISITOR]), ABSENT)
+    runs = np.flatnonzero(changes(places))
+    counts = np.diff(offsets_of(whole(rows["count"]).to_numpy())[np.append(runs, len(rows))])
+    order = sort_order(users[runs])
+    order = order[places[runs[order]] != ABSENT]
+    codes = np.column_stack([codes for codes, _ in columns]).take(places[runs[order]], axis=0)
+    is_given = codes != ABSENT  # the others count 0, and are then dropped
+    cells = (
+        (counts[order, None] * is_given).ravel(),
+        ranks.take((codes + offsets_of(sizes)[:-1]) * is_given).ravel(),
+        offsets_of(np.bincount(users[runs[order]])) * len(names),
+    )
+    sums = csr_array(cells, (len(cells[-1]) - 1, len(pairs)))
+    sums.eliminate_zeros()
+    sums.sum_duplicates()
+    if not sums.nnz:
         return None
-    keys = users[runs[by_user]][run] * len(pairs) + ranks[codes[run, column] + firsts[column]]
-    order = np.argsort(keys, kind="stable")  # quick, since only the entries of users with several runs move
-    opens = np.flatnonzero(changes(keys[order]))
-    users, codes = np.divmod(keys[order[opens]], len(pairs))
-    sums = np.add.reduceat(counts[by_user][run[order]], opens)
-    return _Section(users, np.zeros_like(users), _NO_NAME, codes, _quoted(pairs.take(by_name)), sums)
+    users = np.repeat(np.arange(sums.shape[0]), np.diff(sums.indptr))
+    return _Section(
+        users, np.zeros_like(users), _NO_NAME, sums.indices, _quoted(pairs.take(by_name)), sums.data
+    )
 
 
 def _sums(rows: pa.Table, users: Ints, name: str, amount: str, *, having: str) -> _Section | None:
@@ -200,10 +194,10 @@ def _exact_sums(groups: Ints, values: NDArray[np.float64]) -> NDArray[Any]:
 
 
 def _quoted(names: pa.StringArray) -> pa.StringArray:
-    escapes = pc.match_substring_regex(names, r'["\\\x00-\x1f]')
-    quoted = _joined('"', names, '"')
-    if not escapes.true_count:
+    quoted, letters = _joined('"', names, '"'), bytes(names.buffers()[2] or b"")
+    if len(letters.translate(None, _ESCAPED)) == len(letters):
         return quoted
+    escapes = pc.match_substring_regex(names, r'["\\\x00-\x1f]')
     escaped = pa.array(map(to_json, names.filter(escapes).to_pylist()), pa.string())
     return pc.replace_with_mask(quoted, escapes, escaped)
 

@@ -26,8 +26,8 @@ from mr.inputs.segments import Salvage
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block, note, read_note
 from profiles.columns import EVENT_SECTIONS
-from profiles.daily import tally as tally_events
-from profiles.daily import without_duplicates
+from profiles.tally import Gathered
+from profiles.tally import tally as tally_events
 from storage.files import File
 from storage.people import Links
 from targeting.models.segments import by_key, shares_of
@@ -171,7 +171,7 @@ class JudgeSegments(Job[JudgeSpec, JudgeTask, Judged]):
             events = events.filter(pc.is_in(events["type"].cast(pa.string()), types))
             is_wanted = may_convert(events, waiting) & (calendar.days(times_of(events)) == day)
             tallies.append(tally_events(events.filter(is_wanted), day))
-        events = without_duplicates(pa.concat_tables(tallies, promote_options="default").combine_chunks())
+        events = Gathered.of(tallies).rows
         if not len(events):
             return
         found = conversions(events, list(waiting), self._host)

@@ -22,9 +22,10 @@ from mr.inputs.people import read_sifted, with_persons
 from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.columns import by_hash
-from profiles.daily import DailyProfiles, tally
+from profiles.daily import DailyProfiles
 from profiles.hashing import parts_of
 from profiles.past import EARLIEST, settled_rows, version_rows
+from profiles.tally import tally
 from storage.files import File
 from storage.people import Links
 from storage.store import Store

@@ -25,11 +25,12 @@ from mr.runtime.job import Job
 from mr.runtime.protocol import Block
 from profiles.codec import count_days
 from profiles.columns import COLUMNS
-from profiles.daily import DailyProfiles, tally
+from profiles.daily import DailyProfiles
 from profiles.hashing import parts_of
 from profiles.patching import Patch
 from profiles.rolling import roll
 from profiles.settings import Period
+from profiles.tally import tally
 from storage.files import File
 from storage.people import Links
 

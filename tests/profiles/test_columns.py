@@ -10,7 +10,8 @@ from clickstream.event import EVENTS
 from modules.api import decode_record
 from modules.days import DayBags
 from profiles.columns import by_hash, share
-from profiles.daily import DailyProfiles, tally
+from profiles.daily import DailyProfiles
+from profiles.tally import tally
 from storage.packing import pack, unpack
 
 DAY = "1970-01-01"

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from clickstream.blocks import NAME
 from clickstream.event import EVENTS
 from profiles import codec
-from profiles.daily import DailyProfiles, tally
+from profiles.daily import DailyProfiles
+from profiles.tally import tally
 
 VALUE = st.sampled_from([None, "a", 'say "é"'])
 ROWS = st.lists(st.tuples(st.sampled_from("uv"), st.sampled_from(["/", "/b"]), VALUE, VALUE), min_size=1)

@@ -1,0 +1,81 @@
+"""Events as they cross the shuffle on their way into profiles."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from clickstream.attributes import ATTRIBUTE, attribute_names
+from clickstream.blocks import (
+    Ints,
+    alphabetical,
+    changes,
+    combined,
+    encode,
+    from_codes,
+    group,
+    mask_of,
+    sort_order,
+    times_of,
+    whole,
+)
+from clickstream.event import concat_events
+from clickstream.sessions.ordering import first_of_each_id
+
+VISITOR = "visitor"  # a user on a day, with one value of each attribute
+
+
+def tally(events: pa.Table, days: Ints | int) -> pa.Table:
+    """Fold the events of a day that a profile cannot tell apart into one row with a `day` and a `count`.
+
+    A crawler's million views then cross the shuffle as a few rows. Events with an id stay apart,
+    since their duplicates may be in another block. Attributes cross it once for each visitor.
+    """
+    what = ["type", "item", "category"]
+    attributes = events.select([ATTRIBUTE + name for name in attribute_names(events)]).combine_chunks()
+    events = events.select(["user", *what, "value", "id", "time", "part"]).combine_chunks()
+    unfolded = mask_of(events["id"].is_valid()) | mask_of(events["value"].is_valid())
+    days, codes = np.broadcast_to(days, len(events)), (encode(events[name])[0] for name in what)
+    visitors = combined(*(encode(column)[0] for column in (events["user"], *attributes.columns)))
+    numbers, firsts = group(days, visitors, *codes, np.where(unfolded, np.cumsum(unfolded), 0))
+    counts = np.bincount(numbers, minlength=len(firsts))
+    rows = events.take(firsts).append_column("day", [days[firsts]]).append_column("count", [counts])
+    if not (attributes.num_columns and len(rows)):
+        return rows
+    opens = changes(days[firsts], visitors[firsts])
+    values = whole(attributes.take(firsts[opens]).to_struct_array())
+    return rows.append_column(VISITOR, from_codes(values, np.cumsum(opens, dtype=np.int32) - 1))
+
+
+class Gathered(NamedTuple):
+    """Tallies as one, without duplicates."""
+
+    rows: pa.Table
+    visitors: pa.Table  # their attributes. A row's VISITOR is a place in it, or null if it has none
+
+    @classmethod
+    def of(cls, tallies: Iterable[pa.Table]) -> "Gathered":
+        """There is at least one."""
+        tables, attributes, held = [], [], 0
+        for table in tallies:
+            if VISITOR in table.column_names:
+                codes, values = encode(table[VISITOR])
+                table = table.drop_columns(VISITOR).append_column(VISITOR, [codes + held])
+                attributes.append(pa.Table.from_struct_array(values))
+                held += len(values)
+            tables.append(table)
+        rows = concat_events(tables).combine_chunks()
+        visitors = concat_events(attributes or [pa.table({})]).combine_chunks()
+        return cls(_without_duplicates(rows, visitors), visitors)
+
+
+def _without_duplicates(rows: pa.Table, visitors: pa.Table) -> pa.Table:
+    if rows["id"].null_count == len(rows):
+        return rows
+    # Duplicates may differ in what is no part of their identity: the choice must not follow arrival.
+    names = attribute_names(visitors)
+    attributes = (-alphabetical(visitors[ATTRIBUTE + name].take(rows[VISITOR])) for name in names)
+    rows = rows.take(sort_order(alphabetical(rows["category"]), alphabetical(rows["value"]), *attributes))
+    identity = [encode(rows[name])[0] for name in ("user", "type", "item")]
+    return rows.filter(first_of_each_id(encode(rows["id"])[0], *identity, times_of(rows)))
