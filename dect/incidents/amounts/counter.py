@@ -1,22 +1,25 @@
 """Counting sessions by column, for everyone and in slices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import json
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+from scipy.sparse import csr_array
 
-from clickstream.blocks import Ints, Mask
+from clickstream.blocks import Ints, Mask, offsets_of, sort_order
 from clickstream.sessions.session import Sessions
 from clickstream.slices import Split
 from dect.incidents.counting import groups
 
 Texts = NDArray[np.object_]
+
+_CELLS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +48,60 @@ class Slicing:
         return is_slice.ravel()
 
 
-class Piece:
-    """Some of a day's sessions, with the column of each among so many."""
+class Piece(NamedTuple):
+    """Some of a day's sessions, with the column of each."""
 
-    def __init__(self, sessions: Sessions, column: Ints, columns: int) -> None:
-        self.sessions, self._column, self._columns = sessions, column, columns
-        self._groups: dict[int, Ints] = {}  # by the identity of a split, which the slicings keep alive
-        self._cells: dict[Slicing, Ints] = {}
+    sessions: Sessions
+    column: Ints
 
-    def cells(self, slicing: Slicing) -> Ints:
-        """Each session's group and column, as one number."""
-        if slicing not in self._cells:
-            cells, stride = self._column, self._columns
-            for split in reversed(slicing.splits):
-                if id(split) not in self._groups:
-                    self._groups[id(split)] = groups(self.sessions, split)
-                cells, stride = cells + stride * self._groups[id(split)], stride * len(split.values)
-            self._cells[slicing] = cells
-        return self._cells[slicing]
+
+class Layout:
+    """The groups of some slicings side by side, each with so many columns."""
+
+    def __init__(self, slicings: Sequence[Slicing], columns: int) -> None:
+        edges = offsets_of(np.array([prod(each.shape) for each in slicings], np.int64)).tolist()
+        self.groups = dict(zip(slicings, map(slice, edges, edges[1:]), strict=True))
+        self.shape = edges[-1], columns
+        self.slices: Texts = np.concatenate([np.empty(0, object), *(each.slices for each in slicings)])
+        self.is_slice: Mask = np.concatenate([np.empty(0, bool), *(each.is_slice for each in slicings)])
+        self._held: tuple[Piece, Ints] | None = None
+
+    def cells(self, piece: Piece) -> Ints:
+        """For each session and slicing, the group and column as one number."""
+        if not (self._held and self._held[0] is piece):
+            cells = np.empty((len(self.groups), len(piece.column)), np.int32)
+            found: dict[int, Ints] = {}  # by the identity of a split, which pairs share
+            for own, (slicing, place) in zip(cells, self.groups.items(), strict=True):
+                own[:] = 0
+                for split in slicing.splits:
+                    if id(split) not in found:
+                        found[id(split)] = groups(piece.sessions, split).astype(np.int32)
+                    own *= len(split.values)
+                    own += found[id(split)]
+                own += place.start
+            cells *= self.shape[1]
+            cells += piece.column.astype(np.int32)
+            self._held = piece, np.ascontiguousarray(cells.T)
+        return self._held[1]
+
+    def zeros(self, rows: int, kind: DTypeLike = np.int64) -> Ints:
+        return np.zeros((rows, *self.shape), kind)
+
+    def add(
+        self, counts: Ints, piece: Piece, sessions: Ints, rows: Ints, amounts: Ints | None = None
+    ) -> None:
+        """Count each of these sessions in its row of `counts`, once or by its amount."""
+        if not self.groups:
+            return
+        cells, order, each = self.cells(piece), sort_order(rows), len(self.groups)
+        flat = counts.reshape(len(counts), prod(self.shape))
+        # A dense copy sums a sparse matrix's repeats. Few rows at a time keep that in the processor's cache.
+        for first in range(0, len(order), at_once := _CELLS_AT_ONCE // each):
+            own = rows.take(some := order[first : first + at_once])
+            ends = np.searchsorted(own, np.arange(own[0], own[-1] + 2)) * each
+            added = np.ones(ends[-1], flat.dtype) if amounts is None else amounts[some].repeat(each)
+            entries = added, cells.take(sessions.take(some), axis=0).ravel(), ends.astype(np.int32)
+            flat[own[0] : own[-1] + 1] += csr_array(entries, (len(ends) - 1, flat.shape[1])).toarray()
 
 
 class Counted(NamedTuple):
@@ -74,23 +113,20 @@ class Counted(NamedTuple):
 
 
 class Counter:
-    """For each slicing, `counts` by sessions or their total, by row, by group and by column."""
+    """Sessions and their totals, by row, by group and by column."""
 
-    def __init__(self, rows: int, slicings: Sequence[Slicing], columns: int) -> None:
-        self.counts = {each: np.zeros((2, rows, prod(each.shape), columns), np.int64) for each in slicings}
+    def __init__(self, rows: int, layout: Layout) -> None:
+        self._layout, self.sessions, self.totals = layout, layout.zeros(rows), layout.zeros(rows)
 
     def add(self, piece: Piece, sessions: Ints, rows: Ints | int, totals: Ints | None = None) -> None:
         """Count each of these sessions in its row."""
-        starts = cache(lambda size: np.multiply(rows, size, dtype=np.int64))
-        for slicing, (counts, sums) in self.counts.items():
-            cells = piece.cells(slicing).take(sessions)
-            cells += starts(prod(counts.shape[1:]))
-            np.add.at(counts.ravel(), cells, 1)
-            if totals is not None:
-                np.add.at(sums.ravel(), cells, totals)
+        rows = np.broadcast_to(rows, len(sessions))
+        self._layout.add(self.sessions, piece, sessions, rows)
+        if totals is not None:
+            self._layout.add(self.totals, piece, sessions, rows, totals)
 
-    def counted(self) -> Iterator[Counted]:
+    def counted(self) -> Counted:
         """The rows and slices that have any session."""
-        for slicing, counts in self.counts.items():
-            rows, numbers = np.nonzero(counts[0].any(axis=2) & slicing.is_slice)
-            yield Counted(rows, slicing.slices[numbers], counts[:, rows, numbers])
+        rows, numbers = np.nonzero(self.sessions.any(axis=2) & self._layout.is_slice)
+        counts = np.stack([self.sessions[rows, numbers], self.totals[rows, numbers]])
+        return Counted(rows, self._layout.slices[numbers], counts)

@@ -1,16 +1,16 @@
 """A day's steps from one page to the next, in slices of one attribute or two. Digests have everyone's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
 from clickstream.actions import Action
-from clickstream.blocks import Ints, Mask, changes, sort_order, spans, sum_by
+from clickstream.blocks import Ints, Mask, changes, sum_by
 from clickstream.sessions.session import Sessions
 from dect.grid import Floats, ratio
-from dect.incidents.amounts.counter import Counted, Counter, Piece, Slicing
+from dect.incidents.amounts.counter import Counted, Counter, Layout, Piece, Slicing
 from dect.incidents.counting import Audience
 from dect.paths import EDGE, FIRST_NAME, Paths, Sieve
 from dect.series import Series
@@ -71,53 +71,44 @@ class StepCounter:
             for split in audience.splits(round(1 / _COMMON), _COMMON * audience.size)
             if len(split.values) > 2
         ]
-        slicings = [*singles, *map(Slicing, combinations(common[:_MOST_PAIRED], 2))]
-        self._sessions = Counter(1, slicings, columns)
+        self._layout = Layout([*singles, *map(Slicing, combinations(common[:_MOST_PAIRED], 2))], columns)
+        self._sessions = Counter(1, self._layout)
         # After those of the steps, each page has a row for all its other next steps.
-        self._taken = Counter(len(self.names) + len(self._sieve.contexts), slicings, columns)
+        self._taken = self._layout.zeros(len(self.names) + len(self._sieve.contexts), np.uint32)
 
     def add(self, piece: Piece, taken: Series) -> None:
         self._sessions.add(piece, np.arange(len(piece.sessions)), 0)
         steps, pages = self._sieve.find(taken.paths)
-        rows = np.where((steps < 0) & (pages >= 0), len(self.names) + pages, steps)[taken.row]
-        self._taken.add(piece, taken.time[rows >= 0], rows[rows >= 0])
+        rows = np.where((steps < 0) & (pages >= 0), len(self.names) + pages, steps).take(taken.row)
+        counted = np.flatnonzero(rows >= 0)
+        self._layout.add(self._taken, piece, taken.time.take(counted), rows.take(counted))
 
-    def counted(self) -> Iterator[Counted]:
+    def counted(self) -> Counted:
         """Each step in each slice, with the sessions that took it and their sum over the page's next steps.
 
         A slice is chosen by what it was offered and not by what it took, which may be the fault.
         """
-        everyone, *slicings = self._taken.counts
-        taken = {each: counts[0, : len(self.names)] for each, counts in self._taken.counts.items()}
-        offered = {each: self._offered(counts[0]) for each, counts in self._taken.counts.items()}
-        page_of = self._sieve.context_of
-        whole = offered[everyone].sum(axis=2)[page_of]
-        rate = ratio(taken[everyone].sum(axis=2), whole)
-        merits = {}
-        for slicing in slicings:
-            own = offered[slicing].sum(axis=2)[page_of]
-            fits = self._distinct(slicing) & (own <= _NEARLY_ALL * whole) & (own * rate >= _FEWEST_DUE)
-            merits[slicing] = own * rate * self._weights[:, None] * fits
-        ranked = np.sort(np.concatenate([[0], *(each[each > 0] for each in merits.values())]))
-        for slicing, merit in merits.items():
-            steps, numbers = np.nonzero(merit > ranked[-_MOST_ROWS - 1 :][0])
-            counts = np.stack([taken[slicing][steps, numbers], offered[slicing][page_of[steps], numbers]])
-            yield Counted(steps, slicing.slices[numbers], counts)
+        offered, page_of = self._offered(), self._sieve.context_of
+        own = offered.sum(axis=2, dtype=np.int64)[page_of]
+        whole = own[:, :1]
+        rate = ratio(self._taken[: len(self.names), :1].sum(axis=2, dtype=np.int64), whole)
+        distinct = np.concatenate(list(map(self._distinct, self._layout.groups)))
+        fits = distinct & (own <= _NEARLY_ALL * whole) & (own * rate >= _FEWEST_DUE)
+        merit = own * rate * self._weights[:, None] * fits
+        steps, numbers = np.nonzero(merit > np.sort(np.append(merit[merit > 0], 0))[-_MOST_ROWS - 1 :][0])
+        counts = np.stack([self._taken[steps, numbers], offered[page_of[steps], numbers]])
+        return Counted(steps, self._layout.slices[numbers], counts.astype(np.int64))
 
-    def _offered(self, counts: Ints) -> Ints:
+    def _offered(self) -> Ints:
         """For each page, the sum of all its rows."""
-        pages = np.arange(len(self._sieve.contexts))
-        cells = (
-            np.ones(len(counts), np.int64),
-            np.append(self._sieve.context_of, pages),
-            np.arange(len(counts) + 1),
-        )
-        sums: Ints = csc_array(cells) @ counts.reshape(len(counts), -1)
-        return sums.reshape(len(pages), *counts.shape[1:])
+        offered = self._taken[len(self.names) :].copy()
+        for step, page in enumerate(self._sieve.context_of.tolist()):
+            offered[page] += self._taken[step]
+        return offered
 
     def _distinct(self, slicing: Slicing) -> Mask:
         """Which groups are slices, and of a pair, small enough to hide in both their wider ones."""
-        sizes = self._sessions.counts[slicing][0, 0].sum(axis=1).reshape(slicing.shape)
+        sizes = self._sessions.sessions[0, self._layout.groups[slicing]].sum(axis=1).reshape(slicing.shape)
         distinct = slicing.is_slice
         if sizes.ndim == 2:
             wider = np.minimum(sizes.sum(axis=0), sizes.sum(axis=1)[:, None])
@@ -128,15 +119,21 @@ class StepCounter:
 
 def steps_taken(sessions: Sessions, exits: bool) -> Series:
     """The steps, with the numbers of the sessions that took them in place of times."""
-    owners = np.repeat(np.arange(len(sessions)), np.diff(sessions.offsets) + 1)
-    pages, targets = np.full((2, len(owners)), EDGE, np.int32)
-    at = spans(sessions.offsets[:-1] + np.arange(len(sessions)), np.diff(sessions.offsets))
-    pages[at + 1] = targets[at] = sessions.steps + FIRST_NAME
-    if not exits:
-        owners, pages, targets = owners[at], pages[at], targets[at]
-    order = sort_order(targets)  # two narrow sorts are quicker than a wide one
-    order = order.take(sort_order(pages.take(order)))  # stable, so a session's repeats lie together
-    owners, pages, targets = owners.take(order), pages.take(order), targets.take(order)
+    steps, names = (sessions.steps + FIRST_NAME).astype(np.int32), len(sessions.names) + FIRST_NAME
+    if exits:
+        pages, targets = (
+            np.insert(steps, sessions.offsets[:-1], EDGE),
+            np.insert(steps, sessions.offsets[1:], EDGE),
+        )
+    else:
+        pages, targets = np.roll(steps, 1), steps
+        pages[sessions.offsets[:-1]] = EDGE
+    offsets = (sessions.offsets + np.arange(len(sessions) + 1) * exits).astype(np.int32)
+    # Transposing sorts by counting. It is stable, so a session's repeats end up side by side.
+    by_target = csr_array((pages, targets, offsets), (len(sessions), names)).tocsc()
+    by_page = csr_array((by_target.indices, by_target.data, by_target.indptr), (names, names)).tocsc()
+    owners, targets = by_page.data, by_page.indices
+    pages = np.repeat(np.arange(names, dtype=np.int32), np.diff(by_page.indptr))
     opens = changes(pages, targets)
     kept = opens | changes(owners)
     paths = Paths(sessions.names, np.column_stack([pages[opens], targets[opens]]))

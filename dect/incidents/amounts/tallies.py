@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from clickstream.actions import Action
-from clickstream.blocks import Ints
+from clickstream.blocks import Ints, unify
 from dect.grid import Grid
-from dect.incidents.amounts.tally import Key, Tally
+from dect.incidents.amounts.tally import Key, Tally, read_keys
 
 
 class _Day(NamedTuple):
@@ -22,26 +23,29 @@ class Tallies:
     def __init__(self, days: Iterable[Tally], grid: Grid, seams: Mapping[str, int] | None = None) -> None:
         """`days` are in order. `seams` has the time from which an attribute is read as it is now."""
         self.grid = grid
-        # The column from which each attribute is known. It may have begun in the middle of its first day.
-        self.known: dict[str, int] = {}
-        self._numbers: dict[Key, int] = {}
         self._days: list[_Day] = []
-        sizes = np.zeros(0, np.int64)
+        texts, sizes = pa.array([], pa.string()), np.zeros(0, np.int64)
         for day in days:
             start = day.first - grid.first // grid.width
             first, stop = max(start, 0), min(start + day.counts.shape[2], len(grid))
             if first >= stop:
                 continue
-            for name in {name for key in day.keys if key.measure == "traffic" for name in key.slice}:
-                self.known.setdefault(name, stop if self._days else 0)
-            numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in day.keys])
-            sizes = np.pad(sizes, (0, len(self._numbers) - len(sizes)))
+            (_, numbers), texts = unify([texts, day.keys])
+            sizes = np.pad(sizes, (0, len(texts) - len(sizes)))
             np.add.at(sizes, numbers, day.counts[0].sum(axis=1))
-            counts = day.counts[:, np.argsort(numbers), first - start : stop - start]
-            self._days.append(
-                _Day(np.sort(numbers), slice(first, stop), counts.astype(np.min_scalar_type(counts.max())))
-            )
+            counts = day.counts.astype(np.min_scalar_type(day.counts.max()))
+            counts = counts[:, :, first - start : stop - start].take(np.argsort(numbers), axis=1)
+            self._days.append(_Day(np.sort(numbers), slice(first, stop), counts))
+        keys = read_keys(texts)
+        self._numbers = {key: number for number, key in enumerate(keys)}
 
+        # The column from which each attribute is known. It may have begun in the middle of its first day.
+        self.known: dict[str, int] = {}
+        ends = np.maximum.accumulate([held.numbers[-1] for held in self._days])
+        for number, key in enumerate(keys):  # in the order in which they came
+            for name in key.slice.keys() - self.known.keys() if key.measure == "traffic" else ():
+                place = int(np.searchsorted(ends, number))
+                self.known[name] = self._days[place].columns.stop if place else 0
         changed = {name: int(np.searchsorted(grid.edges, time)) for name, time in (seams or {}).items()}
         self.known = {name: max(first, changed.get(name, 0)) for name, first in sorted(self.known.items())}
         # By measure: everyone's first, then by their sessions.
@@ -57,7 +61,7 @@ class Tallies:
         for day in self._days:
             rows = np.searchsorted(day.numbers, wanted) % len(day.numbers)
             held = day.numbers[rows] == wanted
-            counts[:, held, day.columns] += day.counts[:, rows[held]].astype(np.int64)
+            counts[:, :, day.columns] += (day.counts.take(rows, axis=1) * held[:, None]).astype(np.int64)
         for row, key in enumerate(keys):
             counts[:, row, : self.first_known(key)] = 0
         return counts[0], counts[1]

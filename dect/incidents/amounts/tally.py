@@ -5,19 +5,19 @@ Its size has a bound, whatever the traffic and however many pages, types and val
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import product
 from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickstream.actions import Action
-from clickstream.blocks import Ints, group, lists, unlist, whole
+from clickstream.blocks import Ints, encode, group, lists, unlist, whole
 from clickstream.sessions.session import Sessions
 from clickstream.slices import Split
 from clickstream.time.calendar import Batches
-from dect.incidents.amounts.counter import Counter, Piece, Slicing
+from dect.incidents.amounts.counter import Counted, Counter, Layout, Piece, Slicing
 from dect.incidents.amounts.steps import StepCounter, StepSurvey, steps_taken
 from dect.incidents.counting import MOST_REPEATS, VALUE_BINS, Audience, Census, Occurrences, value_bins
 from dect.incidents.history import column_numbers
@@ -67,26 +67,26 @@ def _slice(text: str) -> Slice:
 SCHEMA = pa.schema(
     {"key": pa.string(), "first": pa.int64(), **dict.fromkeys(("sessions", "total"), pa.list_(pa.int64()))}
 )
-# Days have much the same keys.
-_read_key = lru_cache(1 << 16)(msgspec.json.Decoder(Key).decode)
 
 
 class Tally(NamedTuple):
-    keys: list[Key]
+    keys: pa.StringArray  # each a `Key` in JSON. Days have much the same, so few need decoding
     first: int  # the number of its first column
     counts: Ints  # by `sessions` or `total`, key and column
 
     def to_table(self) -> pa.Table:
         _, rows, width = self.counts.shape
-        keys = pa.array(map(msgspec.json.encode, self.keys), pa.string())
         series = (lists(np.arange(rows + 1) * width, each.ravel()) for each in self.counts)
-        return pa.table([keys, np.full(rows, self.first), *series], schema=SCHEMA)
+        return pa.table([self.keys, np.full(rows, self.first), *series], schema=SCHEMA)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> "Tally":
-        keys = list(map(_read_key, whole(table["key"]).to_numpy(zero_copy_only=False)))
         counts = np.stack([unlist(table[name])[1].to_numpy() for name in ("sessions", "total")])
-        return cls(keys, table["first"][0].as_py(), counts.reshape(2, len(keys), -1))
+        return cls(whole(table["key"]), table["first"][0].as_py(), counts.reshape(2, len(table), -1))
+
+
+def read_keys(texts: pa.StringArray) -> list[Key]:
+    return list(map(msgspec.json.Decoder(Key).decode, texts.to_pylist()))
 
 
 class _Part:
@@ -116,31 +116,36 @@ def tally(
     first, width, everyone = min(ends), max(ends) - min(ends) + 1, Slicing()
     types = list(dict.fromkeys([*(goal.type for goal in goals), *census.commonest(_MOST_TYPES)]))
     singles = [everyone, *(Slicing((each,)) for each in audience.splits(_MOST_SLICES, _FEWEST_IN_SLICE))]
+    sliced, traffic = Layout(singles, width), [Slicing((each,)) for each in audience.splits(_MOST_VALUES)]
     listed = {
-        "traffic": ([Key("traffic")], [Slicing((each,)) for each in audience.splits(_MOST_VALUES)]),
-        "sessions": ([Key("sessions")], singles),
-        "type": ([Key("type", name) for name in types], singles),
-        "overflow": ([Key("overflow", name) for name in types], [everyone]),
-        "goal": ([Key("goal", str(goal)) for goal in goals], singles),
-        "worth": ([Key("worth", str(goal), str(each)) for goal in goals for each in VALUE_BINS], singles),
+        "traffic": ([Key("traffic")], Layout(traffic, width)),
+        "sessions": ([Key("sessions")], sliced),
+        "type": ([Key("type", name) for name in types], sliced),
+        "overflow": ([Key("overflow", name) for name in types], Layout([everyone], width)),
+        "goal": ([Key("goal", str(goal)) for goal in goals], sliced),
+        "worth": ([Key("worth", str(goal), str(each)) for goal in goals for each in VALUE_BINS], sliced),
     }
-    counters = {measure: Counter(len(keys), slicings, width) for measure, (keys, slicings) in listed.items()}
+    counters = {measure: Counter(len(keys), layout) for measure, (keys, layout) in listed.items()}
     steps = StepCounter(survey, audience, singles, width) if len(singles) > 1 else None
     for part in again:
-        piece = Piece(part.sessions, column_numbers(batches, part.sessions.start) - first, width)
+        piece = Piece(part.sessions, column_numbers(batches, part.sessions.start) - first)
         _count(piece, part.occurrences, counters, types, goals)
         if steps:
             steps.add(piece, part.steps)
 
-    found = [(keys, each) for measure, (keys, _) in listed.items() for each in counters[measure].counted()]
+    found = [(keys, counters[measure].counted()) for measure, (keys, _) in listed.items()]
     if steps:
-        found += product([[Key("step", *names) for names in steps.names]], steps.counted())
-    keys = [
-        Key(key.measure, key.name, key.detail, who)
-        for by_row, (rows, slices, _) in found
-        for key, who in zip(map(by_row.__getitem__, rows.tolist()), slices, strict=True)
-    ]
+        found.append(([Key("step", *names) for names in steps.names], steps.counted()))
+    keys = pa.concat_arrays([_written(by_row, each) for by_row, each in found])
     return Tally(keys, first, np.concatenate([each.counts for _, each in found], axis=1))
+
+
+def _written(by_row: Sequence[Key], counted: Counted) -> pa.StringArray:
+    """Each pair's key: that of its row, in its slice."""
+    openings = pa.array([msgspec.json.encode(key[:-1])[:-1] for key in by_row], pa.string())
+    codes, slices = encode(pa.array(counted.slices, pa.string()))
+    quoted = pa.array(map(msgspec.json.encode, slices.to_pylist()), pa.string())
+    return pc.binary_join_element_wise(openings.take(counted.rows), ",", quoted.take(codes), "]", "")
 
 
 def _count(

@@ -9,11 +9,13 @@ from benchmarks.in_memory import ORDERS
 from benchmarks.planted_shop import Shop
 from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR
-from dect.incidents.amounts.tally import Tally, tally
+from dect.incidents.amounts import counter
+from dect.incidents.amounts.tally import Tally, read_keys, tally
 
 
-@pytest.mark.parametrize("exits", [False, True])
-def test_the_sessions_and_steps_of_each_slice(exits):
+@pytest.mark.parametrize(("exits", "cells"), [(False, 1 << 18), (True, 1000)])
+def test_the_sessions_and_steps_of_each_slice(exits, cells, monkeypatch):
+    monkeypatch.setattr(counter, "_CELLS_AT_ONCE", cells)
     sessions = Shop(3, sessions_a_day=3000, days=1).sessions
     made = tally([sessions].copy, Batches(Calendar("UTC"), HOUR), [ORDERS.conversion], exits)
     keys, first, counts = Tally.from_table(made.to_table())
@@ -32,7 +34,7 @@ def test_the_sessions_and_steps_of_each_slice(exits):
         return [sums[hour] for hour in range(counts.shape[2])]
 
     checked = Counter()
-    for key, (having, total) in zip(keys, counts.swapaxes(0, 1).tolist(), strict=True):
+    for key, (having, total) in zip(read_keys(keys), counts.swapaxes(0, 1).tolist(), strict=True):
         if key.measure == "traffic":
             assert having == by_hour(key, lambda own, key: 1), key
         elif key.measure == "step":
