@@ -7,7 +7,7 @@ from clickstream.sessions.session import Sessions
 from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR
 from dect.incidents.amounts.tallies import Tallies
-from dect.incidents.amounts.tally import tally
+from dect.incidents.amounts.tallying import tally
 from dect.incidents.finding import questions_by_day
 from dect.incidents.history import searched
 from dect.incidents.impact.assess import Pricing, assess

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from clickstream.attributes import ATTRIBUTE, attribute_names
 from clickstream.blocks import (
@@ -139,6 +138,8 @@ def _attributes(rows: pa.Table, visitors: pa.Table, users: Ints) -> _Section | N
     columns = [encode(visitors[ATTRIBUTE + name]) for name in names]
     if not any(len(values) for _, values in columns):
         return None
+    from scipy.sparse import csr_array  # slow to load, and nothing else here needs it
+
     sizes = np.array([len(values) for _, values in columns])
     values = pa.concat_arrays([values for _, values in columns])
     pairs = _joined(pa.array(names).take(np.repeat(np.arange(len(names)), sizes)), "=", values)

@@ -16,7 +16,8 @@ from clickstream.sessions.session import MARK_COLUMNS, STEP_COLUMNS
 from clickstream.time.calendar import day_name
 from dect.grid import Grid
 from dect.incidents.amounts.tallies import Tallies
-from dect.incidents.amounts.tally import Tally, tally
+from dect.incidents.amounts.tally import Tally
+from dect.incidents.amounts.tallying import tally
 from dect.incidents.history import History
 from dect.incidents.search import Found, search
 from dect.incidents.shortlist import Shortlist

@@ -14,7 +14,7 @@ from clickstream.sessions.session import Sessions
 from clickstream.time.calendar import Batches, Calendar
 from clickstream.time.lengths import DAY
 from dect.grid import HOUR
-from dect.incidents.amounts.tally import tally
+from dect.incidents.amounts.tallying import tally
 from dect.incidents.finding import Question
 from dect.incidents.impact import evidence
 from dect.incidents.incident import Incident, Path

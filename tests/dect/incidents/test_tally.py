@@ -10,7 +10,8 @@ from benchmarks.planted_shop import Shop
 from clickstream.time.calendar import Batches, Calendar
 from dect.grid import HOUR
 from dect.incidents.amounts import counter
-from dect.incidents.amounts.tally import Tally, read_keys, tally
+from dect.incidents.amounts.tally import Tally, read_keys
+from dect.incidents.amounts.tallying import tally
 
 
 @pytest.mark.parametrize(("exits", "cells"), [(False, 1 << 18), (True, 1000)])
