@@ -15,13 +15,14 @@ from profiles.columns import by_hash
 from profiles.rolling import Lines
 
 _DATES = re.compile(re.escape(codec.DAY_OPENS) + rb"(.{10})")
+_LAST = b"\xff"  # sorts after every line
 
 
 class Patch:
     """Some users, whose days are made anew while all others' stay as they are."""
 
     def __init__(self, users: pa.StringArray) -> None:
-        self._users, self._keys = users, frozenset(map(codec.line_start, users.to_pylist()))
+        self._users, self._keys = users, sorted(set(map(codec.line_start, users.to_pylist())))
 
     def daily(self, old: Lines, new: Lines) -> list[bytes]:
         """A day's profiles, with the `new` lines in place of these users' old ones."""
@@ -37,9 +38,12 @@ class Patch:
 
     def without(self, lines: Lines, days: Collection[str]) -> Iterator[bytes]:
         """Longer profiles, in which these users lack these days."""
-        keys, user_key, leaving = self._keys, codec.user_key, {day.encode() for day in days}
-        for line in lines:
-            if user_key(line) not in keys:
+        keys, leaving = iter(self._keys), {day.encode() for day in days}
+        key = next(keys, _LAST)
+        for line in lines:  # both are sorted, so most lines cost one comparison
+            while line > key and not line.startswith(key):
+                key = next(keys, _LAST)
+            if line < key:
                 yield line
                 continue
             if leaving.issuperset(_DATES.findall(line)):  # as is usual, which spares taking it apart
