@@ -345,7 +345,9 @@ def test_a_logs_text_stays_text_on_the_terminal_and_in_the_settings(init, site):
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"just some words\n", Random(1).randbytes(3000), gzip.compress(b"a,b\n" * 99)[:-9]]
+    "content",
+    [b"", b"just some words\n", Random(1).randbytes(3000), gzip.compress(b"a,b\n" * 99, mtime=0)[:-9]],
+    ids=["empty", "words", "noise", "cut gzip"],
 )
 def test_what_is_no_log_gets_one_line(init, content):
     output, _ = init({"a": content}, status=1 if content.startswith(b"\x1f\x8b") else 2)
