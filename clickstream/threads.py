@@ -1,21 +1,40 @@
-"""Letting a task use the cores that no other task does. Its results never depend on how many those are."""
+"""Independent work in threads. Its results never depend on how many those are."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import TypeVar
 
-Item = TypeVar("Item")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # A new thread starts with the default, so work that is already spread is not spread again.
 CORES: ContextVar[int] = ContextVar("cores", default=1)
+_AHEAD = 2  # tasks for each thread, so that none waits while a result is taken
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map`, for independent work on large arrays, during which other threads can run."""
-    items = list(items)
-    if (threads := min(CORES.get(), len(items))) <= 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """`map` within a job's task, on the cores that no other task uses."""
+    return list(in_threads(work, list(tasks), CORES.get()))
+
+
+def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], workers: int) -> Iterator[Result]:
+    """The results in order, with few held at once. No thread is started for one task, or outlives the last.
+
+    Arrow and numpy release the interpreter's lock. Unlike a fork, a thread is safe in any caller's process.
+    """
+    if min(workers, len(tasks)) <= 1:
+        yield from map(work, tasks)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool, begun = ThreadPoolExecutor(workers, "trodden"), deque[Future[Result]]()
+    try:
+        for task in tasks:
+            begun.append(pool.submit(work, task))
+            if len(begun) > _AHEAD * workers:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,7 +17,7 @@ from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner
 
 from clickstream.errors import TroddenError
-from clickstream.threads import CORES
+from clickstream.threads import CORES, in_threads
 from mr.runtime.memory import prepare_for_arrays
 from mr.runtime.protocol import hadoop_partition
 
@@ -57,9 +57,8 @@ class _LikeHadoop:
             for line in _index(path):
                 shares[hadoop_partition(line.key.partition(b"\t")[0], reducers)].append(line)
         inputs = [_task_input(self, "reducer", step_num, number) for number in range(reducers)]
-        with ThreadPoolExecutor(self._num_cores()) as threads:
-            list(threads.map(_gather, map(sorted, shares), inputs))
-            list(threads.map(Path.unlink, outputs))
+        list(in_threads(lambda n: _gather(sorted(shares[n]), inputs[n]), range(reducers), self._num_cores()))
+        list(in_threads(Path.unlink, outputs, self._num_cores()))
 
     def _split_reducer_input(self: Any, step_num: int) -> int:
         return int(self._jobconf_for_step(step_num)["mapreduce.job.reduces"])

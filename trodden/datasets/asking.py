@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
+from clickstream.threads import in_threads
 from mr.questions.base import Question, Task, unpacked
 from mr.questions.watch import Seen, Watch
-from mr.runtime.cores import in_threads
 from mr.runtime.settings import RunnerName
 from storage.snapshot import Snapshot
 from trodden.project import Project

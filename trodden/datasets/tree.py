@@ -12,6 +12,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from clickstream.blocks import Ints, encode, sort_order, unlist
+from clickstream.threads import in_threads
 from clickstream.time.calendar import day_name
 from dect.paths import Paths, Step
 from dect.selection import Contexts, Sums
@@ -19,7 +20,6 @@ from dect.series import Series
 from dect.tree import Totals
 from dect.windows import days_of_windows, slide, whole_windows
 from mr.runtime.bundles import bundles
-from mr.runtime.cores import in_threads
 from storage.files import File
 from storage.snapshot import Snapshot
 from trodden.datasets.base import Derived
