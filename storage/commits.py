@@ -79,8 +79,9 @@ def begin(store: Store, version: int) -> None:
 
     With a mark of the first commit, a store that has no commit was only never finished.
     """
-    filesystems.write_bytes(mark := f"{_url(store, version)}.{store.writer}.tmp", b"")
-    filesystems.sync([mark])
+    mark = f"{_path(version)}.{store.writer}.tmp"
+    filesystems.write_bytes(store.locate(mark), b"")
+    filesystems.sync(store.url, [mark])
 
 
 def recover(store: Store) -> None:
@@ -121,7 +122,7 @@ def commit(store: Store, snapshot: Snapshot) -> Snapshot:
     manifests = {name: _stored(store, name, manifest) for name, manifest in snapshot.manifests.items()}
     new = [manifests[name] for name, manifest in snapshot.manifests.items() if not manifest.file]
     paths = {path for each in new if each.file for path in (each.file.path, *each.paths())}
-    filesystems.sync(store.locate(path) for path in paths if f"/{store.writer}-" in path)
+    filesystems.sync(store.url, (path for path in paths if f"/{store.writer}-" in path))
     snapshot = msgspec.structs.replace(snapshot, format=FORMAT, manifests=manifests)
     # Old commits are removed, so that a number is free does not yet show that it is the next.
     if latest_version(store) != snapshot.version - 1:
@@ -231,4 +232,8 @@ def _spares(store: Store) -> dict[int, FileInfo]:
 
 
 def _url(store: Store, version: int, folder: str = _COMMITS) -> str:
-    return store.locate(f"{folder}/{version:010}.json")
+    return store.locate(_path(version, folder))
+
+
+def _path(version: int, folder: str = _COMMITS) -> str:
+    return f"{folder}/{version:010}.json"

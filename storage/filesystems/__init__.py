@@ -55,9 +55,10 @@ def write_bytes(url: str, data: bytes) -> None:
     _files(url).write_bytes(url, data)
 
 
-def sync(urls: Iterable[str]) -> None:
-    """Make what `write_bytes` wrote survive a power cut. A remote file does so from the start."""
-    sync_files([url for url in urls if is_local(url)])
+def sync(folder: str, paths: Iterable[str]) -> None:
+    """Make what `write_bytes` wrote below a folder survive a power cut. Remote files do so from the start."""
+    if is_local(folder):
+        sync_files(folder, paths)
 
 
 def replace_bytes(url: str, data: bytes) -> None:

@@ -5,7 +5,7 @@ import fcntl
 import glob
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -28,6 +28,7 @@ class LocalFiles:
         return Path(url).read_bytes()
 
     def write_bytes(self, url: str, data: bytes) -> None:
+        _make_folder(Path(url).parent, durable=False)  # a task would wait for the disk at each
         _write(Path(url), [data])
 
     def replace_bytes(self, url: str, data: bytes) -> None:
@@ -58,7 +59,7 @@ class LocalFiles:
         if _held_locks.setdefault(path, claim) is not claim:
             raise busy
         try:
-            _make_folder(path.parent)
+            _make_folder(path.parent, durable=True)
             with path.open("ab") as file:
                 try:
                     fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -71,19 +72,21 @@ class LocalFiles:
             _held_locks.pop(path, None)
 
 
-def sync_files(urls: Sequence[str]) -> None:
-    """Many at once, which share the disk's waits. One after another they take ten times as long."""
+def sync_files(folder: str, paths: Iterable[str]) -> None:
+    """With the folders that lead to them, and many at once: one after another they take ten times as long."""
     from concurrent.futures import ThreadPoolExecutor  # which a question does not wait for
 
-    paths = list(map(Path, urls))
+    files = list(map(Path, paths))
+    folders = {above for parent in {file.parent for file in files} for above in (parent, *parent.parents)}
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
-        list(threads.map(_sync, [*paths, *{path.parent for path in paths}]))
+        list(threads.map(_sync, (folder / each for each in (*files, *folders))))
 
 
 @contextmanager
 def _staged(url: str, pieces: Iterable[bytes]) -> Iterator[Path]:
     """A whole, durable copy of the content beside `url`, for the block to move or link into place."""
     staged = Path(temporary_sibling(url))
+    _make_folder(staged.parent, durable=True)
     try:
         _write(staged, pieces)
         _sync(staged)
@@ -94,22 +97,22 @@ def _staged(url: str, pieces: Iterable[bytes]) -> Iterator[Path]:
 
 
 def _write(path: Path, pieces: Iterable[bytes]) -> None:
-    _make_folder(path.parent)
     with naming(path), path.open("wb") as file:
         file.writelines(pieces)
 
 
-def _make_folder(folder: Path) -> None:
-    """Like mkdir -p, except that each new folder survives a power cut."""
+def _make_folder(folder: Path, *, durable: bool) -> None:
+    """Like mkdir -p. If `durable`, each new folder survives a power cut."""
     if folder.is_dir():
         return
-    _make_folder(folder.parent)
+    _make_folder(folder.parent, durable=durable)
     try:
         folder.mkdir(exist_ok=True)
     except FileExistsError:
         # Callers take FileExistsError for a race lost in create_bytes.
         raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(folder)) from None
-    _sync(folder.parent)
+    if durable:
+        _sync(folder.parent)
 
 
 def _sync(path: Path) -> None:

@@ -107,7 +107,8 @@ def test_every_file_of_a_commit_is_on_the_disk_before_it(night, tmp_path, monkey
     site.cli("run")
     new = site.files() - before
     assert len(new) > 12
-    assert {each.stat().st_ino for path in new for each in (path, path.parent)} <= at_commit
+    needed = {each for path in new for each in (path, *path.parents) if each.is_relative_to(site.store)}
+    assert {each.stat().st_ino for each in needed} <= at_commit
 
 
 def test_a_real_kill_leaves_no_lock_and_gc_clears_what_it_wrote(night, tmp_path):
