@@ -35,6 +35,7 @@ from profiles.tally import VISITOR, Gathered
 
 _NO_NAME = pa.array(['""'])
 _ESCAPED = bytes(range(0x20)) + b'"\\'
+_ANY_ESCAPED = "|".join(rf"\x{byte:02x}" for byte in _ESCAPED)
 
 
 class DailyProfiles:
@@ -100,24 +101,22 @@ class _Section:
         # After a sum comes a comma, the next type, or the end.
         ends = pa.concat_arrays([pa.array([",", "}}" if is_typed else "}"]), _joined("},", opening)])
         firsts, turns = np.flatnonzero(changes(self.users)), np.flatnonzero(changes(self.types))
-        end = np.zeros(len(self.users), np.int64)
-        end[turns - 1] = 2 + self.types[turns]
-        end[firsts - 1] = 1
-        sums, floats = encode(pa.array(self.sums)) if self.sums.dtype == np.float64 else (self.sums, None)
-        codes, distinct = encode(pa.array(sums * np.int64(len(ends)) + end))
-        sums, end = np.divmod(distinct.to_numpy(), len(ends))
-        amounts = (
-            pa.array(map(repr, floats.to_pylist())).take(sums) if floats else pa.array(sums).cast("string")
-        )
+        end_of = np.zeros(len(self.users), np.int64)
+        end_of[turns - 1] = 2 + self.types[turns]
+        end_of[firsts - 1] = 1
+        numbers, floats = encode(pa.array(self.sums)) if self.sums.dtype == np.float64 else (self.sums, None)
+        tail_of, tails = encode(pa.array(numbers * np.int64(len(ends)) + end_of))
+        number, end = np.divmod(tails.to_numpy(), len(ends))
+        amounts = pa.array(map(repr, floats.to_pylist())).take(number) if floats else pa.array(number)
 
-        # An entry is two pieces, and a user's first has a third. Few differ, so each is written only once.
+        # An entry is a name and a tail, after an opening if it is a user's first. Each is written only once.
         pieces = [
             self.quoted_names,
-            _joined(":", amounts, ends.take(end)),
+            _joined(":", amounts.cast("string"), ends.take(end)),
             _joined(f',"{title}":{{', opening),
         ]
-        _, to_sums, to_openings, _ = offsets_of(np.array(list(map(len, pieces))))
-        chosen = np.column_stack([self.names, codes + to_sums]).ravel()
+        _, to_tails, to_openings, _ = offsets_of(np.array(list(map(len, pieces))))
+        chosen = np.column_stack([self.names, tail_of + to_tails]).ravel()
         chosen = np.insert(chosen, 2 * firsts, self.types[firsts] + to_openings)
         entries = np.bincount(self.users, minlength=user_count)
         return _end_to_end(pa.concat_arrays(pieces).take(chosen), offsets_of(2 * entries + (entries > 0)))
@@ -138,36 +137,33 @@ def _attributes(rows: pa.Table, visitors: pa.Table, users: Ints) -> _Section | N
     columns = [encode(visitors[ATTRIBUTE + name]) for name in names]
     if not any(len(values) for _, values in columns):
         return None
-    from scipy.sparse import csr_array  # slow to load, and nothing else here needs it
-
     sizes = np.array([len(values) for _, values in columns])
     values = pa.concat_arrays([values for _, values in columns])
     pairs = _joined(pa.array(names).take(np.repeat(np.arange(len(names)), sizes)), "=", values)
     by_name = pc.sort_indices(pairs).to_numpy()
-    ranks = np.argsort(by_name)
 
-    # A visitor's rows are mostly side by side.
+    owners, places, counts = _visits(rows, users)
+    codes = np.column_stack([codes for codes, _ in columns]).take(places, axis=0)
+    if not len(given := np.flatnonzero(codes != ABSENT)):
+        return None
+    ranks = np.argsort(by_name).take(codes + offsets_of(sizes)[:-1])
+    entries = (ranks + owners[:, None] * len(pairs)).take(given)
+    # Only the entries of a user with several visits are out of order, which suits a merge sort.
+    order = np.argsort(entries, kind="stable")
+    opens = changes(entries := entries.take(order))
+    sums = sum_by(np.cumsum(opens) - 1, counts.take(given.take(order) // len(names)), int(opens.sum()))
+    owners, ranks = np.divmod(entries[opens], len(pairs))
+    return _Section(owners, np.zeros_like(owners), _NO_NAME, ranks, _quoted(pairs.take(by_name)), sums)
+
+
+def _visits(rows: pa.Table, users: Ints) -> tuple[Ints, Ints, Ints]:
+    """The user, the visitor and the events of each run of one visitor's rows, by user."""
     places = filled(whole(rows[VISITOR]), ABSENT)
     runs = np.flatnonzero(changes(places))
-    counts = np.diff(offsets_of(whole(rows["count"]).to_numpy())[np.append(runs, len(rows))])
+    counts = np.add.reduceat(whole(rows["count"]).to_numpy(), runs)
     order = sort_order(users[runs])
     order = order[places[runs[order]] != ABSENT]
-    codes = np.column_stack([codes for codes, _ in columns]).take(places[runs[order]], axis=0)
-    is_given = codes != ABSENT  # the others count 0, and are then dropped
-    cells = (
-        (counts[order, None] * is_given).ravel(),
-        ranks.take((codes + offsets_of(sizes)[:-1]) * is_given).ravel(),
-        offsets_of(np.bincount(users[runs[order]])) * len(names),
-    )
-    sums = csr_array(cells, (len(cells[-1]) - 1, len(pairs)))
-    sums.eliminate_zeros()
-    sums.sum_duplicates()
-    if not sums.nnz:
-        return None
-    users = np.repeat(np.arange(sums.shape[0]), np.diff(sums.indptr))
-    return _Section(
-        users, np.zeros_like(users), _NO_NAME, sums.indices, _quoted(pairs.take(by_name)), sums.data
-    )
+    return users[runs[order]], places[runs[order]], counts[order]
 
 
 def _sums(rows: pa.Table, users: Ints, name: str, amount: str, *, having: str) -> _Section | None:
@@ -198,7 +194,7 @@ def _quoted(names: pa.StringArray) -> pa.StringArray:
     quoted, letters = _joined('"', names, '"'), bytes(names.buffers()[2] or b"")
     if len(letters.translate(None, _ESCAPED)) == len(letters):
         return quoted
-    escapes = pc.match_substring_regex(names, r'["\\\x00-\x1f]')
+    escapes = pc.match_substring_regex(names, _ANY_ESCAPED)
     escaped = pa.array(map(to_json, names.filter(escapes).to_pylist()), pa.string())
     return pc.replace_with_mask(quoted, escapes, escaped)
 
