@@ -130,10 +130,9 @@ def unify(name_lists: Sequence[pa.StringArray]) -> tuple[list[Ints], pa.StringAr
 def places_among(names: pa.StringArray, others: pa.StringArray) -> Ints:
     """Where each name is among the others, or ABSENT. Both are distinct, so the fewer make the hash table."""
     if len(names) >= len(others):
-        places: Ints = pc.index_in(names, others).fill_null(ABSENT).to_numpy()
-        return places
+        return filled(pc.index_in(names, others), ABSENT)
     places = np.full(len(names) + 1, ABSENT)
-    places[pc.index_in(others, names).fill_null(ABSENT).to_numpy()] = np.arange(len(others))
+    places[filled(pc.index_in(others, names), ABSENT)] = np.arange(len(others))
     return places[:-1]
 
 

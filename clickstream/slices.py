@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickstream.attributes import ATTRIBUTE
-from clickstream.blocks import NAME, Ints, Mask, encode, encoded, mask_of
+from clickstream.blocks import NAME, Ints, Mask, encode, encoded, filled, mask_of
 from clickstream.errors import UsageError
 
 Value = str | None
@@ -181,8 +181,7 @@ class Split:
         codes, names = encode(column)
         values = pa.concat_arrays([names, pa.nulls(1, pa.string())])
         found = pc.index_in(values, pa.array(self.values, pa.string()))
-        groups: Ints = found.fill_null(max(len(self.values) - 1, 0)).to_numpy().astype(np.int64).take(codes)
-        return groups
+        return filled(found, max(len(self.values) - 1, 0)).astype(np.int64).take(codes)
 
 
 def groups_of(table: pa.Table, split: Split | None) -> Ints:

@@ -14,6 +14,7 @@ from clickstream.blocks import (
     Mask,
     decode,
     encode,
+    filled,
     group,
     hash_names,
     lists,
@@ -133,7 +134,7 @@ class Paths:
 
     def _recoding(self, other: "Paths") -> Ints:
         """Our symbol for each of theirs. For a name that we lack, one that no path holds."""
-        places = pc.index_in(other.names, self.names).fill_null(len(self.names)).to_numpy()
+        places = filled(pc.index_in(other.names, self.names), len(self.names))
         return np.concatenate([[PAD, EDGE], places + FIRST_NAME])
 
     def _rows_holding(self, symbols: Ints, wanted: Ints, recode: Ints) -> Ints:
@@ -213,5 +214,4 @@ class Sieve:
 
 
 def _rows_of(words: Ints, among: Ints) -> Ints:
-    rows: Ints = pc.index_in(words, pa.array(among)).fill_null(-1).to_numpy().astype(np.int64)
-    return rows
+    return filled(pc.index_in(words, pa.array(among)), -1).astype(np.int64)

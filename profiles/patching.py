@@ -28,7 +28,7 @@ class Patch:
         """A day's profiles, with the `new` lines in place of these users' old ones."""
         lines = list(old)
         places = ((bisect_left(lines, key), key) for key in self._keys)
-        gone = sorted(at for at, key in places if at < len(lines) and lines[at].startswith(key))
+        gone = [at for at, key in places if at < len(lines) and lines[at].startswith(key)]
         kept = (lines[start + 1 : stop] for start, stop in pairwise([-1, *gone, len(lines)]))
         return sorted(chain(*kept, new))  # two sorted runs, which it merges
 
