@@ -16,7 +16,7 @@ from dect.incidents.amounts.tallies import Tallies
 from dect.incidents.amounts.tally import Key
 from dect.incidents.incident import Path
 from dect.incidents.shortlist import Shortlist
-from dect.incidents.watched import FEWEST_A_DAY, Watched
+from dect.incidents.watched import FEWEST_A_DAY, Watched, count_type
 from dect.locate import Slice
 from dect.paths import Paths
 
@@ -31,7 +31,7 @@ def sliced_steps(tallies: Tallies) -> Shortlist:
     grid, keys = tallies.grid, tallies.keys["step"]
 
     def suspects(load: list[Key]) -> Shortlist:
-        taken, offered = tallies.of(load)
+        taken, offered = tallies.of(load, count_type(grid))
         paths = Paths.of([(_MARK + key.who, key.name, key.detail) for key in load])
         steps = Watched(paths, taken, offered, taken, offered)
         steps = steps.take((grid.by_day(taken).max(axis=1) >= FEWEST_A_DAY) & _is_regular(offered, grid))

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from clickstream.blocks import Ints, Mask, sum_by, whole
 from dect.grid import Grid, add_up
@@ -34,8 +35,7 @@ class Watched:
     @classmethod
     def of(cls, paths: Paths, digests: Iterable[Series], grid: Grid) -> Self:
         """Lay out these paths from digests, of which one is held at a time."""
-        sieve = Sieve(paths)
-        kind = np.int32 if grid.sessions.max() < _MOST_SESSIONS_IN_32_BITS else np.int64
+        sieve, kind = Sieve(paths), count_type(grid)
         taken, count = np.zeros((2, len(paths), len(grid)), kind)
         offered, context_count = np.zeros((2, len(sieve.contexts), len(grid)), kind)
         for digest in digests if len(paths) else ():
@@ -65,6 +65,10 @@ class Watched:
         shape = len(table), table["taken"].type.list_size
         matrices = (whole(table[name]).flatten().to_numpy().reshape(shape) for name in _MATRICES)
         return cls(Paths.from_arrow(table["path"]), *matrices)
+
+
+def count_type(grid: Grid) -> DTypeLike:
+    return np.int32 if grid.sessions.max() < _MOST_SESSIONS_IN_32_BITS else np.int64
 
 
 def busy_paths(digests: Iterable[Series], grid: Grid) -> Paths:

@@ -121,10 +121,8 @@ def steps_taken(sessions: Sessions, exits: bool) -> Series:
     """The steps, with the numbers of the sessions that took them in place of times."""
     steps, names = (sessions.steps + FIRST_NAME).astype(np.int32), len(sessions.names) + FIRST_NAME
     if exits:
-        pages, targets = (
-            np.insert(steps, sessions.offsets[:-1], EDGE),
-            np.insert(steps, sessions.offsets[1:], EDGE),
-        )
+        walk = np.insert(steps, sessions.offsets, EDGE)  # one session's exit is the next one's entry
+        pages, targets = walk[:-1], walk[1:]
     else:
         pages, targets = np.roll(steps, 1), steps
         pages[sessions.offsets[:-1]] = EDGE

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from clickstream.actions import Action
 from clickstream.blocks import Ints, unify
@@ -25,12 +26,14 @@ class Tallies:
         self.grid = grid
         self._days: list[_Day] = []
         texts, sizes = pa.array([], pa.string()), np.zeros(0, np.int64)
+        came: list[int] = []  # for each key, the first day that has it
         for day in days:
             start = day.first - grid.first // grid.width
             first, stop = max(start, 0), min(start + day.counts.shape[2], len(grid))
             if first >= stop:
                 continue
             (_, numbers), texts = unify([texts, day.keys])
+            came += [len(self._days)] * (len(texts) - len(came))
             sizes = np.pad(sizes, (0, len(texts) - len(sizes)))
             np.add.at(sizes, numbers, day.counts[0].sum(axis=1))
             counts = day.counts.astype(np.min_scalar_type(day.counts.max()))
@@ -41,11 +44,9 @@ class Tallies:
 
         # The column from which each attribute is known. It may have begun in the middle of its first day.
         self.known: dict[str, int] = {}
-        ends = np.maximum.accumulate([held.numbers[-1] for held in self._days])
-        for number, key in enumerate(keys):  # in the order in which they came
-            for name in key.slice.keys() - self.known.keys() if key.measure == "traffic" else ():
-                place = int(np.searchsorted(ends, number))
-                self.known[name] = self._days[place].columns.stop if place else 0
+        for key, place in zip(keys, came, strict=True):
+            for name in key.slice if key.measure == "traffic" else ():
+                self.known.setdefault(name, self._days[place].columns.stop if place else 0)
         changed = {name: int(np.searchsorted(grid.edges, time)) for name, time in (seams or {}).items()}
         self.known = {name: max(first, changed.get(name, 0)) for name, first in sorted(self.known.items())}
         # By measure: everyone's first, then by their sessions.
@@ -54,15 +55,15 @@ class Tallies:
         for key in sorted(size_of, key=lambda key: (bool(key.slice), -size_of[key], str(key))):
             self.keys[key.measure].append(key)
 
-    def of(self, keys: Sequence[Key]) -> tuple[Ints, Ints]:
+    def of(self, keys: Sequence[Key], kind: DTypeLike = np.int64) -> tuple[Ints, Ints]:
         """Their `sessions` and `total`, by key and column. Both are 0 on a day whose tally lacks the key."""
         wanted = np.array([self._numbers.get(key, -1) for key in keys], np.int64)
-        counts = np.zeros((2, len(keys), len(self.grid)), np.int64)
+        counts = np.zeros((2, len(keys), len(self.grid)), kind)
         for day in self._days:
             rows = np.searchsorted(day.numbers, wanted) % len(day.numbers)
             held = day.numbers[rows] == wanted
-            counts[:, :, day.columns] += (day.counts.take(rows, axis=1) * held[:, None]).astype(np.int64)
-        for row, key in enumerate(keys):
+            counts[:, :, day.columns] += (day.counts.take(rows, axis=1) * held[:, None]).astype(kind)
+        for row, key in enumerate(keys) if any(self.known.values()) else ():
             counts[:, row, : self.first_known(key)] = 0
         return counts[0], counts[1]
 
