@@ -33,6 +33,7 @@ def measure(*command: object) -> Cost:
                 sizes = [each.memory_info().rss for each in (process, *process.children(True))]
                 peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
 
+    os.sync()  # or the command's own syncs would wait for what was written and removed before it
     started = time.perf_counter()
     with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         threading.Thread(target=watch, args=(process,), daemon=True).start()
