@@ -18,6 +18,7 @@ Hashes = NDArray[np.uint64]
 NAME = pa.dictionary(pa.int32(), pa.string())
 ABSENT = -1  # the code of a null
 _ROWS_PER_NAME = 32
+_SAMPLED_PER_NAME = 100
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -118,7 +119,12 @@ def _compact_column(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return column
     if column.null_count == len(column):
         return pa.nulls(len(column), column.type)
-    return decode(*encode(column))
+    codes, names = encode(column := whole(column))
+    # Where the names are few, the first rows mostly show that all are used.
+    sample = codes[: _SAMPLED_PER_NAME * len(names)]
+    if len(sample) < len(codes) and np.bincount(sample - ABSENT, minlength=len(names) + 1)[1:].all():
+        return column
+    return decode(codes, names)
 
 
 def unify(name_lists: Sequence[pa.StringArray]) -> tuple[list[Ints], pa.StringArray]:

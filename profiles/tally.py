@@ -40,10 +40,11 @@ def tally(events: pa.Table, days: Ints | int) -> pa.Table:
     visitors = combined(*(encode(column)[0] for column in (events["user"], *attributes.columns)))
     numbers, firsts = group(days, visitors, *codes, np.where(unfolded, np.cumsum(unfolded), 0))
     counts = np.bincount(numbers, minlength=len(firsts))
-    rows = events.take(firsts).append_column("day", [days[firsts]]).append_column("count", [counts])
+    days = days[firsts]
+    rows = events.take(firsts).append_column("day", [days]).append_column("count", [counts])
     if not (attributes.num_columns and len(rows)):
         return rows
-    opens = changes(days[firsts], visitors[firsts])
+    opens = changes(days, visitors.take(firsts))
     values = whole(attributes.take(firsts[opens]).to_struct_array())
     return rows.append_column(VISITOR, from_codes(values, np.cumsum(opens, dtype=np.int32) - 1))
 

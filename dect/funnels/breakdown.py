@@ -37,20 +37,23 @@ def cells_of(
     counts: Ints | None = None,
 ) -> pa.Table:
     """How many got how far. All arguments have a row for each entrant, or for so many `counts` of them."""
+    outcomes, examples = group(periods, *progress)  # the same for every attribute
     tables = []
     for name, column in [(None, pa.nulls(len(periods), pa.string())), *attributes.items()]:
         codes, values = encode(column)
-        keys = [codes, periods, *progress]
-        if np.count_nonzero(np.bincount(codes - ABSENT)) > _MOST_DISTINCT:
-            keys[0], keys[2] = np.full(len(codes), ABSENT), np.full(len(codes), _CROWDED)
-        numbers, firsts = group(*keys)
-        value, *others = (key[firsts].astype(np.int64) for key in keys)
+        if is_crowded := np.count_nonzero(np.bincount(codes - ABSENT)) > _MOST_DISTINCT:
+            codes = np.full(len(codes), ABSENT)
+        numbers, cells = encode(pa.array(codes * np.int64(len(examples)) + outcomes))
+        value, outcome = np.divmod(cells.to_numpy(), len(examples))
+        period, reached, taken = (key[examples[outcome]].astype(np.int64) for key in (periods, *progress))
+        if is_crowded:
+            reached[:] = _CROWDED
         labels = (
-            pa.repeat(pa.scalar(name, pa.string()), len(firsts)),
+            pa.repeat(pa.scalar(name, pa.string()), len(value)),
             names_at(values, value).cast(pa.string()),
         )
         sums = np.bincount(numbers, counts).astype(np.int64)
-        tables.append(pa.table([*labels, *others, sums], schema=CELLS))
+        tables.append(pa.table([*labels, period, reached, taken, sums], schema=CELLS))
     return pa.concat_tables(tables)
 
 

@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickstream.blocks import combined, deal_out, group, sort_order, split_by
+from clickstream.blocks import combined, compact, deal_out, group, sort_order, split_by
 
 numbers = st.sampled_from([0, 1, 2, -5, 2**31, 2**40, 2**57, -(2**61), 2**61])
 tables = st.integers(1, 5).flatmap(
@@ -38,6 +38,14 @@ def test_a_split_takes_no_other_rows_names_along():
     assert parts[0]["name"].to_pylist() == parts[0]["name"].chunk(0).dictionary.to_pylist() == ["b", "c"]
     assert parts[1]["name"].to_pylist() == ["a", None, "a"]
     assert parts[1]["name"].chunk(0).dictionary.to_pylist() == ["a"]
+
+
+@given(st.lists(st.sampled_from([None, 0, 1, 2]), min_size=1, max_size=4), st.sampled_from([None, 0, 1, 2]))
+def test_a_long_column_keeps_just_its_own_names_wherever_they_come(first, last):
+    names = pa.DictionaryArray.from_arrays(pa.array([*first * 400, last], pa.int32()), ["a", "b", "c"])
+    (kept,) = compact(pa.table({"name": names}))["name"].chunks
+    assert kept.to_pylist() == names.to_pylist()
+    assert kept.dictionary.to_pylist() == sorted(set(names.to_pylist()) - {None})
 
 
 def test_dealing_out_leaves_behind_only_names_that_would_weigh():
