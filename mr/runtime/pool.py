@@ -20,6 +20,7 @@ from clickstream.errors import TroddenError
 from clickstream.threads import CORES, in_threads
 from mr.runtime.memory import prepare_for_arrays
 from mr.runtime.protocol import hadoop_partition
+from mr.runtime.signals import undisturbed
 
 _tasks: list[Callable[[], None]] = []  # closures cannot be pickled, so workers inherit them
 
@@ -93,7 +94,8 @@ class _Pooled:
         share = tasks, self._num_cores() // workers
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, share) as pool:
             try:
-                futures = [pool.submit(_run, number) for number in range(len(tasks))]
+                with undisturbed():  # it forks, and Python drops what a handler raises in a fork's hooks
+                    futures = [pool.submit(_run, number) for number in range(len(tasks))]
                 for done, future in enumerate(as_completed(futures), 1):
                     future.result()
                     self.on_progress(done, len(tasks))

@@ -7,8 +7,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
+from typing import Any
 
 _TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
+_DISTURBANCES = (signal.SIGINT, signal.SIGALRM, *_TERMINATIONS)
+
+_put_off: list[dict[int, Any]] = []  # the handlers that each open `undisturbed` stands in for
 
 
 def unwinding_on_termination() -> AbstractContextManager[object]:
@@ -23,8 +27,12 @@ def unwinding_on_termination() -> AbstractContextManager[object]:
 def undisturbed() -> Iterator[None]:
     """Put off Ctrl-C, termination and the time limit until the block has ended."""
     heard: list[int] = []
-    with handling((signal.SIGINT, signal.SIGALRM, *_TERMINATIONS), lambda number, _: heard.append(number)):
-        yield
+    _put_off.append({number: signal.getsignal(number) for number in _DISTURBANCES})
+    try:
+        with handling(_DISTURBANCES, lambda number, _: heard.append(number)):
+            yield
+    finally:
+        _put_off.pop()
     if heard:
         signal.raise_signal(heard[0])
 
@@ -46,6 +54,8 @@ def _exit(number: int, _: FrameType | None) -> None:
 
 
 def _let_forks_die() -> None:
+    for number, handler in _put_off[0].items() if _put_off else ():
+        signal.signal(number, handler)
     for number in _TERMINATIONS:
         if signal.getsignal(number) is _exit:
             signal.signal(number, signal.SIG_DFL)

@@ -101,6 +101,21 @@ def test_ctrl_c_kills_the_job_on_the_cluster(name, tmp_path, store):
     assert newest["finalStatus"] == "KILLED"
 
 
+def test_a_termination_is_heard_while_workers_are_forked(tmp_path):
+    script = (
+        "from mr.runtime.runners import *; from tests.hadoop.probe_job import Probe; import os, signal\n"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))\n"
+        "with open_runner(RunnerSettings(workers=2), '.', lambda *_: None) as runner:\n"
+        "    runner.run(Probe, Store('unused'), 'hang', [0, 1])"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    driver = subprocess.run(
+        [sys.executable, "-c", script], cwd=REPOSITORY, env=environment, timeout=60, check=False
+    )
+    assert driver.returncode == 128 + signal.SIGTERM
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_terminated_run_leaves_no_scratch_folder(tmp_path):
     script = (
         "from mr.runtime.runners import *; from tests.hadoop.probe_job import Probe\n"
