@@ -1,17 +1,15 @@
 """Reading scores and published segments. Nothing can remake an old segment, so a lost one stops no run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import replace
 
 from clickstream.blocks import Mask, lists, offsets_of, whole
 from clickstream.identity.names import device_names
-from modules.builtin import Feature
 from mr.runtime.bundles import bundles
 from storage.files import File
 from storage.forgotten import Forgotten
@@ -19,6 +17,7 @@ from storage.store import DamagedFileError, Store
 from targeting.models.model import Model, Scorer
 
 _USERS_AT_ONCE = 100_000
+_MODELS_AT_ONCE = 50
 
 
 class Salvage:
@@ -39,17 +38,20 @@ class Salvage:
 
 
 def read_model(store: Store, file: File) -> Model:
-    return msgspec.json.decode(next(store.read_lines(file)), type=Model)
+    return next(_read_models(store, [file]))
+
+
+def _read_models(store: Store, files: Sequence[File]) -> Iterator[Model]:
+    """Many are read before any is decoded, or what is kept of each would pin its reader's buffers."""
+    for first in range(0, len(files), _MODELS_AT_ONCE):
+        lines = [next(store.read_lines(file)) for file in files[first : first + _MODELS_AT_ONCE]]
+        yield from map(msgspec.json.Decoder(Model).decode, lines)
 
 
 @lru_cache(maxsize=1)
 def read_scorer(store: Store, files: tuple[File, ...]) -> Scorer:
-    """Kept, since a process runs several mappers. Its models share one copy of each feature."""
-    known: dict[Feature, Feature] = {}
-    models = (read_model(store, file) for file in files)
-    return Scorer(
-        [replace(each, features=list(map(known.setdefault, each.features, each.features))) for each in models]
-    )
+    """Kept, since a process runs several mappers."""
+    return Scorer(_read_models(store, files))
 
 
 def score_column(campaign: str, name: str = "score") -> str:

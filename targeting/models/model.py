@@ -1,9 +1,10 @@
 """A campaign's model: plain data, which is stored as JSON and applied with a matrix product."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from modules.builtin import Feature
 from targeting.evaluation.calibration import Calibration
@@ -37,16 +38,21 @@ class Scorer:
     Only sparse products are used. A dense one would round a user's score by their place in the block.
     """
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self._models = models
-        self._features = sorted({feature for model in models for feature in model.features})
-        self._subjects = list(dict.fromkeys(habit.subject for model in models for habit in model.habits))
-        features = {feature: row for row, feature in enumerate(self._features)}
+    def __init__(self, models: Iterable[Model]) -> None:
+        """There may be thousands, so each one's features become arrays before the next is read."""
+        self._models, numbers, weighted = list[Model](), dict[Feature, int](), []
+        for model in models:
+            own = [numbers.setdefault(feature, len(numbers)) for feature in model.features]
+            weighted.append((np.array(own, np.int32), np.array(model.weights)))
+            self._models.append(replace(model, features=[], weights=[]))
+        self._features = sorted(numbers)
+        self._subjects = list(dict.fromkeys(habit.subject for each in self._models for habit in each.habits))
+        rows = np.argsort([numbers[feature] for feature in self._features])
         subjects = {subject: row for row, subject in enumerate(self._subjects)}
-        self._feature_weights = np.zeros((len(features), len(models)))
-        self._habit_weights = np.zeros((len(subjects), habits.MEASURES, len(models)))
-        for number, model in enumerate(models):
-            self._feature_weights[[features[feature] for feature in model.features], number] = model.weights
+        self._feature_weights = np.zeros((len(rows), len(weighted)))
+        self._habit_weights = np.zeros((len(subjects), habits.MEASURES, len(weighted)))
+        for number, (model, (features, weights)) in enumerate(zip(self._models, weighted, strict=True)):
+            self._feature_weights[rows[features], number] = weights
             for habit in model.habits:
                 self._habit_weights[subjects[habit.subject], :, number] = habit.weights
 
