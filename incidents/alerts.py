@@ -111,6 +111,8 @@ def _continued(
             return _as_notified(alert, tonight), _ending(incident)
         return replace(alert, held=_going_on(last.incident, tonight.until)), None
     if alert.state == "ended" and incident.ongoing:
+        if incident.is_good and tonight.method == last.method and tonight.until - last.until < WEEK:
+            return replace(alert, held=last.incident), None  # nothing is lost by waiting for every weekday
         return _as_notified(alert, tonight), _back(incident) if tonight.method == last.method else None
     if (incident.subject, tonight.method) != (last.incident.subject, last.method):  # it is measured otherwise
         notified = replace(notified, size=tonight.size, severity=tonight.severity)
@@ -154,6 +156,8 @@ def _missed(alert: AlertState, search: Search) -> tuple[AlertState, Transition |
         return withdrawn(alert), Transition("withdrawn", incident, "method")
     if last.is_revised(search):
         return withdrawn(alert), Transition("withdrawn", incident, "revised")
+    if not incident.ongoing and any(_echoes(each, incident) for each in search.incidents):
+        return replace(alert, last=Observation.of(incident, search), held=incident), None
     # It is withdrawn if a week of new data, which has every weekday, does not bring it back.
     is_settled = not incident.ongoing and last.until - incident.end >= WEEK
     if search.until - last.until >= WEEK and not is_settled:

@@ -12,6 +12,7 @@ from tests.incidents.examples import incident
 from tests.incidents.traffic import START
 
 SESSIONS_AN_HOUR = 100
+RUSH = {"subject": "traffic", "path": ("event:*",), "observed": 900, "expected": 300}
 
 
 class Nights:
@@ -196,11 +197,26 @@ def test_however_the_search_wavers_nothing_is_new_twice_or_leaves_without_a_word
 
 
 def test_good_news_is_never_worse(night):
-    rush = {"subject": "traffic", "path": ("event:*",), "observed": 900, "expected": 300}
-    assert night(10, lasting(10, excess=200, **rush)) == ["new"]
-    assert night(11, lasting(11, excess=5_000, **rush)) == []
-    over = replace(lasting(11, excess=5_000, **rush), ongoing=False)
-    assert [night(14, over), night(15, lasting(15, excess=9_000, **rush))] == [["ended"], ["new back"]]
+    assert night(10, lasting(10, excess=200, **RUSH)) == ["new"]
+    assert night(11, lasting(11, excess=5_000, **RUSH)) == []
+
+
+def test_good_news_that_ended_is_back_only_after_a_week(night):
+    night(11, lasting(11, excess=5_000, **RUSH))
+    assert night(14, replace(lasting(11, excess=5_000, **RUSH), ongoing=False)) == ["ended"]
+    (told,) = night.listed
+    for day in range(15, 21):
+        assert (night(day, lasting(day, excess=9_000, **RUSH)), night.listed) == ([], [told])
+    assert night(21, lasting(21, excess=9_000, **RUSH)) == ["new back"]
+
+
+def test_one_whose_peak_is_still_found_is_not_withdrawn(night):
+    whole, peak = (incident(24 * first, 24 * stop, **RUSH) for first, stop in ((10, 14), (12, 13)))
+    assert [night(14, whole), night(15, whole, peak)] == [["new"], []]
+    told = night.transitions, night.listed
+    assert [night(day, peak) for day in range(16, 24)] == [[]] * 8
+    assert (night.transitions, night.listed) == told
+    assert night(31) == []
 
 
 def test_one_that_was_not_worth_a_message_is_told_once_it_is(night):
@@ -214,6 +230,6 @@ def test_another_method_measures_otherwise_and_is_no_news(night):
 
 
 def test_the_peak_of_a_rush_that_was_told_is_no_news(night):
-    rush = {"subject": "traffic", "path": ("event:*",), "observed": 900, "expected": 300, "excess": 200}
+    rush = RUSH | {"excess": 200}
     assert night(10, lasting(10, **rush)) == ["new"]
     assert night(13, lasting(13, **rush), ravine(12, who=[{"landing": "/"}], **rush)) == []
