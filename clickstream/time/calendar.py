@@ -30,6 +30,18 @@ def day_number(day: date | str) -> int:
     return ((date.fromisoformat(day) if isinstance(day, str) else day) - _EPOCH.date()).days
 
 
+def first_recent_day(last_day: int) -> int:
+    """The days before it are merged once a week, so that a night reads only the others one by one.
+
+    It depends only on the data, so a rebuild picks the same day. The last two days are always recent, since a
+    night also rewrites the day before its own.
+
+    >>> [first_recent_day(day) for day in (15, 16, 22, 23)]
+    [7, 14, 14, 21]
+    """
+    return (last_day - 2) // 7 * 7
+
+
 def instant(moment: datetime) -> int:
     """An aware time as microseconds since the epoch."""
     return (moment - _EPOCH) // _MICROSECOND

@@ -45,10 +45,11 @@ class LinkSpec(Struct, frozen=True):
     month: frozenset[int]
     ignored: tuple[str, ...]
     parts: int
+    to_merge: frozenset[int] = frozenset()  # consecutive days, whose sign-ins are also stored together
 
 
 class StoredSignIns(Struct, frozen=True):
-    """Files with their days."""
+    """Files with their days, or with the first of several."""
 
     sign_ins: list[tuple[int, File]] = []
     devices: list[tuple[int, File]] = []
@@ -56,6 +57,7 @@ class StoredSignIns(Struct, frozen=True):
 
 class LinkedDevices(Struct, frozen=True, tag=True):
     new_days: dict[int, File]
+    merged: File | None
     links: File
     digests: list[int]  # for each day
     linked_devices: int
@@ -102,8 +104,8 @@ class LinkDevices(Job[LinkSpec, LinkTask, LinkResult]):
         elif kind == _ACCOUNTS:
             yield None, self._count_accounts(pa.concat_tables(rows for _, rows in days))
         else:
-            written, sign_ins = self._merge(days)
-            yield None, self._link(part, written, without_accounts(sign_ins, self.spec.ignored))
+            written, merged, sign_ins = self._merge(days)
+            yield None, self._link(part, written, merged, without_accounts(sign_ins, self.spec.ignored))
             if self.spec.parts == 1:
                 yield None, self._count_accounts(sign_ins)
 
@@ -129,23 +131,28 @@ class LinkDevices(Job[LinkSpec, LinkTask, LinkResult]):
             # Safe only by account: thinning part of a day can hide a change of owner, but no first sign-in.
             yield from self._by_part(_ACCOUNTS, day, thinned(rows))
 
-    def _merge(self, days: Iterator[tuple[int, pa.Table]]) -> tuple[dict[int, File], pa.Table]:
-        """The files of the new days, and the sign-ins of all."""
-        written, tables = {}, [SIGN_INS.empty_table()]
+    def _merge(self, days: Iterator[tuple[int, pa.Table]]) -> tuple[dict[int, File], File | None, pa.Table]:
+        """The files of the new days, that of the days `to_merge`, and the sign-ins of all."""
+        written, older, others = {}, [SIGN_INS.empty_table()], list[pa.Table]()
         for day, rows in days:
             if day in self.spec.new_days:
                 rows = thinned(rows)
                 written[day] = self.store.write_table(f"sign-ins/day={day_name(day)}", rows)
-            tables.append(rows)
-        return written, thinned(pa.concat_tables(tables))
+            (older if day in self.spec.to_merge else others).append(rows)
+        merged = thinned(pa.concat_tables(older))
+        file = self.store.write_table("merged-sign-ins", merged) if len(merged) else None
+        return written, file, thinned(pa.concat_tables([merged, *others]))
 
-    def _link(self, part: int, written: dict[int, File], sign_ins: pa.Table) -> LinkedDevices:
+    def _link(
+        self, part: int, written: dict[int, File], merged: File | None, sign_ins: pa.Table
+    ) -> LinkedDevices:
         spec = self.spec
         people, calendar = People(sign_ins, spec.settings.reach, spec.timeout), Calendar(spec.timezone)
         starts, stops = (np.array([calendar.start(day + n) for day in spec.days], np.int64) for n in (0, 1))
         accounts_on_each = np.bincount(encode(people.pairs["device"])[0])
         return LinkedDevices(
             new_days=written,
+            merged=merged,
             links=self.store.write_table("links", sign_ins, shard=part),
             digests=people.spans.digests(starts, stops),
             linked_devices=len(accounts_on_each),

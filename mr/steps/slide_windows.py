@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from clickstream.blocks import sum_by
-from clickstream.time.calendar import Batches, day_name
+from clickstream.time.calendar import Batches, day_name, first_recent_day
 from dect.series import Series
 from dect.tree import PathTotals
 from dect.windows import days_of_windows, slide, spanning
@@ -47,18 +47,6 @@ def window_days(
         for each in days_of_windows(span, batches, width)
         if (files := [file for day in each.digest_days for file in digests.get(day, ())])
     }
-
-
-def first_recent_day(last_day: int) -> int:
-    """The totals of the days before it are rewritten once a week, and the others' every night.
-
-    It depends only on the data, so a rebuild picks the same day. The last two days are always recent, since a
-    night also rewrites the day before its own.
-
-    >>> [first_recent_day(day) for day in (15, 16, 22, 23)]
-    [7, 14, 14, 21]
-    """
-    return (last_day - 2) // 7 * 7
 
 
 class SlideWindows(JobStep):

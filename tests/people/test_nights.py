@@ -7,9 +7,11 @@ from datetime import timedelta
 import pytest
 
 import trodden
+from storage.store import Store
 from tests.people import reference
 from tests.people.reference import Row, on, random_rows
 from tests.site import at
+from trodden.datasets.people import SIGN_INS
 
 
 def assert_equals_reference(shop, rows, **rules):
@@ -44,6 +46,39 @@ def test_shuffled_and_corrected_deliveries_on_shared_devices(shop, seed):
     if seed == 1:
         shop.run()
         shop.cli("verify")
+
+
+def test_old_sign_ins_are_read_merged_until_one_of_their_days_changes(shop, monkeypatch):
+    rows = random_rows(random.Random(2), 300, days=26, signed_in=0.2)
+    late = [row for row in rows if row.time.day == 5]
+    delivered, read = [], set()
+    read_table = Store.read_table
+    monkeypatch.setattr(
+        Store, "read_table", lambda store, file, *more: read.add(file) or read_table(store, file, *more)
+    )
+
+    def days_read(name, new):
+        """Those whose own sign-ins the night read."""
+        shop.write(name, new)
+        delivered.extend(new)
+        read.clear()
+        shop.cli("run", "--only", "profiles", "--workers", "1")
+        days = SIGN_INS.of(shop.snapshot()).items()
+        days = [int(name[-2:]) for name, day in days if read.intersection(day.files)]
+        assert shop.counts() == reference.counts(delivered)
+        return days
+
+    # Weeks are merged from Thursday 1 January, once two more days have come.
+    days_read("1.csv", [row for row in rows if row.time.day <= 22 and row not in late])
+    assert min(days_read("2.csv", [row for row in rows if row.time.day == 23])) >= 15
+    assert min(days_read("3.csv", [row for row in rows if row.time.day == 24])) >= 15
+    assert min(days_read("4.csv", [row for row in rows if row.time.day == 25])) >= 22
+    shop.cli("verify")
+    assert min(days_read("5.csv", late)) < 5
+    shop.set("retention = 20")
+    shop.night()
+    assert shop.counts() == reference.counts([row for row in delivered if row.time.day > 5])
+    shop.cli("verify")
 
 
 def test_a_first_sign_in_rewrites_only_the_parts_of_the_days_that_hold_its_device(shop):

@@ -50,6 +50,10 @@ class LinksDataset(Derived[LinkFacts]):
 
 
 SIGN_INS = Derived(name="sign-ins", stage="people", schema=sign_ins.SIGN_INS, facts=NoneType)
+# The sign-ins of all but the recent days, thinned together. Its facts are its first and its last day.
+MERGED_SIGN_INS = Derived(
+    name="merged-sign-ins", stage="people", schema=sign_ins.SIGN_INS, facts=tuple[int, int]
+)
 DEVICES = Derived(name="devices", stage="people", schema=pa.schema({"device": pa.string()}), facts=NoneType)
 LINKS = LinksDataset(name="links", stage="people", schema=sign_ins.SIGN_INS, facts=LinkFacts, version=2)
 # The links that the profiles were last made with. After `run --only paths`, they are older than `LINKS`.

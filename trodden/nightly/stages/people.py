@@ -1,6 +1,6 @@
 """Stage: find the sign-ins of new days, and link devices to accounts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from clickstream.identity.placeholders import are_never_accounts
 from clickstream.identity.sign_ins import most_devices_first
-from clickstream.time.calendar import day_name, day_number
+from clickstream.time.calendar import day_name, day_number, first_recent_day
 from mr.inputs.events import event_tasks
 from mr.runtime.bundles import bundles
 from storage.files import File, fingerprint
@@ -18,7 +18,7 @@ from storage.snapshot import Snapshot
 from trodden.datasets.base import ALL, Partition
 from trodden.datasets.days import Days
 from trodden.datasets.events import event_index, events_fingerprint
-from trodden.datasets.people import DEVICES, LINKS, PROFILE_LINKS, SIGN_INS, LinkFacts
+from trodden.datasets.people import DEVICES, LINKS, MERGED_SIGN_INS, PROFILE_LINKS, SIGN_INS, LinkFacts
 from trodden.nightly.stages.base import Night, log
 from trodden.project import Project
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:  # the job is imported only when it runs, since mrjob is slow 
     from mr.jobs.link_devices import LinkedDevices, LinkResult
 
 _Days = Mapping[str, Partition[None]]
+_DatedFiles = list[tuple[int, File]]
 
 
 def stale(project: Project, snapshot: Snapshot) -> str | None:
@@ -43,12 +44,12 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
 
     settings = night.project.settings
     if not settings.has_accounts:
-        return snapshot.without([each.name for each in (SIGN_INS, DEVICES, LINKS)])
+        return snapshot.without([each.name for each in (SIGN_INS, MERGED_SIGN_INS, DEVICES, LINKS)])
     plan, before = _LinkPlan(night.project, snapshot), LINKS.links(snapshot)
     todo, ignored = plan.days.stale, before.placeholders if before else ()
     sign_ins = plan.days.kept
     devices = {name: DEVICES.of(snapshot)[name] for name in sign_ins}
-    results = _run(night, plan, ignored, sign_ins, devices, todo)
+    results = _run(night, plan, ignored, plan.files(sign_ins), _files(devices), todo, plan.to_merge)
     linked = [each for each in results if isinstance(each, LinkedDevices)]
     counted = [each for each in results if isinstance(each, CountedDevices)]
     accounts = [each for each in results if isinstance(each, CountedAccounts)]
@@ -56,10 +57,12 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         for stored, parts in ((sign_ins, linked), (devices, counted)):
             files = tuple(each.new_days[day] for each in parts if day in each.new_days)
             stored[day_name(day)] = Partition(plan.days.wanted[day], files)
+    snapshot = DEVICES.put(SIGN_INS.put(snapshot, sign_ins), devices)
+    snapshot = MERGED_SIGN_INS.put(snapshot, plan.merged(each.merged for each in linked))
 
     placeholders = most_devices_first(each for part in accounts for each in part.placeholders)
     if (found := {each.account for each in placeholders}) != set(ignored):
-        linked = _relink(night, plan, found, sign_ins)
+        linked = _relink(night, snapshot, found, sign_ins)
     digests = (sum(parts) % 2**64 for parts in zip(*(each.digests for each in linked), strict=True))
     month = [day_name(day) for day in plan.month]
     facts = LinkFacts(
@@ -75,7 +78,6 @@ def build(night: Night, snapshot: Snapshot) -> Snapshot:
         device_days=sum(file.rows for name in month for file in devices[name].files),
     )
     _warn_of_new_placeholders(night, facts)
-    snapshot = DEVICES.put(SIGN_INS.put(snapshot, sign_ins), devices)
     return LINKS.put(snapshot, {ALL: Partition(plan.fingerprint, _link_files(linked), facts)})
 
 
@@ -86,30 +88,33 @@ def links_from(night: Night, snapshot: Snapshot, days: Collection[int]) -> Links
     sign_ins = {name: each for name, each in stored.items() if day_number(name) in days}
     if len(sign_ins) == len(stored):
         return links
-    linked = _relink(night, _LinkPlan(night.project, snapshot), links.placeholders, sign_ins)
+    linked = _relink(night, snapshot, links.placeholders, sign_ins)
     return replace(links, files=_link_files(linked))
 
 
 def _relink(
-    night: Night, plan: "_LinkPlan", ignored: Collection[str], sign_ins: _Days
+    night: Night, snapshot: Snapshot, ignored: Collection[str], sign_ins: _Days
 ) -> list["LinkedDevices"]:
     from mr.jobs.link_devices import LinkedDevices
 
-    return [each for each in _run(night, plan, ignored, sign_ins, {}, []) if isinstance(each, LinkedDevices)]
+    plan = _LinkPlan(night.project, snapshot)
+    results = _run(night, plan, ignored, plan.files(sign_ins), [])
+    return [each for each in results if isinstance(each, LinkedDevices)]
 
 
 def _run(
     night: Night,
     plan: "_LinkPlan",
     ignored: Collection[str],
-    sign_ins: _Days,
-    devices: _Days,
-    new_days: list[int],
+    sign_ins: _DatedFiles,
+    devices: _DatedFiles,
+    new_days: Sequence[int] = (),
+    to_merge: Sequence[int] = (),
 ) -> list["LinkResult"]:
     from mr.jobs.link_devices import KINDS, LinkDevices, LinkSpec, LinkTask, StoredSignIns
 
     settings, events = night.project.settings, plan.index.on(new_days)
-    stored = _files(sign_ins), [each for each in _files(devices) if each[0] in plan.month]
+    stored = sign_ins, [each for each in devices if each[0] in plan.month]
     # Any new event may be a sign-in, on a new device.
     rows = sum(each.file.rows for each in events) + max(sum(map(_rows, files)) for files in stored)
     spec = LinkSpec(
@@ -121,6 +126,7 @@ def _run(
         month=frozenset(plan.month),
         ignored=tuple(ignored),
         parts=part_count(rows),
+        to_merge=frozenset(to_merge),
     )
     tasks: list[LinkTask] = [*event_tasks(events), []]
     tasks += (StoredSignIns(sign_ins=files) for files in bundles(stored[0], _rows))
@@ -129,7 +135,7 @@ def _run(
     return night.runner.run(LinkDevices, night.project.store, spec, tasks, reducers)
 
 
-def _files(days: _Days) -> list[tuple[int, File]]:
+def _files(days: _Days) -> _DatedFiles:
     return [(day_number(name), file) for name, each in days.items() for file in each.files]
 
 
@@ -148,11 +154,37 @@ class _LinkPlan:
         shape = (settings.timezone, SIGN_INS.version, DEVICES.version)
         wanted = {day: events_fingerprint(index.on([day]), shape) for day in index.days}
         self.days = Days(SIGN_INS.of(snapshot), wanted)
-        last = max(wanted, default=0)
+        first, last = min(wanted, default=0), max(wanted, default=0)
         self.month = [day for day in wanted if day > last - settings.profiles.month]
-        self.fingerprint = fingerprint(
-            list(wanted.items()), self.month, settings.identity, settings.sessions.timeout, LINKS.version
-        )
+        rules = settings.identity, settings.sessions.timeout, LINKS.version, MERGED_SIGN_INS.version
+        self.fingerprint = fingerprint(list(wanted.items()), self.month, rules)
+        # Whole weeks are merged, so that the days which expire also change them only once a week.
+        self._old = [day for day in wanted if first <= day // 7 * 7 < first_recent_day(last)]
+        self._merged = MERGED_SIGN_INS.of(snapshot).get(ALL)
+
+    @property
+    def to_merge(self) -> list[int]:
+        """The old days, unless they are stored together already."""
+        return [] if self._merged and self._merged.fingerprint == self._mark(self._old) else self._old
+
+    def merged(self, written: Iterable[File | None]) -> dict[str, Partition[tuple[int, int]]]:
+        if not self._old:
+            return {}
+        files = self._merged.files if self._merged and not self.to_merge else tuple(filter(None, written))
+        return {ALL: Partition(self._mark(self._old), files, (self._old[0], self._old[-1]))}
+
+    def files(self, stored: _Days) -> _DatedFiles:
+        """The files of these days' sign-ins. The merged ones serve if all their days are here, unchanged."""
+        if self._merged:
+            first, last = self._merged.facts
+            days = [day for day in self._old if first <= day <= last]
+            if self._merged.fingerprint == self._mark(days) and all(day_name(day) in stored for day in days):
+                others = [each for each in _files(stored) if not first <= each[0] <= last]
+                return [*((first, file) for file in self._merged.files), *others]
+        return _files(stored)
+
+    def _mark(self, days: list[int]) -> str:
+        return fingerprint([(day, self.days.wanted[day]) for day in days], MERGED_SIGN_INS.version)
 
 
 def _warn_of_new_placeholders(night: Night, facts: LinkFacts) -> None:
