@@ -1,6 +1,7 @@
 """Vectorised operations on columns. Text is dictionary-encoded: integer `codes` into distinct `names`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -186,7 +187,11 @@ def sort_order(*columns: Ints) -> Ints:
     lows = [int(column.min()) for column in columns]
     widths = [(int(column.max()) - low).bit_length() for column, low in zip(columns, lows, strict=True)]
     if max(widths) + row_bits > 63:
-        return np.lexsort(columns[::-1])
+        parts = (
+            (column >> 32, column & 0xFFFFFFFF) if width > 32 else (column,)
+            for column, width in zip(columns, widths, strict=True)
+        )
+        return sort_order(*chain.from_iterable(parts))
     if sum(widths) <= 16:
         keys = np.zeros(rows, np.min_scalar_type((1 << sum(widths)) - 1))
         for column, low, width in zip(columns, lows, widths, strict=True):

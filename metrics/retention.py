@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from clickstream.blocks import Ints, Mask, alphabetical, changes, encode, group, mask_of, whole
+from clickstream.blocks import Ints, Mask, alphabetical, changes, encode, group, mask_of, sort_order, whole
 from clickstream.slices import Split
 from clickstream.time.coverage import NEVER, Coverage
 from metrics.histories import settled
@@ -55,7 +55,7 @@ def _settle(rows: pa.Table, is_last: bool) -> tuple[pa.Table, pa.Table]:
     )
     entries = np.flatnonzero(entered < NEVER)
     ties = (~chosen[entries], alphabetical(rows["split"])[entries])
-    entries = entries[np.lexsort((*ties[::-1], entered[entries], users[entries]))]
+    entries = entries[sort_order(users[entries], entered[entries], *ties)]
     entries = entries[changes(users[entries])]
     entry_of = np.full(len(names), -1)
     entry_of[users[entries]] = entries
