@@ -15,7 +15,7 @@ from clickstream.slices import OTHER
 from dect.grid import Floats, ratio
 from dect.locate import Slice
 from metrics.review.factors import FactorChange, PeriodTotals
-from metrics.sums import PERIOD
+from metrics.sums import PERIOD, keys_of, summed
 
 BASELINE, BEFORE, AFTER = PERIODS = range(3)
 
@@ -33,12 +33,14 @@ class SliceSums:
     """Rows of sums whose period is one of `PERIODS`. Slices are numbered, in the order of the attributes."""
 
     def __init__(self, sums: pa.Table, attributes: Sequence[str]) -> None:
-        self._sums, self.periods = sums, whole(sums[PERIOD]).to_numpy()
-        compared = (self[name] * (self.periods == each) for name in _SIZED_BY for each in (BEFORE, AFTER))
-        self._sizes = np.sum([ratio(each, each.sum()) for each in compared], axis=0)
-        coded = {name: self._coded(name) for name in attributes}
-        self._values = {name: values for name, (_, values) in coded.items()}
-        self._codes = {name: codes for name, (codes, _) in coded.items() if len(codes) and np.ptp(codes)}
+        self._values, sizes = dict[str, list[str | None]](), _sizes(sums)
+        for name in attributes:
+            codes, self._values[name] = _coded(sums[column := ATTRIBUTE + name], sizes)
+            sums = sums.set_column(sums.column_names.index(column), column, [codes])
+        self._sums = sums = summed(sums, keys_of(attributes))  # far fewer rows, now that small values are one
+        self.periods, self._sizes = whole(sums[PERIOD]).to_numpy(), _sizes(sums)
+        coded = {name: whole(sums[ATTRIBUTE + name]).to_numpy() for name in attributes}
+        self._codes = {name: codes for name, codes in coded.items() if len(codes) and np.ptp(codes)}
         self._groupings = [
             self._grouping(names)
             for depth in range(1, _DEEPEST + 1)
@@ -47,11 +49,7 @@ class SliceSums:
         self._slices = [(each.names, key) for each in self._groupings for key in each.keys.tolist()]
 
     def __getitem__(self, measure: str) -> Floats:
-        """A measure that was not summed, as there is no goal, is 0."""
-        if measure not in self._sums.column_names:
-            return np.zeros(len(self.periods))
-        amounts: Floats = whole(self._sums[measure]).to_numpy().astype(np.float64)
-        return amounts
+        return _amounts(self._sums, measure)
 
     def __len__(self) -> int:
         """The number of slices."""
@@ -92,17 +90,6 @@ class SliceSums:
         )
         return FactorChange(*(PeriodTotals(*each) for each in sums.tolist()))
 
-    def _coded(self, name: str) -> tuple[Ints, list[str | None]]:
-        """Values too small to be a slice share the code 0."""
-        codes, names = encode(self._sums[ATTRIBUTE + name])
-        values = pa.concat_arrays([names, pa.nulls(1, pa.string())])
-        places = codes % len(values)
-        large = np.flatnonzero(np.bincount(places, self._sizes, len(values)) >= _SMALLEST)
-        kept = {value: place for place in large.tolist() if (value := values[place].as_py()) != OTHER}
-        numbers = np.zeros(len(values), np.int64)
-        numbers[list(kept.values())] = np.arange(len(kept)) + 1
-        return numbers[places], [OTHER, *kept]
-
     def _grouping(self, names: tuple[str, ...]) -> _AttributeSet:
         is_named = np.logical_and.reduce([self._codes[name] > 0 for name in names])
         sizes = np.bincount(self._keys(names), self._sizes * is_named)
@@ -113,3 +100,30 @@ class SliceSums:
         return reduce(
             lambda keys, name: keys * len(self._values[name]) + self._codes[name], others, self._codes[first]
         )
+
+
+def _amounts(sums: pa.Table, measure: str) -> Floats:
+    """A measure that was not summed, as there is no goal, is 0."""
+    if measure not in sums.column_names:
+        return np.zeros(len(sums))
+    amounts: Floats = whole(sums[measure]).to_numpy().astype(np.float64)
+    return amounts
+
+
+def _sizes(sums: pa.Table) -> Floats:
+    periods = whole(sums[PERIOD]).to_numpy()
+    compared = (_amounts(sums, name) * (periods == each) for name in _SIZED_BY for each in (BEFORE, AFTER))
+    sizes: Floats = np.sum([ratio(each, each.sum()) for each in compared], axis=0)
+    return sizes
+
+
+def _coded(column: pa.ChunkedArray, sizes: Floats) -> tuple[Ints, list[str | None]]:
+    """Values too small to be a slice share the code 0."""
+    codes, names = encode(column)
+    values = pa.concat_arrays([names, pa.nulls(1, pa.string())])
+    places = codes % len(values)
+    large = np.flatnonzero(np.bincount(places, sizes, len(values)) >= _SMALLEST)
+    kept = {value: place for place in large.tolist() if (value := values[place].as_py()) != OTHER}
+    numbers = np.zeros(len(values), np.int64)
+    numbers[list(kept.values())] = np.arange(len(kept)) + 1
+    return numbers[places], [OTHER, *kept]

@@ -16,7 +16,7 @@ from metrics.review.factors import Factor, FactorChange, FactorDecomposition, Ou
 from metrics.review.slices import MATERIAL, moved_slices
 from metrics.review.twins import PeriodComparison, Twins, runs_of
 from metrics.review.usual import is_usual
-from metrics.sums import PERIOD, added, keys_of
+from metrics.sums import PERIOD
 
 _MINOR = 0.1  # of the largest effect: a slice with less is not reported
 _HUGE = 10  # times the mean of the other orders
@@ -79,7 +79,7 @@ def explain(
         for run in runs_of(own)
         for sums in [shop.sums([run.start, run.stop], attributes)]
     )
-    cells = SliceSums(added(tables, keys_of(attributes)), attributes)
+    cells = SliceSums(pa.concat_tables(tables), attributes)
     change = cells.change()
     outcome: Outcome = "revenue" if any(change.of("revenue")) else "conversions" if has_goal else "sessions"
     parts = FactorDecomposition(change, outcome)
