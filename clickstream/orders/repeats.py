@@ -78,15 +78,15 @@ def mends(rows: pa.Table, earlier: pa.Table, goal_types: Iterable[str]) -> pa.Ta
     return pa.table(columns, schema=MENDS).filter(differs)
 
 
-def mended(events: pa.Table, found: pa.Table) -> pa.Table:
-    """The events with the corrections in `found` applied, and the duplicates dropped."""
+def mended(events: pa.Table, found: pa.Table) -> tuple[pa.Table, Mask]:
+    """The events with the corrections in `found` applied, and which of them are no duplicates."""
     rows, counts = whole(found["row"]).to_numpy(), np.ones(len(events), np.bool_)
     counts[rows] = mask_of(found["part"].is_valid())
     for name in MENDS.names[1:]:
         column = _numbers(events, name).copy()
         column[rows] = filled(whole(found[name]), 0)
         events = events.set_column(events.column_names.index(name), name, pa.array(column, events[name].type))
-    return events.filter(counts)
+    return events, counts
 
 
 def _numbers(events: pa.Table, name: str) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickstream.blocks import Ints, compact, encode, hash_names, times_of, whole
+from clickstream.blocks import Ints, Mask, compact, encode, hash_names, mask_of, times_of, whole
 from clickstream.event import CONVERTED, CONVERTED_CURRENCY, CURRENCY, concat_events
 from clickstream.naming.pages import name_events
 from clickstream.naming.rules import Naming
@@ -35,16 +35,23 @@ def read_file(store: Store, each: EventFile, *, with_userless: bool = False) -> 
 
     An order with no user is in no session and no profile, so it is left out unless it is asked for.
     """
+    events, counts = read_unfiltered(store, each, with_userless=with_userless)
+    return events if counts.all() else compact(events.filter(counts))
+
+
+def read_unfiltered(store: Store, each: EventFile, *, with_userless: bool = False) -> tuple[pa.Table, Mask]:
+    """All of a file's events, and which of them `read_file` would keep."""
     events = store.read_table(each.file).append_column("log", [np.full(each.file.rows, each.log)])
     if each.valuation:
         events = valued(events, each.valuation)
     events = events.select([name for name in events.column_names if name not in _AS_CHARGED])
+    counts = np.ones(len(events), np.bool_)
     if each.mends:
         mends = pa.concat_tables(map(store.read_table, each.mends))
-        events = compact(mended(events, mends.filter(pc.equal(mends["file"], each.key))))
+        events, counts = mended(events, mends.filter(pc.equal(mends["file"], each.key)))
     if each.has_users and events["user"].null_count and not with_userless:
-        events = compact(events.filter(events["user"].is_valid()))
-    return events
+        counts &= mask_of(events["user"].is_valid())
+    return events, counts
 
 
 def during(events: pa.Table, first: int, stop: int) -> pa.Table:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from clickstream.blocks import Mask, compact, encode, places_among, plain, whole
 from clickstream.event import concat_events
-from mr.inputs.events import EventTask, event_tasks, read_file
+from mr.inputs.events import EventTask, event_tasks, read_unfiltered
 from mr.runtime.bundles import bundles
 from storage.ledger import EventFile
 from storage.store import Store
@@ -23,9 +23,13 @@ def sifting_tasks(files: Iterable[EventFile]) -> list[EventTask]:
 
 def read_sifted(store: Store, task: EventTask, wanted: Callable[[pa.Table], Mask]) -> pa.Table:
     """The wanted events, not yet named. Files are read an ordinary task at a time, to bound memory."""
-    read = (concat_events(read_file(store, each) for each in some) for some in event_tasks(task))
-    tables = map(pa.Table.combine_chunks, read)
-    return concat_events(compact(table.filter(wanted(table))) for table in tables).combine_chunks()
+
+    def sifted(files: EventTask) -> pa.Table:
+        tables, counts = zip(*(read_unfiltered(store, each) for each in files), strict=True)
+        events = concat_events(tables).combine_chunks()
+        return compact(events.take(np.flatnonzero(np.concatenate(counts) & wanted(events))))
+
+    return concat_events(map(sifted, event_tasks(task))).combine_chunks()
 
 
 def among(column: pa.Array | pa.ChunkedArray, wanted: pa.StringArray) -> Mask:

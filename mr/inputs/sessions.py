@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import pyarrow as pa
 from msgspec import Struct
 
-from clickstream.blocks import Mask
+from clickstream.blocks import Mask, compact, mask_of
 from clickstream.sessions.session import Sessions
 from mr.inputs.events import EventTask
 from mr.runtime.bundles import bundles
@@ -38,9 +38,9 @@ class SessionFiles(Struct, frozen=True):
 
         def kept(file: File) -> pa.Table:
             sessions = store.read_table(file, READ)
-            sessions = sessions.filter(sessions["user"].is_valid())
             sessions = sessions.append_column("time", sessions["start"])
-            return sessions.filter(wanted(sessions)) if wanted else sessions
+            rows = mask_of(sessions["user"].is_valid()) & (wanted(sessions) if wanted else True)
+            return compact(sessions.filter(rows))
 
         return pa.concat_tables(map(kept, self.files)).unify_dictionaries().combine_chunks()
 
