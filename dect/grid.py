@@ -1,6 +1,6 @@
 """Time as equal buckets, with their place in the day and the week."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clickstream.blocks import Ints, Mask, sum_by
+from clickstream.threads import parallel_map
 from clickstream.time.calendar import Batches, moment_of
 from clickstream.time.coverage import ALL_TIME, Extent
 from clickstream.time.lengths import DAY
@@ -150,8 +151,8 @@ def totals(groups: Ints, values: NDArray[Any], size: int) -> Floats:
     return np.bincount(groups, values, size).astype(np.float64)
 
 
-def add_up(places: Ints, rows: Ints, buckets: Ints, values: Sequence[Ints], matrices: Sequence[Ints]) -> None:
-    """Add each entry's values to the matrices, in its bucket and its row's place, unless that is -1.
+def add_up(places: Ints, rows: Ints, buckets: Ints, amounts: Ints, matrix: Ints) -> None:
+    """Add each entry's amount to the matrix, in its bucket and its row's place, unless that is -1.
 
     The entries lie in a few buckets, which are summed apart: scattering over a wide matrix is slow.
     """
@@ -159,9 +160,8 @@ def add_up(places: Ints, rows: Ints, buckets: Ints, values: Sequence[Ints], matr
         return
     first, stop = int(buckets.min()), int(buckets.max()) + 1
     cells = ((places + 1) * (stop - first) - first).take(rows) + buckets
-    for matrix, amounts in zip(matrices, values, strict=True):
-        sums = sum_by(cells, amounts, (len(matrix) + 1) * (stop - first)).reshape(-1, stop - first)
-        matrix[:, first:stop] += sums[1:].astype(matrix.dtype)
+    sums = sum_by(cells, amounts, (len(matrix) + 1) * (stop - first))
+    matrix[:, first:stop] += sums.reshape(-1, stop - first)[1:]
 
 
 def running(values: NDArray[Any]) -> Floats:
@@ -169,6 +169,12 @@ def running(values: NDArray[Any]) -> Floats:
     sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     np.cumsum(values, axis=-1, out=sums[..., 1:])
     return sums
+
+
+def by_chunks(work: Callable[..., Floats], *arrays: Floats) -> Floats:
+    """`work` on a few series at a time, in threads. Series are the second axis, here and in its result."""
+    parts = chunks(max(arrays[0].shape[1], 1))
+    return np.concatenate(parallel_map(lambda rows: work(*(each[:, rows] for each in arrays)), parts), axis=1)
 
 
 def chunks(rows: int) -> list[slice]:

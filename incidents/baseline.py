@@ -49,7 +49,7 @@ class Baseline:
         most_noise: float = np.inf,
     ) -> None:
         self.grid = grid
-        self.counts: Floats = np.stack([successes, trials - successes][: 1 + is_share]).astype(np.float64)
+        self.counts: Floats = np.stack([successes, trials - successes][: 1 + is_share], dtype=np.float64)
         level = (self.counts.sum(axis=2, keepdims=True) + 0.5) / (trials.sum(axis=1, keepdims=True) + 1)
         self.exposure: Floats = level * trials
         self.season = seasons(self.counts, self.exposure, grid)

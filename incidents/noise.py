@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from clickstream.blocks import Ints, Mask
-from dect.grid import Floats, Grid, ratio
+from dect.grid import Floats, Grid, by_chunks, ratio
 from incidents.seasons import median
 
 _LAG = 2  # days apart are compared, since neighbours share their night and much of their weather
@@ -33,7 +33,7 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, counts: Floats, exposure: Floats, grid: Grid, kinds: Ints | int = 0) -> Self:
         """`between_days` is drawn toward that of a like kind and size, by two standard errors at most."""
-        dispersion = _dispersion(counts, exposure, grid)
+        (dispersion,) = by_chunks(lambda *some: _dispersion(*some, grid=grid)[None], counts, exposure)
         days = grid.by_day(counts), grid.by_day(exposure)
         by_lag = {lag: _pairs(*days, lag) for lag in _LAGS}
         squares, precision = by_lag[_LAG]

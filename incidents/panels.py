@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from clickstream.actions import Action
 from clickstream.blocks import Mask
+from clickstream.threads import parallel_map
 from dect.gaps import complete_buckets
 from dect.grid import Floats, chunks, ratio
 from dect.moments import EVENT
 from incidents.incident import TRAFFIC, Path
-from incidents.series import EVERYONE, Key, Measure, Panel, SeriesSums
+from incidents.series import EVERYONE, Key, Measure, Panel, Row, SeriesSums
 from incidents.shortlist import FEWEST_A_DAY, Z_SUSPECT, Shortlist, suspicion
 from metrics.activity import LONGEST, PAGE, VALUE_BINS
 
@@ -61,22 +62,22 @@ def paths(sums: SeriesSums, shortlist: Shortlist, worth: Callable[[str | None], 
 
 def _sliced_steps(sums: SeriesSums, worth: Callable[[str | None], float]) -> Panel:
     """Only the suspects: the paths of everyone show the site's noise."""
-    rows, parts = [row for row in sums.keys("step") if row[2]], []
-    totals, busiest = sums.sizes("step", rows)
-    weights, is_busy = (totals + 1) * [worth(row[0]) for row in rows], busiest >= FEWEST_A_DAY / 2
-    rows = list(compress(rows, is_busy))
-    for some in [rows[each] for each in chunks(len(rows))] or [[]]:
+    rows = [row for row in sums.keys("step") if row[2]]
+
+    def suspects(some: list[Row]) -> Panel:
+        successes, worths = sums.of("step", some), np.array([worth(row[0]) for row in some])
+        is_busy = sums.grid.by_day(successes).max(axis=1) >= FEWEST_A_DAY / 2
+        others = float((successes.sum(axis=1) + 1) @ (worths * ~is_busy))
+        some, successes = list(compress(some, is_busy)), successes[is_busy]
         # A step is stored only on the days when it is among the commonest.
         is_stored = sums.on_days_with(sums.of("step", [(*row[:2], *EVERYONE) for row in some]))
         trials = sums.of("onward", [(row[0], None, row[2], row[3]) for row in some]) * is_stored
         keys = [Key("path", Path((row[0],), row[1]), None, row[2], row[3]) for row in some]
-        successes = sums.of("step", some)
         chosen = suspicion(successes, trials) >= Z_SUSPECT
-        parts.append(
-            _panel(sums, keys, successes, trials, chosen, np.array([worth(key.page) for key in keys]))
-        )
-    panel = _joined(parts)
-    return panel._replace(others=panel.others + float(weights @ ~is_busy))
+        panel = _panel(sums, keys, successes, trials, chosen, worths[is_busy])
+        return panel._replace(others=panel.others + others)
+
+    return _joined(parallel_map(suspects, [rows[each] for each in chunks(len(rows))] or [[]]))
 
 
 def events(sums: SeriesSums, goals: Sequence[Action]) -> Iterator[Panel]:

@@ -4,22 +4,29 @@ Hours are measured against their own day, and days against the median of their w
 however long it lasts, is no part of a season. Arrays are by outcome, series and bucket.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.ndimage import median_filter
 
 from clickstream.blocks import Ints, Mask
-from dect.grid import Floats, Grid, ratio
+from dect.grid import Floats, Grid, by_chunks, ratio
 
 _NORMAL_MAD = 0.6745  # the median of a standard normal's absolute value
 
 
 def seasons(counts: Floats, exposure: Floats, grid: Grid) -> Floats:
-    season: Floats = _hours(counts, exposure, grid) if grid.per_day > 1 else np.ones_like(exposure)
-    if len(np.unique(grid.weekday)) > 1 and exposure.any():
-        season = season * _weekdays(grid.by_day(counts), grid.by_day(exposure * season), grid).take(
-            grid.day, axis=-1
-        )
-    return season
+    season = (
+        by_chunks(partial(_hours, grid=grid), counts, exposure)
+        if grid.per_day > 1
+        else np.ones_like(exposure)
+    )
+    if len(np.unique(grid.weekday)) == 1 or not exposure.any():
+        return season
+    due = by_chunks(lambda one, other: grid.by_day(one * other), exposure, season)
+    factors: Floats = _weekdays(grid.by_day(counts), due, grid).take(grid.day, axis=-1)
+    factors *= season
+    return factors
 
 
 def middles(values: Floats, usable: Mask) -> Floats:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from clickstream.actions import Action
 from clickstream.blocks import Mask, encode, group, offsets_of, unlist
@@ -86,15 +87,14 @@ class SeriesSums:
     ) -> None:
         """`traffic` is as from `sums_by_each`. `read_anew` has the time of each attribute's reader change."""
         self.grid, self.judged = grid, judged
-        tables = [SCHEMA.empty_table(), *activity, *map(_as_activity, traffic)]
-        names = pa.concat_tables(each.select(KEYS) for each in tables).combine_chunks()
+        tables = chain([SCHEMA.empty_table()], activity, map(_as_activity, traffic))
+        names, self._sums = self._stacked(tables)
         rows, firsts = group(*(encode(names[name])[0] for name in KEYS))
         keys = (names[name].take(firsts).cast(pa.string()).to_pylist() for name in KEYS)
         self._rows = defaultdict[str, dict[Row, int]](dict)  # by measure
         for row, key in enumerate(zip(*keys, strict=True)):
             self._rows[key[0]][key[1:]] = row
         # The sums stay as they are stored, a row for each key and day. `_stored` has the rows of each key.
-        self._sums = vstack([self._by_bucket(each) for each in tables], format="csr")
         places = rows, np.arange(len(rows))
         self._stored = csr_array((np.ones(len(rows), np.bool_), places), (len(firsts) + 1, len(rows)))
         self.sessions = self.one("sessions")
@@ -105,32 +105,28 @@ class SeriesSums:
         return sorted(self._rows[measure], key=repr)
 
     def of(self, measure: str, keys: Sequence[Row]) -> Floats:
-        matrix: Floats = self._sparse(measure, keys).toarray()
-        return matrix
-
-    def sizes(self, measure: str, keys: Sequence[Row]) -> tuple[Floats, Floats]:
-        """Each one's total, and its most in a day."""
-        sums, day = self._sparse(measure, keys), self.grid.day
-        by_day = sums.data.astype(np.float64), day[sums.indices], sums.indptr
-        days = csr_array(by_day, (len(keys), day[-1] + 1)).toarray()
-        return days.sum(axis=1), days.max(axis=1)
-
-    def _by_bucket(self, table: pa.Table) -> csr_array:
-        (lengths, periods), (_, amounts) = unlist(table["periods"]), unlist(table["amounts"])
-        codes = periods.dictionary_encode()
-        buckets = np.searchsorted(self.grid.edges, codes.dictionary.to_numpy(), "right") - 1
-        is_judged, places = np.append(self.judged, False)[buckets], codes.indices.to_numpy()
-        values = np.multiply(amounts.to_numpy(), is_judged.take(places), dtype=np.float32)
-        columns = (buckets * is_judged).astype(np.int32).take(places)
-        return csr_array(
-            (values, columns, offsets_of(lengths).astype(np.int32)), (len(table), len(self.grid))
-        )
-
-    def _sparse(self, measure: str, keys: Sequence[Row]) -> csr_array:
         """A key that was never stored gets the last row, which is empty. A cell may be given in parts."""
         own = self._stored[[self._rows[measure].get(key, -1) for key in keys]]
         sums = self._sums[own.indices]
-        return csr_array((sums.data, sums.indices, sums.indptr[own.indptr]), (len(keys), len(self.grid)))
+        cells = sums.data, sums.indices, sums.indptr[own.indptr]
+        matrix: Floats = csr_array(cells, (len(keys), len(self.grid))).toarray()
+        return matrix
+
+    def _stacked(self, tables: Iterable[pa.Table]) -> tuple[pa.Table, csr_array]:
+        """The tables' keys, and their sums by bucket. Buffers grow in place, so that no sum is held twice."""
+        keys, lengths, values, columns = [], [], bytearray(), bytearray()
+        for table in tables:
+            (own, periods), (_, amounts) = unlist(table["periods"]), unlist(table["amounts"])
+            codes = periods.dictionary_encode()
+            buckets = np.searchsorted(self.grid.edges, codes.dictionary.to_numpy(), "right") - 1
+            is_judged, places = np.append(self.judged, False)[buckets], codes.indices.to_numpy()
+            values += np.multiply(amounts.to_numpy(), is_judged.take(places), dtype=np.float32).data
+            columns += (buckets * is_judged).astype(np.int32).take(places).data
+            keys.append(table.select(KEYS))
+            lengths.append(own)
+        offsets = offsets_of(np.concatenate(lengths)).astype(np.int32)
+        cells = np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), offsets
+        return pa.concat_tables(keys).combine_chunks(), csr_array(cells, (len(offsets) - 1, len(self.grid)))
 
     def one(self, measure: str, name: str | None = None, slice: Row = EVERYONE) -> Floats:
         row: Floats = self.of(measure, [(name, None, *slice)])[0]

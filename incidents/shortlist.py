@@ -5,7 +5,6 @@ A path is judged alone, so the shortlist of all paths does not depend on how the
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -45,8 +44,7 @@ class Shortlist:
         busy = _busy_paths(digests(), grid)
         rows = np.flatnonzero(kept.find(busy) >= 0)
         loads = np.array_split(rows, 1 + len(rows) * len(grid) // (2 * _CELLS))
-        parts = (cls._of_load(busy.take(load), digests(), grid, judged) for load in loads)
-        return reduce(lambda one, other: cls.merged([one, other], grid), parts)
+        return cls.merged((cls._of_load(busy.take(load), digests(), grid, judged) for load in loads), grid)
 
     @classmethod
     def _of_load(cls, paths: Paths, digests: Iterable[Series], grid: Grid, judged: Mask) -> "Shortlist":
@@ -56,27 +54,32 @@ class Shortlist:
             digest = digest.during(grid.span)
             buckets = grid.buckets(digest.time)
             for places, matrix in zip(sieve.find(digest.paths), (successes, trials), strict=True):
-                add_up(places, digest.row, buckets, [digest.values["sessions"]], [matrix])
+                add_up(places, digest.row, buckets, digest.values["sessions"], matrix)
         successes[:, ~judged], trials[:, ~judged] = 0, 0
-        trials = trials[sieve.context_of]
-        whole_load = cls(
-            paths, successes, trials, suspicion(successes, trials), len(paths), int(successes.sum())
-        )
-        return cls.merged([whole_load], grid)
+        scores = (suspicion(successes[some], trials[sieve.context_of[some]]) for some in chunks(len(paths)))
+        score, totals = np.concatenate([np.zeros(0), *scores]), successes.sum(axis=1)
+        rows = _listed(paths, totals, score, grid)
+        trials = trials[sieve.context_of[rows]]
+        return cls(paths.take(rows), successes[rows], trials, score[rows], len(paths), int(totals.sum()))
 
     @classmethod
-    def merged(cls, parts: Sequence["Shortlist"], grid: Grid) -> Self:
-        """The busiest and the most suspect paths of one or more lists, in alphabetical order."""
+    def merged(cls, parts: Iterable["Shortlist"], grid: Grid) -> "Shortlist":
+        """One or more lists as one. Few of their paths are held at a time."""
+        held: list[Shortlist] = []
+        for part in parts:
+            if sum(each.trials.size for each in held) > _CELLS:
+                held = [cls._cut(held, grid)]
+            held.append(part)
+        return cls._cut(held, grid)
+
+    @classmethod
+    def _cut(cls, parts: Sequence["Shortlist"], grid: Grid) -> Self:
         paths = Paths.concat([part.paths for part in parts])
         successes, trials, scores = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("successes", "trials", "suspicion")
         )
-        rank, listed = paths.alphabetical(), np.zeros(len(paths), np.bool_)
-        for merit, least in ((successes.sum(axis=1), _BUSY * grid.sessions.sum()), (scores, Z_SUSPECT)):
-            best = np.lexsort((rank, -merit))[: _CELLS // len(grid) // 2]
-            listed[best[merit[best] >= least]] = True
-        rows = np.flatnonzero(listed)[np.argsort(rank[listed])]
+        rows = _listed(paths, successes.sum(axis=1), scores, grid)
         watched, total_successes = (
             sum(part.watched for part in parts),
             sum(part.total_successes for part in parts),
@@ -106,6 +109,15 @@ class Shortlist:
         )
         scores = whole(table["suspicion"]).to_numpy()
         return cls(Paths.from_arrow(table["path"]), successes, trials, scores, watched, total_successes)
+
+
+def _listed(paths: Paths, totals: Ints, scores: Floats, grid: Grid) -> Ints:
+    """The rows of the busiest and the most suspect paths, in alphabetical order."""
+    rank, listed = paths.alphabetical(), np.zeros(len(paths), np.bool_)
+    for merit, least in ((totals, _BUSY * grid.sessions.sum()), (scores, Z_SUSPECT)):
+        best = np.lexsort((rank, -merit))[: _CELLS // len(grid) // 2]
+        listed[best[merit[best] >= least]] = True
+    return np.flatnonzero(listed)[np.argsort(rank[listed])]
 
 
 def suspicion(successes: Floats | Ints, trials: Floats | Ints) -> Floats:

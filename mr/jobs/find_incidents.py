@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from clickstream.actions import Goal
 from clickstream.attributes import ATTRIBUTE
+from clickstream.threads import CORES, in_threads
 from clickstream.time.calendar import day_name
 from dect.grid import Grid
 from dect.paths import Paths
@@ -87,15 +88,19 @@ class FindIncidents(Job[IncidentSpec, Shard | SessionDay, Searched]):
     def reducer(self, _: int, blocks: Iterator[Block]) -> Iterator[tuple[None, Searched]]:
         spec, grid, files = self.spec, self._grid, dict(self.spec.activity)
         judged = spec.history.judged(grid)
-        shortlist = Shortlist.of(tuple, Paths.of([]), grid, judged)
-        for block in blocks:
-            if block.order == _ACTIVITY:
-                files |= read_note(block, dict[int, File])
-            else:
-                shortlist = Shortlist.merged([shortlist, Shortlist.from_table(block.table)], grid)
 
-        activity = (self.store.read_table(files[day]) for day in sorted(files))
-        sums = SeriesSums(activity, map(self._traffic, spec.sums), grid, judged, spec.attribute_changes)
+        def shortlists() -> Iterator[Shortlist]:
+            yield Shortlist.of(tuple, Paths.of([]), grid, judged)
+            for block in blocks:
+                if block.order == _ACTIVITY:
+                    files.update(read_note(block, dict[int, File]))
+                else:
+                    yield Shortlist.from_table(block.table)
+
+        shortlist = Shortlist.merged(shortlists(), grid)
+        activity = in_threads(self.store.read_table, [files[day] for day in sorted(files)], CORES.get())
+        traffic = in_threads(self._traffic, spec.sums, CORES.get())
+        sums = SeriesSums(activity, traffic, grid, judged, spec.attribute_changes)
         found = search(shortlist, sums, spec.goals, spec.history.settings.false_alarms, spec.reader_changes)
         unreached = [goal for goal in spec.goals if not sums.one("reach", str(goal.conversion)).any()]
         yield None, Searched(found, shortlist.watched, unreached, files)

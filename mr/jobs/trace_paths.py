@@ -120,9 +120,9 @@ class _TraceSums:
         """`rows` has one for each of the digest's paths, or -1."""
         entries = np.flatnonzero((rows >= 0).take(digest.row))
         owners, buckets = digest.row.take(entries), grid.buckets(digest.time.take(entries))
-        counts, fine_rows = [digest.values["count"].take(entries)], np.append(self._fine_row, -1)[rows]
-        add_up(rows, owners, self._period_of.take(buckets), counts, [self.by_period])
-        add_up(fine_rows, owners, buckets, counts, [self._fine])
+        counts, fine_rows = digest.values["count"].take(entries), np.append(self._fine_row, -1)[rows]
+        add_up(rows, owners, self._period_of.take(buckets), counts, self.by_period)
+        add_up(fine_rows, owners, buckets, counts, self._fine)
 
     def by_bucket(self, rows: Ints) -> Ints:
         return self._fine[self._fine_row[rows]]

@@ -25,6 +25,3 @@ def test_stored_days_add_up_as_a_plain_count():
 
     sums, keys = SeriesSums(days, [], grid, judged, {}), [(page, None, None, None) for page in pages]
     assert sums.of("page", keys).tolist() == expected.tolist()
-    totals, busiest = sums.sizes("page", keys)
-    assert totals.tolist() == expected.sum(axis=1).tolist()
-    assert busiest.tolist() == expected.reshape(len(pages), 3, 4).sum(axis=2).max(axis=1).tolist()

@@ -1,5 +1,3 @@
-from functools import reduce
-
 import numpy as np
 import pytest
 
@@ -28,7 +26,7 @@ def merged(site, shards):
         own = [day.where((day.paths.shards(shards) == shard)[day.row]) for day in days]
         part = Shortlist.of(lambda own=own: own, days[0].paths, grid, grid.sessions > 0)
         parts.append(Shortlist.from_table(part.to_table()))
-    return reduce(lambda one, other: Shortlist.merged([one, other], grid), parts)
+    return Shortlist.merged(parts, grid)
 
 
 @pytest.mark.parametrize("places", [30, 500])

@@ -55,5 +55,5 @@ def count_funnels(
     tables += (store.read_table(file) for each in work.kept.values() for file in each.files)
     if not tables:
         return [None] * len(wanted)
-    sums = pa.concat_tables(tables, promote_options="permissive")
+    sums = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
     return [sums.filter(pc.field("funnel") == number) for number in range(len(wanted))]
