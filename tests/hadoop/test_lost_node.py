@@ -17,8 +17,9 @@ from storage import commits, filesystems
 from tests.hadoop.cluster import fetch_json, running_cluster
 from tests.hadoop.deployment import Deployment, differences
 from tests.hadoop.fixtures import write_hadoop_conf
-from tests.mr.test_parity import IN_ONE_JVM, answers, as_csv, traffic
+from tests.mr.test_parity import IN_ONE_JVM, SOURCE, answers, as_csv, traffic
 from trodden.datasets import registry
+from trodden.datasets.report import REPORT
 from trodden.project import Project
 
 pytestmark = pytest.mark.cluster
@@ -136,24 +137,24 @@ def test_two_nights_equal_inline_though_a_node_is_lost_and_a_task_has_a_twin(clu
         Deployment(cluster.disks / "driver" / "site", "hadoop", f"hdfs://{cluster.hdfs}/site", workers=2),
     )
 
-    events = traffic().drop_columns(["id", "order"])  # each would add jobs
+    events = traffic()
     early, late = events[: len(events) * 4 // 5], events[len(events) * 4 // 5 :]
 
-    def night(part, logs, *questions):
+    def night(logs, options, questions):
         for site in sites:
-            site.configure(SETTINGS, 'columns = { account = "account" }')
+            site.configure(SETTINGS, SOURCE)
             for name, rows in logs.items():
                 site.deliver(name, as_csv(rows))
-            site.cli("run", "--only", part, "--time-limit", "1h")
+            site.cli("run", *options, "--time-limit", "1h")
         assert differences(*(site.contents() | answers(site, *questions) for site in sites)) == []
 
     # The second night repeats the first one's jobs, so it alone need spread them all over the nodes.
     write_hadoop_conf(hadoop.folder, jobconf=IN_ONE_JVM)
-    night("profiles", {"1.csv": early}, "paths", "profiles")
+    night({"1.csv": early}, ["--only", "profiles"], ["paths", "profiles"])
     write_hadoop_conf(hadoop.folder, attempts=4, jobconf=SPECULATION, hold=f"{STRAGGLER}|{REDUCERS}")
     with losing_a_node(cluster) as killed:
         logs = {"2.csv": late[:1000], "3.csv": late[1000:]}
-        night("targeting", logs, "paths", "profiles", "campaigns", "segment buyers --all")
+        night(logs, [], ["paths", "metrics", "anomalies", "profiles", "campaigns", "segment buyers --all"])
 
     (straggler,) = (
         each for each in attempts_of(cluster, STRAGGLER) if "Speculation" in each[0].get("diagnostics", "")
@@ -162,4 +163,5 @@ def test_two_nights_equal_inline_though_a_node_is_lost_and_a_task_has_a_twin(clu
     assert was_replaced(*straggler) and was_replaced(*victim)
     assert fetch_json(f"http://{cluster.yarn_web}/ws/v1/cluster/metrics")["clusterMetrics"]["lostNodes"] == 1
     assert hadoop.events() == inline.events() and hadoop.rows("segment", "buyers")
+    assert hadoop.rows("anomalies") and REPORT.of(hadoop.snapshot())
     assert stray_files(hadoop) == set()
