@@ -33,7 +33,7 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, counts: Floats, exposure: Floats, grid: Grid, kinds: Ints | int = 0) -> Self:
         """`between_days` is drawn toward that of a like kind and size, by two standard errors at most."""
-        (dispersion,) = by_chunks(lambda *some: _dispersion(*some, grid=grid)[None], counts, exposure)
+        (dispersion,) = by_chunks(lambda seen, due: _dispersion(seen, due, grid)[None], counts, exposure)
         days = grid.by_day(counts), grid.by_day(exposure)
         by_lag = {lag: _pairs(*days, lag) for lag in _LAGS}
         squares, precision = by_lag[_LAG]

@@ -1,7 +1,6 @@
 """The sums for each combination of attribute values, and the slices of them that are worth a look."""
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import combinations
 from math import comb
 from typing import NamedTuple
@@ -97,9 +96,10 @@ class SliceSums:
 
     def _keys(self, names: tuple[str, ...]) -> Ints:
         first, *others = names
-        return reduce(
-            lambda keys, name: keys * len(self._values[name]) + self._codes[name], others, self._codes[first]
-        )
+        keys: Ints = self._codes[first]
+        for name in others:
+            keys = keys * len(self._values[name]) + self._codes[name]
+        return keys
 
 
 def _amounts(sums: pa.Table, measure: str) -> Floats:
