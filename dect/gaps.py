@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from clickstream.blocks import Mask
-from clickstream.time.coverage import NEVER, Extent
+from clickstream.time.coverage import Extent
+from clickstream.time.lengths import NEVER
 from clickstream.time.usual_days import SLOT
 from clickstream.time.whole_days import Stretch
 from dect.grid import Floats, Grid

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from clickstream.blocks import Ints, Mask, alphabetical, changes, encode, group, mask_of, sort_order, whole
 from clickstream.slices import Split
-from clickstream.time.coverage import NEVER, Coverage
+from clickstream.time.coverage import Coverage
+from clickstream.time.lengths import NEVER
 from metrics.histories import settled
 from metrics.periods import By, Period
 from metrics.sums import PERIOD, summed
@@ -54,7 +55,7 @@ def _settle(rows: pa.Table, is_last: bool) -> tuple[pa.Table, pa.Table]:
         whole(rows[name]).to_numpy() for name in (PERIOD, "entered", "returned", "counted")
     )
     entries = np.flatnonzero(entered < NEVER)
-    ties = (~chosen[entries], alphabetical(rows["split"])[entries])
+    ties = (1 * ~chosen[entries], alphabetical(rows["split"])[entries])
     entries = entries[sort_order(users[entries], entered[entries], *ties)]
     entries = entries[changes(users[entries])]
     entry_of = np.full(len(names), -1)

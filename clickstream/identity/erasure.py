@@ -7,7 +7,8 @@ from typing import TypeAlias
 import pyarrow as pa
 
 from clickstream.identity.sign_ins import SIGN_INS, thinned
-from clickstream.identity.spans import FOR_EVER, Spans
+from clickstream.identity.spans import Spans
+from clickstream.time.lengths import NEVER
 
 Interval: TypeAlias = tuple[int, int]  # start included, stop excluded
 
@@ -37,7 +38,7 @@ def spans_of(
     found: dict[str, list[Interval]] = {}
     for place in range(len(spans)):
         if accounts[spans.accounts[place]] == _THEIRS:
-            start = -FOR_EVER if spans.is_first[place] else int(spans.starts[place])
+            start = -NEVER if spans.is_first[place] else int(spans.starts[place])
             found.setdefault(devices[spans.devices[place]], []).append((start, int(spans.stops[place])))
     return found
 
@@ -65,10 +66,10 @@ def joined(intervals: Iterable[Interval]) -> list[Interval]:
 
 def covers(intervals: Sequence[Interval], start: int, stop: int) -> bool:
     """Whether one of these `joined` intervals holds all of another."""
-    place = bisect_right(intervals, (start, FOR_EVER))
+    place = bisect_right(intervals, (start, NEVER))
     return place > 0 and stop <= intervals[place - 1][1]
 
 
 def overlaps(intervals: Sequence[Interval], start: int, stop: int) -> bool:
-    place = bisect_right(intervals, (stop - 1, FOR_EVER))
+    place = bisect_right(intervals, (stop - 1, NEVER))
     return place > 0 and start < intervals[place - 1][1]

@@ -23,7 +23,8 @@ from clickstream.blocks import (
 )
 from clickstream.event import ACCOUNT, EVENTS
 from clickstream.identity.names import account_names, accounts_of, device_names, devices_of
-from clickstream.identity.spans import FOR_EVER, Spans, differing
+from clickstream.identity.spans import Spans, differing
+from clickstream.time.lengths import NEVER
 
 Names: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -66,15 +67,15 @@ class People:
     def with_hindsight(self, events: pa.Table) -> tuple[pa.DictionaryArray, pa.DictionaryArray, Ints]:
         """Each event's final person, its person as known at the time, and when a sign-in corrected that.
 
-        An event is reassigned at most once. If it never is, the third array has -FOR_EVER.
+        An event is reassigned at most once. If it never is, the third array has -NEVER.
         """
         spans, times = self.spans, times_of(events)
         found = self._find(events["user"], times)
-        signed_in = np.append(spans.signed_in, -FOR_EVER)[found]
+        signed_in = np.append(spans.signed_in, -NEVER)[found]
         is_early = (times < signed_in) & (self._logged_accounts(events)[0] == ABSENT)
         previous = np.append(np.where(spans.is_first, ABSENT, np.arange(len(spans)) - 1), ABSENT)[found]
         persons = self._persons(events, np.where(is_early, previous, found))
-        return self._persons(events, found), persons, np.where(is_early, signed_in, -FOR_EVER)
+        return self._persons(events, found), persons, np.where(is_early, signed_in, -NEVER)
 
     def at(self, devices: Names, times: Ints) -> pa.DictionaryArray:
         """Who had each device at each instant."""
@@ -94,7 +95,7 @@ class People:
 
     def holders(self, persons: Names) -> pa.StringArray:
         """Map each device to the account of its last sign-in. Other persons are unchanged."""
-        return self._accounts_of(persons, self.spans.accounts[self.spans.stops == FOR_EVER])
+        return self._accounts_of(persons, self.spans.accounts[self.spans.stops == NEVER])
 
     def devices(self, persons: Names) -> pa.Table:
         """A `user` and `device` for each device of these persons, in their order."""

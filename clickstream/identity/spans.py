@@ -19,8 +19,7 @@ from clickstream.blocks import (
     times_of,
     unify,
 )
-
-FOR_EVER = 1 << 62
+from clickstream.time.lengths import NEVER
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Spans:
             times[opens] - max(lookback, timeout),
             np.maximum(times[opens] - timeout, np.roll(times, 1)[opens] + 1),
         )
-        stops = np.where(np.roll(is_first, -1), FOR_EVER, np.roll(starts, -1))
+        stops = np.where(np.roll(is_first, -1), NEVER, np.roll(starts, -1))
         return cls(device_ids, account_ids, devices[opens], accounts[opens], starts, stops, times[opens])
 
     def __len__(self) -> int:
@@ -122,7 +121,7 @@ class Spans:
         np.subtract.at(steps, np.searchsorted(starts, self.stops), pairs)
         sums = np.cumsum(steps)[:-1]
         # A span that begins during a day adds a hash of its start time to that day.
-        within = self.starts < np.append(-FOR_EVER, stops)[first]
+        within = self.starts < np.append(-NEVER, stops)[first]
         np.add.at(sums, first[within] - 1, mix(pairs + self.starts.astype(np.uint64))[within])
         return list(sums.tolist())
 

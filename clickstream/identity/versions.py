@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from clickstream.blocks import ABSENT, Ints, Mask, encode, group, mask_of, places_among, times_of
 from clickstream.identity.names import ACCOUNT_PREFIX, account_names, device_names
 from clickstream.identity.people import People
-from clickstream.identity.spans import FOR_EVER
+from clickstream.time.lengths import NEVER
 
 
 class Versions:
@@ -54,7 +54,7 @@ class Versions:
         Most events are on other devices, or too late.
         """
         codes, names = encode(events["user"])
-        ends = np.append(self._ends[places_among(names, self._devices)], -FOR_EVER)
+        ends = np.append(self._ends[places_among(names, self._devices)], -NEVER)
         held: Mask = times_of(events) < ends[codes]
         return held
 
@@ -74,7 +74,7 @@ class Versions:
         """Each `user` that these persons' events can have, and the last of its persons' `ends`."""
         logged, owners = self._people.logged(persons)
         codes, devices = encode(logged)
-        lasts = np.full(len(devices) + 1, -FOR_EVER)  # the extra entry is for all other devices
+        lasts = np.full(len(devices) + 1, -NEVER)  # the extra entry is for all other devices
         np.maximum.at(lasts, codes, ends[owners])
         return devices, lasts
 

@@ -8,10 +8,9 @@ from functools import cached_property
 from msgspec import Struct
 
 from clickstream.time.calendar import Calendar
-from clickstream.time.lengths import DAY
+from clickstream.time.lengths import DAY, NEVER
 from clickstream.time.whole_days import BEYOND_CHANCE, Feed, Stretch, feed_of
 
-NEVER = 1 << 62
 FORMER = ""  # the name of all sources that have left the settings
 
 _RETIRED = 7 * DAY  # a source that is silent for this long, while another goes on, is no longer awaited

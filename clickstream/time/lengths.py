@@ -5,6 +5,7 @@ import re
 SECOND = 1_000_000  # times and lengths are whole microseconds
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
+NEVER = 1 << 62  # later than any instant, as -NEVER is earlier
 _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY}
 
 

@@ -20,11 +20,10 @@ from clickstream.blocks import (
     whole,
 )
 from clickstream.time.calendar import Calendar
-from clickstream.time.lengths import DAY
+from clickstream.time.lengths import DAY, NEVER
 from metrics.trials.arms import Arm
 from metrics.trials.statistics import Floats
 
-NEVER = 1 << 62
 # A person's row. `seen` is their first event, `tagged` the first with an arm, and `entered` the first such in
 # the test, whose `arm` is theirs.
 PEOPLE = pa.schema(

@@ -19,11 +19,11 @@ from clickstream.reading.excerpts import Excerpt, Heading
 from clickstream.reading.formats import lines
 from clickstream.reading.reader import heading_after, read_excerpt
 from clickstream.reading.source import Source
+from clickstream.time.lengths import NEVER
 from mr.inputs.logs import opened
 from storage.ledger import Identity
 
 RANGE_BYTES = 64 << 20
-_FAR_FUTURE = 1 << 62
 
 
 class Range(Struct, frozen=True):
@@ -87,7 +87,7 @@ class RangeCutter:
             return None
         excerpt = Excerpt()
         try:
-            for _ in read_excerpt(iter([head]), self._source, excerpt, timezone="UTC", now=_FAR_FUTURE):
+            for _ in read_excerpt(iter([head]), self._source, excerpt, timezone="UTC", now=NEVER):
                 pass
         except UnreadableLogError:
             return None

@@ -22,7 +22,8 @@ from clickstream.naming.rules import Naming
 from clickstream.orders.grouping import as_orders, counted
 from clickstream.slices import attribute_of
 from clickstream.time.calendar import Calendar
-from metrics.trials.people import NEVER, PEOPLE, arms_of, merged, people_of, with_chosen
+from clickstream.time.lengths import NEVER
+from metrics.trials.people import PEOPLE, arms_of, merged, people_of, with_chosen
 from metrics.trials.readout import MOST_ARMS, ArmMembers
 from mr.inputs.left_out import without_left_out
 from mr.questions.base import Mapper, Question, added_up

@@ -17,7 +17,7 @@ from clickstream.naming.rules import Naming
 from clickstream.sessions.session import USER_COLUMNS
 from clickstream.sessions.timeline import step_names
 from clickstream.slices import attribute_of
-from clickstream.time.coverage import NEVER
+from clickstream.time.lengths import NEVER
 from dect.moments import matching
 from metrics.histories import on_day
 from metrics.orders import with_sessions

@@ -8,6 +8,7 @@ import pyarrow as pa
 from clickstream.blocks import NAME, whole
 from clickstream.slices import SPLIT_VALUES, Split, ranked, value_counts
 from clickstream.time.coverage import Coverage
+from clickstream.time.lengths import NEVER
 from metrics.periods import By, Period, edges_of, periods_of
 from metrics.retention import KEYS, cohort_table
 from metrics.sums import added
@@ -26,7 +27,7 @@ from trodden.datasets.visitors import coverage
 from trodden.project import Project
 
 _ROWS_PER_TASK = 250_000
-_ALL_TIME = range(-(1 << 62), 1 << 62)
+_ALL_TIME = range(-NEVER, NEVER)
 _NO_SUMS = pa.schema(
     {"split": NAME, **dict.fromkeys(("cohort", "period", "users", "returned"), pa.int64())}
 ).empty_table()

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from clickstream.identity.erasure import Interval, spans_of
 from clickstream.identity.settings import IdentitySettings
 from clickstream.identity.sign_ins import SIGN_INS, placeholders
-from clickstream.identity.spans import FOR_EVER
-from clickstream.time.lengths import DAY
+from clickstream.time.lengths import DAY, NEVER
 from mr.runtime.bundles import bundles
 from storage.files import File, fingerprint
 from storage.forgotten import Forgotten, Sightings, SignIns
@@ -35,7 +34,7 @@ from trodden.project import Project
 _TIMES_MAX_DEVICES = 3
 _MOST_OTHER_ACCOUNTS = 10  # on its devices
 
-_ALWAYS = [(-FOR_EVER, FOR_EVER)]
+_ALWAYS = [(-NEVER, NEVER)]
 
 
 def revised(night: Night, snapshot: Snapshot) -> Forgotten | None:
@@ -155,13 +154,13 @@ def with_spans(
     for each in others:
         times[each.device] += each.times
     # A span that another account's sign-in ended stays ended, even once that sign-in has expired.
-    erased = max((piece.erased or -FOR_EVER for piece in EVENTS.of(snapshot).pieces()), default=-FOR_EVER)
+    erased = max((piece.erased or -NEVER for piece in EVENTS.of(snapshot).pieces()), default=-NEVER)
     for device, own in forgotten.spans.items():
         times[device] += [stop for _, stop in own if stop <= erased]
 
     spans = spans_of(visits, times, timeout)
     # Such a device counted as a person until its first sign-in, so past segments may name it.
-    became_them = {device for device, own in spans.items() if own[0][0] == -FOR_EVER}
+    became_them = {device for device, own in spans.items() if own[0][0] == -NEVER}
     return replace(
         forgotten,
         hashes=forgotten.hashes | became_them,

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from clickstream.identity.spans import FOR_EVER
 from clickstream.time.calendar import day_number
+from clickstream.time.lengths import NEVER
 from storage.files import fingerprint
 from trodden import __version__
 from trodden.datasets.asking import Asker
@@ -40,4 +40,4 @@ def marks_of_people(draft: Draft, days: range) -> object:
     """The fingerprints of these days' sessions, and of the sign-ins that link them by the last day's end."""
     known = links(draft.snapshot)
     rules = known and (known.lookback, known.timeout, sorted(known.placeholders))
-    return marks(draft, SESSIONS, days), marks(draft, SIGN_INS, range(-FOR_EVER, days.stop)), rules
+    return marks(draft, SESSIONS, days), marks(draft, SIGN_INS, range(-NEVER, days.stop)), rules
