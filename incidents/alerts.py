@@ -28,6 +28,7 @@ class AlertState(Struct, frozen=True, omit_defaults=True):
     last: Observation | None = None  # while it is ongoing or ended
     held: Incident | None = None  # listed in place of the last search's version, or of its absence
     is_renamed: bool = False  # the last search named another path for it
+    back_since: int | None = None  # it was told as ended, but every search from then on has had it go on
 
 
 class Transition(NamedTuple):
@@ -111,9 +112,12 @@ def _continued(
             return _as_notified(alert, tonight), _ending(incident)
         return replace(alert, held=_going_on(last.incident, tonight.until)), None
     if alert.state == "ended" and incident.ongoing:
-        if incident.is_good and tonight.method == last.method and tonight.until - last.until < WEEK:
-            return replace(alert, held=last.incident), None  # nothing is lost by waiting for every weekday
-        return _as_notified(alert, tonight), _back(incident) if tonight.method == last.method else None
+        # A welcome change in visitors is not urgent, so its return must last a week.
+        since, is_as_told = alert.back_since or tonight.until, tonight.method == last.method
+        can_wait = incident.is_good and incident.cause == "visitors"
+        if can_wait and is_as_told and not last.is_revised(search) and tonight.until - since < WEEK:
+            return replace(_borne_out(alert, last, search), back_since=since), None
+        return _as_notified(alert, tonight), _back(incident) if is_as_told else None
     if (incident.subject, tonight.method) != (last.incident.subject, last.method):  # it is measured otherwise
         notified = replace(notified, size=tonight.size, severity=tonight.severity)
     if severity := tonight.worsened(notified, last):
@@ -131,7 +135,7 @@ def _continued(
     is_renamed = (incident.subject, incident.path) != (last.incident.subject, last.incident.path)
     if is_renamed and tonight.method == last.method and not last.is_revised(search):
         if alert.state == "ended":  # all its data was there when it was told
-            return replace(alert, last=Observation.of(last.incident, search), held=last.incident), None
+            return _borne_out(alert, last, search), None
         if not alert.is_renamed:
             return replace(alert, held=_going_on(last.incident, tonight.until), is_renamed=True), None
     return AlertState(alert.id, alert.first_seen, alert.state, notified, tonight), None
@@ -157,14 +161,19 @@ def _missed(alert: AlertState, search: Search) -> tuple[AlertState, Transition |
     if last.is_revised(search):
         return withdrawn(alert), Transition("withdrawn", incident, "revised")
     if not incident.ongoing and any(_echoes(each, incident) for each in search.incidents):
-        return replace(alert, last=Observation.of(incident, search), held=incident), None
+        return _borne_out(alert, last, search), None
     # It is withdrawn if a week of new data, which has every weekday, does not bring it back.
     is_settled = not incident.ongoing and last.until - incident.end >= WEEK
     if search.until - last.until >= WEEK and not is_settled:
         return withdrawn(alert), Transition("withdrawn", incident, "faded")
     if incident.kind != "plateau" and search.until > last.until:
         incident = replace(incident, ongoing=False)  # had it gone on, it would have been found
-    return replace(alert, held=_going_on(incident, search.until)), None
+    return replace(alert, held=_going_on(incident, search.until), back_since=None), None
+
+
+def _borne_out(alert: AlertState, last: Observation, search: Search) -> AlertState:
+    """An ended incident that tonight's search has in another form. It stays listed as it was told."""
+    return replace(alert, last=Observation.of(last.incident, search), held=last.incident, back_since=None)
 
 
 def _has_aged_out(last: Observation, search: Search) -> bool:

@@ -201,13 +201,21 @@ def test_good_news_is_never_worse(night):
     assert night(11, lasting(11, excess=5_000, **RUSH)) == []
 
 
-def test_good_news_that_ended_is_back_only_after_a_week(night):
+@pytest.mark.parametrize(("missed", "back"), [((), 22), ([21], 29), (range(15, 21), 28)])
+def test_good_news_that_ended_is_back_only_after_a_week_without_a_break(night, missed, back):
     night(11, lasting(11, excess=5_000, **RUSH))
     assert night(14, replace(lasting(11, excess=5_000, **RUSH), ongoing=False)) == ["ended"]
     (told,) = night.listed
-    for day in range(15, 21):
-        assert (night(day, lasting(day, excess=9_000, **RUSH)), night.listed) == ([], [told])
-    assert night(21, lasting(21, excess=9_000, **RUSH)) == ["new back"]
+    for day in range(15, back):
+        found = [lasting(day, excess=9_000, **RUSH)] * (day not in missed)
+        assert (night(day, *found), night.listed) == ([], [told])
+    assert night(back, lasting(back, excess=9_000, **RUSH)) == ["new back"]
+
+
+def test_good_news_whose_rows_were_corrected_is_back_at_once(night):
+    night(11, lasting(11, excess=5_000, **RUSH))
+    night(14, replace(lasting(11, excess=5_000, **RUSH), ongoing=False))
+    assert night(15, lasting(15, excess=9_000, **RUSH), rows=50_000) == ["new back"]
 
 
 def test_one_whose_peak_is_still_found_is_not_withdrawn(night):
