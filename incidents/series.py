@@ -105,10 +105,10 @@ class SeriesSums:
         return sorted(self._rows[measure], key=repr)
 
     def of(self, measure: str, keys: Sequence[Row]) -> Floats:
-        """A key that was never stored gets the last row, which is empty. A cell may be given in parts."""
+        """A row of buckets for each key, with zeros for one that was never stored."""
         own = self._stored[[self._rows[measure].get(key, -1) for key in keys]]
         sums = self._sums[own.indices]
-        cells = sums.data, sums.indices, sums.indptr[own.indptr]
+        cells = sums.data, sums.indices, sums.indptr[own.indptr]  # a key's days become one row
         matrix: Floats = csr_array(cells, (len(keys), len(self.grid))).toarray()
         return matrix
 

@@ -80,13 +80,13 @@ def mends(rows: pa.Table, earlier: pa.Table, goal_types: Iterable[str]) -> pa.Ta
 
 def mended(events: pa.Table, found: pa.Table) -> tuple[pa.Table, Mask]:
     """The events with the corrections in `found` applied, and which of them are no duplicates."""
-    rows, counts = whole(found["row"]).to_numpy(), np.ones(len(events), np.bool_)
-    counts[rows] = mask_of(found["part"].is_valid())
+    rows, kept = whole(found["row"]).to_numpy(), np.ones(len(events), np.bool_)
+    kept[rows] = mask_of(found["part"].is_valid())
     for name in MENDS.names[1:]:
         column = _numbers(events, name).copy()
         column[rows] = filled(whole(found[name]), 0)
         events = events.set_column(events.column_names.index(name), name, pa.array(column, events[name].type))
-    return events, counts
+    return events, kept
 
 
 def _numbers(events: pa.Table, name: str) -> Ints:

@@ -35,8 +35,8 @@ def read_file(store: Store, each: EventFile, *, with_userless: bool = False) -> 
 
     An order with no user is in no session and no profile, so it is left out unless it is asked for.
     """
-    events, counts = read_unfiltered(store, each, with_userless=with_userless)
-    return events if counts.all() else compact(events.filter(counts))
+    events, kept = read_unfiltered(store, each, with_userless=with_userless)
+    return events if kept.all() else compact(events.filter(kept))
 
 
 def read_unfiltered(store: Store, each: EventFile, *, with_userless: bool = False) -> tuple[pa.Table, Mask]:
@@ -45,13 +45,13 @@ def read_unfiltered(store: Store, each: EventFile, *, with_userless: bool = Fals
     if each.valuation:
         events = valued(events, each.valuation)
     events = events.select([name for name in events.column_names if name not in _AS_CHARGED])
-    counts = np.ones(len(events), np.bool_)
+    kept = np.ones(len(events), np.bool_)
     if each.mends:
         mends = pa.concat_tables(map(store.read_table, each.mends))
-        events, counts = mended(events, mends.filter(pc.equal(mends["file"], each.key)))
+        events, kept = mended(events, mends.filter(pc.equal(mends["file"], each.key)))
     if each.has_users and events["user"].null_count and not with_userless:
-        counts &= mask_of(events["user"].is_valid())
-    return events, counts
+        kept &= mask_of(events["user"].is_valid())
+    return events, kept
 
 
 def during(events: pa.Table, first: int, stop: int) -> pa.Table:

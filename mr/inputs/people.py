@@ -25,9 +25,9 @@ def read_sifted(store: Store, task: EventTask, wanted: Callable[[pa.Table], Mask
     """The wanted events, not yet named. Files are read an ordinary task at a time, to bound memory."""
 
     def sifted(files: EventTask) -> pa.Table:
-        tables, counts = zip(*(read_unfiltered(store, each) for each in files), strict=True)
+        tables, kept = zip(*(read_unfiltered(store, each) for each in files), strict=True)
         events = concat_events(tables).combine_chunks()
-        return compact(events.take(np.flatnonzero(np.concatenate(counts) & wanted(events))))
+        return compact(events.take(np.flatnonzero(np.concatenate(kept) & wanted(events))))
 
     return concat_events(map(sifted, event_tasks(task))).combine_chunks()
 

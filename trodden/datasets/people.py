@@ -50,7 +50,8 @@ class LinksDataset(Derived[LinkFacts]):
 
 
 SIGN_INS = Derived(name="sign-ins", stage="people", schema=sign_ins.SIGN_INS, facts=NoneType)
-# The sign-ins of all but the recent days, thinned together. Its facts are its first and its last day.
+# The sign-ins of all whole weeks before the recent days, thinned together.
+# Its facts are its first and its last day.
 MERGED_SIGN_INS = Derived(
     name="merged-sign-ins", stage="people", schema=sign_ins.SIGN_INS, facts=tuple[int, int]
 )
