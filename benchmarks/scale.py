@@ -57,7 +57,7 @@ class Meter:
     def attach(self, stack: ExitStack) -> None:
         run, gather, run_in_pool = Runner.run, pool._gather, Workers._run_in_pool
         step_itself = pool.PoolRunner._run_step
-        multiprocessing.set_start_method("fork", force=True)  # so that a peak is that of one phase
+        multiprocessing.set_start_method("fork", force=True)
 
         def run_job(runner, job, *arguments, **named):
             self._job = job.__module__.removeprefix("mr.jobs.")
@@ -76,6 +76,7 @@ class Meter:
         def run_tasks(workers, tasks, on_done):
             self._reports.write_text("")
             run_in_pool(workers, [partial(_measure, task, self._reports) for task in tasks], on_done)
+            workers.close()  # so that a peak is that of one phase
             self.costs[self._job].tasks += map(json.loads, self._reports.read_text().splitlines())
 
         stack.enter_context(patch.object(Runner, "run", run_job))

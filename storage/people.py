@@ -92,7 +92,7 @@ class StoredPeople:
         return pa.concat_tables([part.filter(pc.is_in(part[column], wanted)) for part in parts])
 
 
-@lru_cache(maxsize=2)  # for a process's other tasks, and the workers that it forks
+@lru_cache(maxsize=2)  # for a process's other tasks
 def _read(links: Links, store: Store) -> People:
     return _people(links, store, pa.concat_tables(map(store.read_table, links.files)))
 

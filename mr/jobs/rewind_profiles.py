@@ -124,7 +124,7 @@ class Placed(NamedTuple):
         return places_among(distinct, self.names)[codes]
 
 
-@lru_cache(maxsize=1)  # for a process's other tasks, and the workers that it forks
+@lru_cache(maxsize=1)  # for a process's other tasks
 def _placed(people: People, instants: tuple[int, ...], partitions: int) -> Placed:
     versions = Versions(people, np.array(instants))
     names = pc.binary_join_element_wise(pa.array(versions.positions).cast(pa.string()), versions.persons, " ")

@@ -27,17 +27,16 @@ _starting = threading.Lock()  # two threads must not swap `__main__` at once
 class Workers:
     """A process pool. It forks where that is Python's default, as on Linux before 3.14, and else spawns.
 
-    A fork is cheap and shares what the driver has loaded by then, so each phase has its own. A new
-    interpreter takes a second to start, so it serves until `close`. It imports the driver's `__main__` only
-    if it `needs_main`: a script with no guard would start its run again there.
+    Its processes serve until `close`, since a new one must first fault in all its memory. A spawned one
+    imports the driver's `__main__` only if it `needs_main`: a script with no guard would run again there.
     """
 
     def __init__(self, cores: int, *, needs_main: bool = False) -> None:
         method = (
             multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
         )
-        self._cores, self._forks = cores, method == "fork"
-        self._hides_main = not (self._forks or needs_main)
+        self._cores, self._method = cores, "fork" if method == "fork" else "spawn"
+        self._hides_main = self._method == "spawn" and not needs_main
         self._pool: ProcessPoolExecutor | None = None
         self._processes: set[BaseProcess] = set()
 
@@ -57,9 +56,8 @@ class Workers:
 
     def _run_in_pool(self, tasks: Sequence[Callable[[], None]], on_done: Callable[[int], None]) -> None:
         busy = min(self._cores, len(tasks))
-        size, method = (busy, "fork") if self._forks else (self._cores, "spawn")
         pool = self._pool = self._pool or ProcessPoolExecutor(
-            size, multiprocessing.get_context(method), _start
+            self._cores, multiprocessing.get_context(self._method), _start
         )
 
         def begin(task: Callable[[], None]) -> Future[None]:
@@ -83,8 +81,6 @@ class Workers:
             if isinstance(error, BrokenProcessPool):
                 raise TroddenError("a worker process was killed, perhaps for want of memory") from None
             raise
-        if self._forks:
-            self.close()
 
     @contextmanager
     def _starting_processes(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """The stages of a night, what each needs, and which of them have work to do."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from importlib import import_module
@@ -58,10 +58,10 @@ def stage(name: str) -> Stage:
     return cast(Stage, import_module(f"trodden.nightly.stages.{name}"))
 
 
-def builders(stages: list[str]) -> Iterator[tuple[Builder, list[str]]]:
-    """In order: each builder, with the stages that it brings up to date."""
-    for name, together in groupby(stages, lambda name: "chain" if name in CHAIN else name):
-        yield cast(Builder, stage(name)), list(together)
+def builders(stages: list[str]) -> list[tuple[Builder, list[str]]]:
+    """In order, each with the stages that it makes. All are imported now, before any worker is forked."""
+    groups = groupby(stages, lambda name: "chain" if name in CHAIN else name)
+    return [(cast(Builder, stage(name)), list(together)) for name, together in groups]
 
 
 def stages_for(parts: Iterable[str]) -> list[str]:
