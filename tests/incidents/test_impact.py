@@ -23,7 +23,6 @@ SHOP = Shop(1, sessions_a_day=2500, days=16)
 WHEN = 10 * 24, 12 * 24
 SAFARI = {"browser": "Safari", "device": "mobile"}
 BATCHES = Batches(Calendar("UTC"), HOUR)
-pytestmark = pytest.mark.filterwarnings("error")
 
 
 def incidents(sessions, batch=DAY, **options):

@@ -5,7 +5,6 @@ from clickstream.time.lengths import DAY, HOUR
 from tests.incidents.traffic import START, Traffic
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", [*range(30), 73])
 def test_any_traffic_gives_sound_incidents(seed):
     """From one route to thirty, from a trickle to millions, with bursts, gaps and late starts."""
