@@ -98,6 +98,10 @@ class Runner:
                     self.folders |= folders_written(store, json)
                 return [protocol.read(line.rstrip(b"\r\n"))[1] for line in lines]
 
+    def release_workers(self) -> None:
+        """Free their memory for heavy work in this process. The next job starts new ones."""
+        self._processes.close()
+
     def _report_progress(self, done: int, total: int) -> None:
         self.time_limit.check()
         self.on_progress(done, total)

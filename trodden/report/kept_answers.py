@@ -24,6 +24,7 @@ def kept_rows(draft: Draft, name: str, inputs: object, ask: Callable[[Asker], Se
     if answer is None or answer.fingerprint != mark:
         # On one machine, threads spare the shuffle of every session.
         runner = draft.runner if draft.runner.settings.is_cluster else None
+        draft.runner.release_workers()
         rows = ask(Asker(project, draft.snapshot, runner, project.threads(None)))
         answer = Partition(mark, facts=msgspec.json.decode(msgspec.json.encode(rows)))
     draft.answers[name] = answer
